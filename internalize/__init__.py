@@ -1,0 +1,37 @@
+"""Finds the GPU device symbols that the host looks up and LLVM's Internalize pass removes.
+
+The names in `__all__` are the public API. They load on first use, so that `--help` stays quick.
+"""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .api import apply, check, compare, diagnose, diff, images, symbols, why
+    from .errors import InputError, InternalizeError, PluginError, UsageError
+    from .model import Module, Symbol
+    from .options import Limits, Options
+    from .policy.policies import Policy
+    from .policy.predicates import Context
+    from .policy.registry import get_policy
+    from .report.render import render
+    from .results import Finding, Image, Report
+
+__version__ = "0.1.0"
+__all__ = [
+    "Context", "Finding", "Image", "InputError", "InternalizeError", "Limits", "Module", "Options",
+    "PluginError", "Policy", "Report", "Symbol", "UsageError",
+    "apply", "check", "compare", "diagnose", "diff", "get_policy", "images", "render", "symbols", "why",
+]  # fmt: skip
+
+_HOMES = ("errors", "model", "options", "results", "policy.registry", "report.render", "api")
+
+
+def __getattr__(name: str) -> object:
+    for home in _HOMES if name in __all__ else ():
+        module = importlib.import_module(f"{__name__}.{home}")
+        if hasattr(module, name):
+            return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""Needs against exports, and the questions built on that."""

@@ -1,0 +1,130 @@
+"""`diff`: what the host can resolve in one build and not in the next."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from ..names import listing, stable
+from ..results import Change, Finding, Report
+from ..targets import runs_on
+
+_UNLOADABLE = ("undefined-reference", "duplicate-definition")
+
+
+@dataclass
+class _Target:
+    arch: str
+    resolvable: set[str] = field(default_factory=set)
+    failing: set[str] = field(default_factory=set)
+    exports: set[str] | None = None
+    has_host: bool = False
+
+
+def _targets(report: Report) -> dict[str, _Target]:
+    targets: dict[str, _Target] = {}
+    for image in report.images:
+        target = targets.setdefault(image.arch or image.triple.partition("-")[0], _Target(image.arch))
+        for need in image.needs or ():
+            (target.resolvable if need.resolvable else target.failing).add(need.symbol)
+            target.has_host |= need.source == "host"
+        if image.symbols is not None:
+            target.exports = (target.exports or set()) | {row.name for row in image.symbols if row.exported}
+    for target in targets.values():
+        target.resolvable -= target.failing
+    return targets
+
+
+def diff(old: Report, new: Report, old_name: str, new_name: str) -> Report:
+    before, after = _targets(old), _targets(new)
+    known = {(f.symbol, f.arch): f for f in reversed(new.findings)}
+    changes: list[Change] = []
+    findings: list[Finding] = []
+    notes = [*old.notes, *new.notes]
+    for key, was in before.items():
+        now = after.get(key) or next(
+            (t for t in after.values() if t.arch and runs_on(t.arch, was.arch)), None
+        )
+        if now is None:
+            if not new.problems:
+                cause = f"{old_name} has an image for {key}, and {new_name} has none"
+                effect = "the runtime finds no code for that GPU"
+                findings.append(
+                    Finding(
+                        "missing-arch",
+                        "error",
+                        key,
+                        was.arch,
+                        old_name,
+                        cause,
+                        effect,
+                        f"build with --offload-arch={key}",
+                        new_name,
+                        new_name,
+                    )
+                )
+            continue
+        found = list(_changes(was, now))
+        changes += found
+        for change in found:
+            if change.change == "lost" and (finding := known.get((change.symbol, now.arch))):
+                findings.append(finding)
+            elif change.change == "lost" and not new.problems:
+                cause = f"it resolves in {old_name}, and {new_name} does not export it"
+                effect = 'a host that looks it up gets "symbol not found"'
+                fix = f"run `internalize why {change.symbol}` on the new build's bitcode"
+                findings.append(
+                    Finding(
+                        "missing",
+                        "error",
+                        change.symbol,
+                        now.arch,
+                        old_name,
+                        cause,
+                        effect,
+                        fix,
+                        new_name,
+                        new_name,
+                    )
+                )
+        if others := sorted(now.failing - {change.symbol for change in found}):
+            notes.append(
+                f"{new_name} also cannot resolve {listing(others)}, which did not resolve before either"
+            )
+    earlier = {(f.rule, stable(f.symbol)) for f in old.findings}
+    findings += (
+        f for f in new.findings if f.rule in _UNLOADABLE and (f.rule, stable(f.symbol)) not in earlier
+    )
+    findings += (f for f in new.findings if f.rule == "missing-arch")
+    return Report(
+        command="diff",
+        images=tuple(replace(image, symbols=None) for image in new.images),
+        findings=tuple(sorted(dict.fromkeys(findings), key=lambda f: (f.severity, f.rule, f.symbol, f.arch))),
+        problems=tuple(dict.fromkeys(old.problems + new.problems)),
+        notes=tuple(dict.fromkeys(notes)),
+        changes=tuple(sorted(changes)),
+        files=old.files + new.files,
+    )
+
+
+def _names(target: _Target, other: _Target) -> set[str]:
+    """With no host code to go by, a library's exports are its interface."""
+    if target.has_host or target.exports is None or other.exports is None:
+        return target.resolvable
+    return (target.resolvable | target.exports) - target.failing
+
+
+def _changes(was: _Target, now: _Target) -> Iterator[Change]:
+    old, new = _names(was, now), _names(now, was)
+    # A rebuild renames symbols, so the names that are new are paired by their stable form.
+    arrivals: dict[str, list[str]] = {}
+    for name in [*sorted(now.failing - old - was.failing), *sorted(new - old - was.failing)]:
+        arrivals.setdefault(stable(name), []).append(name)
+    paired = set()
+    for name in sorted(old - new):
+        if name not in now.failing and arrivals.get(stable(name)):
+            paired.add(name := arrivals[stable(name)].pop())
+        if name not in new:
+            is_lost = name in now.failing or not (now.has_host or name in (now.exports or ()))
+            yield Change(name, now.arch, "lost" if is_lost else "dropped")
+    yield from (Change(name, now.arch, "gained") for name in sorted(new - old - paired))

@@ -1,0 +1,90 @@
+"""Groups device IR into one link for each target, and picks the archive members that it takes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ..ir.reader import Unit
+from ..model import Module
+from ..names import listing
+from ..passes.archives import link_input, select
+from ..targets import TargetId, same_platform
+from .inputs import DeviceIR
+
+
+@dataclass(eq=False)
+class Link:
+    triple: str
+    arch: str
+    taken: list[DeviceIR] = field(default_factory=list)
+    left_out: list[DeviceIR] = field(default_factory=list)
+    """Archive members that nothing in the link refers to."""
+    builtins: list[Unit] = field(default_factory=list)
+
+    @cached_property
+    def name(self) -> str:
+        return listing([str(ir.place.origin) for ir in self.taken], most=4)
+
+    @property
+    def outlines(self) -> list[Module]:
+        return [ir.unit.outline for ir in self.taken]
+
+    @cached_property
+    def defined(self) -> set[str]:
+        """Every name that its files or builtin libraries define."""
+        modules = (*self.outlines, *(library.outline for library in self.builtins))
+        return {name for module in modules for name, symbol in module.symbols.items() if symbol.defined}
+
+    def accepts(self, ir: DeviceIR) -> bool:
+        return same_platform(self.triple, ir.triple) and TargetId.parse(self.arch).refines(
+            TargetId.parse(ir.arch)
+        )
+
+
+def form_links(units: Sequence[DeviceIR], builtins: Sequence[DeviceIR], *, whole_archive: bool) -> list[Link]:
+    groups: dict[str, list[DeviceIR]] = {}
+    for ir in units:
+        groups.setdefault(ir.place.link, []).append(ir)
+    links = []
+    for group in groups.values():
+        for link in _targets(group):
+            _select_members(link, [ir for ir in group if link.accepts(ir)], whole_archive)
+            link.builtins = [library.unit for library in builtins if _serves(library, link)]
+            links.append(link)
+    return links
+
+
+def _serves(library: DeviceIR, link: Link) -> bool:
+    """Clang retargets a builtin library's functions, so a bare file serves any processor."""
+    return link.accepts(library) or (not library.place.arch and same_platform(link.triple, library.triple))
+
+
+def _targets(units: Sequence[DeviceIR]) -> list[Link]:
+    """The most specific targets. A library that names no processor joins each link that it fits."""
+    links: list[Link] = []
+    for ir in sorted(units, key=lambda ir: (not ir.arch, -ir.arch.count(":"), -len(ir.triple))):
+        if not any(link.accepts(ir) for link in links):
+            links.append(Link(ir.triple, str(TargetId.parse(ir.arch))))
+    return sorted(links, key=lambda link: (link.triple, link.arch))
+
+
+def _select_members(link: Link, units: list[DeviceIR], whole_archive: bool) -> None:
+    members = sum(bool(ir.place.member) for ir in units)
+    if whole_archive or members in (0, len(units)):  # An archive given alone is a library under test.
+        link.taken = units
+        return
+    # From an archive of fat objects, HIP's classic driver takes every member, and the linker
+    # wrapper any that defines a new visible symbol.
+    tables = [
+        link_input(
+            ir.unit.outline,
+            lazy=bool(ir.place.member) and ir.place.driver != "bundler",
+            volunteers=ir.place.driver == "linker-wrapper",
+        )
+        for ir in units
+    ]
+    order = select(tables)
+    link.taken = [units[index] for index in order]
+    link.left_out = [units[index] for index in sorted(set(range(len(units))) - set(order))]

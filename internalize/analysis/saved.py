@@ -1,0 +1,78 @@
+"""Reads a report that `check` or `symbols` saved as JSON."""
+
+from __future__ import annotations
+
+import os
+from typing import Any
+
+from ..errors import InputError
+from ..options import PathLike
+from ..results import SCHEMA, Finding, Image, NeedResult, Problem, Report, SymbolResult
+from ..textio import encoding_of, open_binary, read_json
+
+
+def is_saved_report(path: PathLike) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open_binary(path) as file:
+        head = file.read(4096)
+    return head.decode(encoding_of(head), "replace").lstrip().startswith("{")
+
+
+def read(path: PathLike) -> Report:
+    name = os.fspath(path)
+    document: Any = read_json(path)
+    try:
+        if document["schema"] != SCHEMA:
+            raise InputError(
+                name, f"report schema {document['schema']!r} is unknown to this release, which reads {SCHEMA}"
+            )
+        if document.get("command", "check") not in ("check", "symbols"):
+            raise InputError(name, "only a report from check or symbols describes a whole build")
+        found = [*document["findings"], *(item["finding"] for item in document.get("accepted", ()))]
+        report = Report(
+            command="check",
+            images=tuple(map(_image, document["images"])),
+            findings=tuple(
+                Finding(*(_typed(item[key], str) for key in Finding._fields[:8]), origin=name, file=name)
+                for item in found
+            ),
+            problems=tuple(
+                Problem(name, f"the saved run was incomplete: {p['message']}") for p in document["problems"]
+            ),
+            files=(name,),
+        )
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(
+            name, f"not a report from internalize: {error} is missing or of the wrong type"
+        ) from None
+    if not report.problems and not any(image.needs or image.symbols for image in report.images):
+        raise InputError(name, "this report lists no needs and no symbols")
+    return report
+
+
+def _typed(value: Any, kind: type) -> Any:
+    if not isinstance(value, kind):
+        raise TypeError(repr(value)[:40])
+    return value
+
+
+def _image(item: Any) -> Image:
+    needs = (
+        NeedResult(
+            _typed(n["symbol"], str),
+            _typed(n["resolvable"], bool),
+            n.get("kind", "any"),
+            n.get("source", "host"),
+            n.get("needed_by", ""),
+        )
+        for n in item.get("needs", ())
+    )
+    rows = (
+        SymbolResult(_typed(s["name"], str), s["kind"], s["fate"], _typed(s["exported"], bool), s["reason"])
+        for s in item.get("symbols", ())
+    )
+    return Image(
+        origin=_typed(item["origin"], str), triple=_typed(item["triple"], str), arch=_typed(item["arch"], str), basis=item["basis"],
+        format=item.get("format", ""), policy=item["policy"], needs=tuple(needs), symbols=tuple(rows) if "symbols" in item else None,
+    )  # fmt: skip

@@ -1,0 +1,250 @@
+"""Runs a build's stages over a link, and records what each did to each symbol."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence, Set
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from ..ir.optimizer import Optimizer
+from ..ir.summary import summarize
+from ..model import USED_LISTS, Decision, Module, Symbol
+from ..native.image import NativeImage
+from ..native.predicted import predict
+from ..options import Options
+from ..passes import global_dce
+from ..passes.internalize import internalize
+from ..passes.llvm_link import link_builtin, llvm_link
+from ..passes.lto import lto_link
+from ..passes.object_link import always_inline, object_link
+from ..passes.rename import separate_locals
+from ..passes.resolution import resolve
+from ..passes.thinlto import thin_link
+from ..policy.policies import Stage
+from ..policy.predicates import Context
+from ..versions import RELEASES
+from .builds import Build
+from .links import Link
+
+OPTIMIZER = "the optimizer"
+_LINKS = {"llvm-link": llvm_link, "lto-link": lto_link, "object-link": object_link}
+_VIRTUAL_FUNCTION_ELIM = "Virtual Function Elim"
+
+Step = Callable[[Module], tuple[Module, list[Decision]]]
+
+
+@dataclass(frozen=True)
+class _State:
+    modules: tuple[Module, ...]
+    decisions: tuple[Decision, ...] = ()
+    at_pass: tuple[Module, ...] = ()
+    at_link: tuple[Module, ...] = ()
+
+    def then(self, modules: Iterable[Module], decisions: Iterable[Decision]) -> _State:
+        return replace(self, modules=tuple(modules), decisions=self.decisions + tuple(decisions))
+
+    def each(self, step: Step) -> _State:
+        results = [step(module) for module in self.modules]
+        return self.then((module for module, _ in results), (d for _, made in results for d in made))
+
+
+@dataclass(frozen=True)
+class Simulation:
+    build: Build
+    inputs: tuple[Module, ...]
+    """The units as given, with what they take from builtin libraries."""
+    at_pass: tuple[Module, ...]
+    """The modules as the policy's Internalize pass found them."""
+    at_link: tuple[Module, ...]
+    """The modules as the linker found them. A pass before it can hide a clash."""
+    result: Module
+    decisions: tuple[Decision, ...]
+
+    @cached_property
+    def exports(self) -> NativeImage:
+        return predict(self.result)
+
+    @cached_property
+    def history(self) -> dict[str, list[Decision]]:
+        history: dict[str, list[Decision]] = {}
+        for decision in self.decisions:
+            history.setdefault(decision.symbol, []).append(decision)
+        return history
+
+    @cached_property
+    def copies(self) -> dict[str, list[Symbol]]:
+        """Each name's definitions and declarations in the inputs."""
+        copies: dict[str, list[Symbol]] = {}
+        for module in self.inputs:
+            for name, symbol in module.symbols.items():
+                copies.setdefault(name, []).append(symbol)
+        return copies
+
+    def last(self, name: str, *actions: str) -> Decision | None:
+        return next((d for d in reversed(self.history.get(name, ())) if d.action in actions), None)
+
+
+class Simulator:
+    """Simulates builds of one link. They share its parse, and their stages up to Internalize."""
+
+    def __init__(
+        self, link: Link, options: Options, builds: Sequence[Build], needs: Set[str], *, whole: bool = False
+    ) -> None:
+        """`needs` is for the host-referenced predicate. `whole` reads dead functions too."""
+        self._link = link
+        self._builds = builds
+        self._needs = needs
+        self._whole = whole
+        self._release = RELEASES[options.llvm]
+        self._optimizer = Optimizer(options.opt_level, link.arch, options.limits)
+        self._states: dict[tuple[Stage, ...], _State] = {}
+
+    def run(self, build: Build) -> Simulation:
+        state = self.start
+        for count, stage in enumerate(build.stages, 1):
+            prefix = build.stages[:count]
+            state = self._states.get(prefix) or self._stage(stage, state, build, self._optimizer)
+            if "internalize" not in prefix and len(self._builds) > 1:
+                self._states[prefix] = state
+        return self._finish(build, self.start, state)
+
+    def worst_case(self, build: Build) -> Simulation | None:
+        """The build if no use at all lasted. What survives that needs no body and no optimizer.
+
+        None where fewer uses could also save a symbol, as by dropping a hidden declaration of it.
+        """
+        one_resolution = len(self._link.taken) == 1 or build.stages[0] == "lto-link"
+        if build.has_plugins or self._link.builtins or not one_resolution:
+            return None
+        state = start = _State(tuple(separate_locals([_without_uses(m) for m in self._link.outlines])))
+        for stage in build.stages:
+            state = self._stage(stage, state, build, None)
+        return self._finish(build, start, state)
+
+    def _finish(self, build: Build, start: _State, state: _State) -> Simulation:
+        state = _code_generation(state)
+        result, decisions = object_link(state.modules, self._link.name)
+        result = replace(result, triple=self._link.triple, arch=self._link.arch)
+        at_link = state.at_link or state.modules
+        return Simulation(
+            build, start.modules, state.at_pass, at_link, result, state.decisions + tuple(decisions)
+        )
+
+    @cached_property
+    def start(self) -> _State:
+        units = [ir.unit for ir in self._link.taken]
+        roots = self._roots()
+        modules = [
+            unit.whole() if roots is None else unit.reachable_from(_closure(unit.outline, roots))
+            for unit in units
+        ]
+        state = _State(tuple(modules))
+        for library in self._link.builtins:
+            state = state.each(partial(self._link_builtin, library.whole()))
+        return replace(state, modules=tuple(separate_locals(state.modules)))
+
+    def _link_builtin(self, library: Module, unit: Module) -> tuple[Module, list[Decision]]:
+        unit, library = separate_locals([unit, library])
+        return link_builtin(unit, library, self._release)
+
+    def _roots(self) -> set[str] | None:
+        """Names from which all that any of the builds can keep is reachable; None if dead code matters."""
+        outlines = self._link.outlines
+        if self._whole or self._link.builtins or not any(module.partial for module in outlines):
+            return None
+        if any(module.flags.get(_VIRTUAL_FUNCTION_ELIM) or "openmp" in module.flags for module in outlines):
+            return None
+        roots: set[str] = set()
+        for build in self._builds:
+            if build.stages[:2] == ("lto-link", "lto-optimize"):
+                roots.update(_lto_roots(outlines))
+            elif len(outlines) > 1:
+                return None
+            elif build.stages[0] == "simplify":
+                continue  # It starts from the bitcode itself.
+            elif (
+                build.stages == ("llvm-link", "internalize")
+                and not build.has_plugins
+                and "has-uses" not in build.predicates
+            ):
+                roots.update(global_dce.roots(self._internalize(outlines[0], build)[0]))
+            else:
+                return None
+        return roots
+
+    def _stage(self, stage: Stage, state: _State, build: Build, optimizer: Optimizer | None) -> _State:
+        def dce(module: Module) -> tuple[Module, list[Decision]]:
+            if optimizer and module.flags.get(_VIRTUAL_FUNCTION_ELIM):
+                # Which vtable slots are live depends on type metadata, which only LLVM reads.
+                return _optimized(optimizer.global_dce, global_dce.STEP)(module)
+            return global_dce.global_dce(module)
+
+        if stage.endswith("-link") and not state.at_link:
+            state = replace(state, at_link=state.modules)
+        if stage == "object-link":
+            state = _code_generation(state)
+        if stage in _LINKS:
+            linked, decisions = _LINKS[stage](state.modules, self._link.name)
+            return state.then([linked], decisions)
+        if stage == "internalize":
+            return replace(state, at_pass=state.modules).each(lambda m: self._internalize(m, build)).each(dce)
+        if stage == "thin-link":
+            state = state.then(*thin_link(state.modules, summarize))
+            return state.each(_optimized(optimizer.openmp_only)) if optimizer else state
+        if optimizer is None:
+            return state if stage == "simplify" else state.each(dce)
+        if stage == "simplify":
+            bitcode = self._link.taken[0].unit.bitcode
+            return state.each(_optimized(lambda module: optimizer.early(module, bitcode)))
+        if stage == "optimize":
+            return state.each(_optimized(optimizer.default))
+        run = optimizer.lto if optimizer.level > 1 else optimizer.openmp_only
+        return state.each(dce).each(_optimized(run)).each(dce)
+
+    def _internalize(self, module: Module, build: Build) -> tuple[Module, list[Decision]]:
+        context = Context(
+            module=module, needs=self._needs, amdgpu_flag=build.uses_flag, _api_list=build.api_list
+        )
+        predicates = list(build.predicates.values())
+
+        def preserve(symbol: Symbol) -> str | None:
+            for predicate in predicates:
+                if reason := predicate(symbol, context):
+                    return reason
+            return None
+
+        refusal = f"no predicate preserves it ({', '.join(build.predicates) or 'there are none'})"
+        return internalize(module, preserve, build.release, build.step, refusal)
+
+
+def _code_generation(state: _State) -> _State:
+    return state.each(partial(always_inline, summarize=summarize))
+
+
+def _optimized(run: Callable[[Module], Module], step: str = OPTIMIZER) -> Step:
+    def optimize(module: Module) -> tuple[Module, list[Decision]]:
+        result = run(module) if module.symbols else module
+        return result, global_dce.removals(module, result, step, "its uses were inlined, folded or dead")
+
+    return optimize
+
+
+def _without_uses(module: Module) -> Module:
+    return module.with_symbols(
+        s if not s.refs or s.kind == "alias" or s.name in USED_LISTS else s._replace(refs=(), structors=())
+        for s in module.symbols.values()
+    )
+
+
+def _lto_roots(outlines: Sequence[Module]) -> Iterable[str]:
+    resolution = resolve(outlines)
+    yield from filter(resolution.visible_outside, resolution.visibility)
+    seen: set[str] = set()
+    for module in outlines:
+        yield from seen.intersection(module.symbols)  # The other file's live code may call it.
+        seen.update(module.symbols)
+
+
+def _closure(outline: Module, roots: set[str]) -> set[str]:
+    """llvmlite cannot make an alias a root, so what the roots refer to is named as well."""
+    return global_dce.reachable(outline, roots.intersection(outline.symbols)) if outline.partial else set()

@@ -1,0 +1,71 @@
+"""The entry point. Every way out of it is an exit code and a message, never a traceback."""
+
+from __future__ import annotations
+
+import argparse
+import gc
+import os
+import sys
+from collections.abc import Sequence
+
+from ..errors import InternalizeError, UsageError
+from ..report.render import FORMATS
+from ..results import Report
+from . import output, parser
+
+USAGE, COULD_NOT_CHECK, INTERRUPTED = 2, 3, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if not words or words[0] not in parser.COMMANDS:
+        parser.build_parser().parse_args(words[:1])  # Prints help, the version or an error.
+        return USAGE
+    arguments = parser.command_parser(words[0]).parse_intermixed_args(words[1:])
+    try:
+        return _run(arguments)
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except InternalizeError as error:
+        output.error(error)
+        return USAGE if isinstance(error, UsageError) else COULD_NOT_CHECK
+    except MemoryError:
+        output.error("out of memory")
+    except Exception as error:
+        if os.environ.get("INTERNALIZE_TRACEBACK"):
+            raise
+        # Python's own exit status would be 1, which a gate reads as a finding.
+        output.error(f"unexpected {type(error).__name__}: {error} (INTERNALIZE_TRACEBACK=1 shows where)")
+    return COULD_NOT_CHECK
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    code = 0
+    try:
+        if arguments.command == "policies":
+            output.show_policies(arguments)
+            return code
+        report = _analyse(arguments)
+        code = report.exit_code
+        output.show(report, arguments)
+    except BrokenPipeError:
+        # The reader has seen enough, and the verdict stands. Python would flush again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    return code
+
+
+def _analyse(arguments: argparse.Namespace) -> Report:
+    from . import commands, settings
+    from .progress import Progress
+
+    settings.fill_in(arguments)
+    if arguments.format not in (None, *FORMATS[arguments.command]):
+        raise UsageError(f"{arguments.config}: format must be one of {', '.join(FORMATS[arguments.command])}")
+    # The model is millions of long-lived tuples, and scanning them for cycles would cost a third of the time.
+    gc.disable()
+    try:
+        with Progress() as progress:
+            return commands.run(arguments, progress)
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -1,0 +1,127 @@
+"""Settings from internalize.toml or [tool.internalize]. Each key is a flag's name, and the flag wins."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from typing import Any
+
+from ..errors import InputError, UsageError
+from ..names import did_you_mean
+from ..textio import read_text
+from .parser import size
+
+_LISTS = (
+    "preserve",
+    "no-preserve",
+    "keep",
+    "keep-file",
+    "need",
+    "need-file",
+    "builtin",
+    "supplied",
+    "arch",
+    "require-arch",
+)
+_TYPES: dict[str, type] = {
+    **dict.fromkeys(_LISTS, list),
+    **dict.fromkeys(("policy", "baseline", "format"), str),
+    **dict.fromkeys(("whole-archive", "strict"), bool),
+    **dict.fromkeys(
+        ("opt-level", "llvm", "jobs", "max-depth", "max-count", "max-decompressed", "max-memory", "timeout"),
+        int,
+    ),
+}
+_PATHS = ("keep-file", "need-file", "builtin", "baseline")
+_SIZES = ("max-decompressed", "max-memory")
+_NOUNS = {list: "a list of strings", str: "a string", bool: "true or false", int: "a whole number"}
+
+
+def fill_in(arguments: argparse.Namespace) -> None:
+    """Sets each option of this command that no flag has set."""
+    found = _table(arguments.config) if arguments.config else None if arguments.no_config else _search()
+    if arguments.config and not found:
+        raise UsageError(f"{arguments.config} has no [tool.internalize] table")
+    path, table = found or ("", {})
+    arguments.config = path
+    for key, value in table.items():
+        value = _checked(path, key, value)
+        name = key.replace("-", "_")
+        # A format is meant for the gate. Most other commands could not write it.
+        applies = key != "format" or arguments.command == "check"
+        if applies and getattr(arguments, name, False) is None:
+            if not arguments.allow_plugins:
+                _refuse_plugins(path, key, value)
+            setattr(arguments, name, value)
+
+
+def _search() -> tuple[str, dict[str, Any]] | None:
+    """The nearest settings, from the working directory up to the top of its repository."""
+    folder = os.getcwd()
+    while True:
+        for name in ("internalize.toml", "pyproject.toml"):
+            path = os.path.relpath(os.path.join(folder, name))
+            if os.path.isfile(path) and (found := _table(path)):
+                return found
+        if os.path.exists(os.path.join(folder, ".git")) or folder == os.path.dirname(folder):
+            return None
+        folder = os.path.dirname(folder)
+
+
+def _table(path: str) -> tuple[str, dict[str, Any]] | None:
+    shared = os.path.basename(path) == "pyproject.toml"
+    try:
+        text = read_text(path)
+    except InputError as error:
+        raise UsageError(str(error)) from None
+    if shared and "internalize" not in text:
+        return None  # Another project's file is not ours to judge.
+    import tomllib
+
+    try:
+        document = tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{path}: not valid TOML: {error}") from None
+    tool = document.get("tool")
+    table = tool.get("internalize") if isinstance(tool, dict) and (shared or len(document) == 1) else None
+    if table is not None and not isinstance(table, dict):
+        raise UsageError(f"{path}: tool.internalize must be a table")
+    return (path, table) if table is not None else None if shared else (path, document)
+
+
+def _checked(path: str, key: str, value: Any) -> Any:
+    if key not in _TYPES:
+        raise UsageError(f"{path}: unknown key '{key}'{did_you_mean(key, list(_TYPES))}")
+    kind = _TYPES[key]
+    if kind is list and isinstance(value, str):
+        value = [value]
+    elif key in _SIZES and isinstance(value, str):
+        try:
+            value = size(value)
+        except argparse.ArgumentTypeError as error:
+            raise UsageError(f"{path}: {key}: {error}") from None
+    if (
+        type(value) is not kind
+        or (kind is list and not all(isinstance(item, str) for item in value))
+        or (kind is int and value < 0)
+    ):
+        raise UsageError(f"{path}: '{key}' must be {_NOUNS[kind]}")
+    if key in _PATHS:  # Relative to the settings file, so that any subdirectory gets the same answer.
+        folder = os.path.dirname(path)
+        return [os.path.join(folder, item) for item in value] if kind is list else os.path.join(folder, value)
+    return value
+
+
+def _refuse_plugins(path: str, key: str, value: Any) -> None:
+    """Checking a stranger's pull request must not run their code."""
+    if key not in ("policy", "preserve", "no-preserve"):
+        return
+    from ..policy.registry import POLICIES, PREDICATES
+
+    known = list((POLICIES if key == "policy" else PREDICATES).built_in)
+    for name in [value] if key == "policy" else value:
+        if name not in known:
+            raise UsageError(
+                f"{path}: {key} '{name}' is not built in{did_you_mean(name, known)}. Loading a plugin runs its "
+                "code, so settings may name one only with --allow-plugins"
+            )

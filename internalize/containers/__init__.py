@@ -1,0 +1,1 @@
+"""From bytes to payloads: one module per container format."""

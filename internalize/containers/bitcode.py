@@ -1,0 +1,43 @@
+"""Bitcode files, which may be wrapped, padded, or hold several modules. llvmlite reads only one, bare."""
+
+from __future__ import annotations
+
+from .budget import Budget
+from .reader import Bytes, Part
+
+MAGIC, WRAPPER_MAGIC = b"BC\xc0\xde", b"\xde\xc0\x17\x0b"
+_MODULE, _IDENTIFICATION, _STRING_TABLE = 8, 13, 23
+_ENTER_SUBBLOCK = 1
+
+
+def unwrap(data: Bytes, budget: Budget) -> tuple[list[Part], int]:
+    offset, size = data.unpack("II", 8, "the bitcode wrapper")
+    if offset < 20:
+        raise data.error(f"damaged: a bitcode wrapper cannot hold data at offset {offset}")
+    return [Part("", data.slice(offset, size, "the wrapped bitcode"))], offset + size
+
+
+def modules(data: Bytes, budget: Budget) -> tuple[list[Bytes], int]:
+    """Each module as a file of its own, and where the last block ends."""
+    found: list[list[Bytes]] = []
+    waiting = 0  # The first module that has no string table yet.
+    at = start = len(MAGIC)
+    while at < data.size and data.rest(at).head(1)[0] & 3 == _ENTER_SUBBLOCK:
+        budget.count(data)
+        header, words = data.unpack("II", at, "a bitcode block's header")
+        block = data.slice(at, 8 + 4 * words, "a bitcode block")
+        kind = header >> 2 & 0xFF
+        if kind == _MODULE:
+            found.append([data.slice(start, at + block.size - start, "a module")])
+        elif kind == _STRING_TABLE:
+            for blocks in found[waiting:]:
+                blocks.append(block)
+            waiting = len(found)
+        at += block.size
+        if kind != _IDENTIFICATION:
+            start = at
+    if not found or start != at or waiting < len(found):
+        raise data.error("truncated or damaged bitcode: a module or its string table is missing")
+    if len(found) == 1:
+        return [data.slice(0, at, "the bitcode")], at
+    return [Bytes(MAGIC + b"".join(block.all() for block in blocks), data.origin) for blocks in found], at

@@ -1,0 +1,107 @@
+"""Holds one input file to the limits, and decompresses within them."""
+
+from __future__ import annotations
+
+import mmap
+import sys
+import zlib
+from collections.abc import Iterator
+from typing import Literal
+
+from ..errors import LimitError
+from ..options import Limits
+from .reader import Bytes
+
+Method = Literal["zlib", "zstd"]
+_CHUNK = 1 << 20
+_SPILL_FROM = 64 << 20
+
+
+class Budget:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._count = 0
+        self._decompressed = 0
+
+    def check_depth(self, data: Bytes, depth: int) -> None:
+        if depth > self._limits.max_depth:
+            cause = f"containers are nested more than {self._limits.max_depth} deep (raise --max-depth)"
+            raise LimitError(data.origin, cause)
+
+    def count(self, data: Bytes, items: int = 1) -> None:
+        self._count += items
+        if self._count > self._limits.max_count:
+            cause = f"it has more than {self._limits.max_count:,} members and images (raise --max-count)"
+            raise LimitError(data.origin, cause)
+
+    def reserve(self, data: Bytes, size: int) -> None:
+        self._decompressed += size
+        if self._decompressed > self._limits.max_decompressed:
+            limit = f"{self._limits.max_decompressed:,} bytes"
+            raise LimitError(data.origin, f"it decompresses to more than {limit} (raise --max-decompressed)")
+
+    def decompress(self, data: Bytes, method: Method, size: int | None) -> tuple[Bytes, int]:
+        """The contents of the stream that `data` starts with, and how many bytes the stream took."""
+        self.reserve(data, size or 0)
+        stream = _Stream(data, method)
+        chunks = self._bounded(stream, data, size)
+        buffer = b"".join(chunks) if size is not None and size < _SPILL_FROM else _spill(chunks, data)
+        if size is not None and len(buffer) != size:
+            raise data.error(f"damaged: it decompresses to {len(buffer):,} bytes, not the stated {size:,}")
+        return Bytes(buffer, data.origin), stream.consumed
+
+    def _bounded(self, stream: _Stream, data: Bytes, size: int | None) -> Iterator[bytes]:
+        total = 0
+        for chunk in stream:
+            total += len(chunk)
+            if size is None:
+                self.reserve(data, len(chunk))
+            elif total > size:
+                raise data.error(f"damaged: it decompresses to more than the stated {size:,} bytes")
+            yield chunk
+
+
+def _spill(chunks: Iterator[bytes], data: Bytes) -> bytes | mmap.mmap:
+    """Through a file with no name, which takes no memory and cannot be left behind."""
+    import tempfile
+
+    try:
+        with tempfile.TemporaryFile() as file:
+            file.writelines(chunks)
+            file.flush()
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if file.tell() else b""
+    except OSError as error:
+        raise data.error(f"no room to decompress it: {error.strerror}") from None
+
+
+class _Stream:
+    def __init__(self, data: Bytes, method: Method) -> None:
+        self._data = data
+        self._method = method
+        self.consumed = 0
+
+    def _more(self) -> bytes:
+        chunk = self._data.rest(self.consumed).head(_CHUNK >> 4)
+        if not chunk:
+            raise self._data.error(f"truncated: the {self._method} stream does not end")
+        self.consumed += len(chunk)
+        return chunk
+
+    def __iter__(self) -> Iterator[bytes]:
+        if sys.version_info >= (3, 14):
+            from compression import zstd
+        else:
+            from backports import zstd
+        try:
+            if self._method == "zstd":
+                frame = zstd.ZstdDecompressor()
+                while not frame.eof:
+                    yield frame.decompress(self._more() if frame.needs_input else b"", _CHUNK)
+                self.consumed -= len(frame.unused_data)
+            else:
+                stream = zlib.decompressobj()
+                while not stream.eof:
+                    yield stream.decompress(stream.unconsumed_tail or self._more(), _CHUNK)
+                self.consumed -= len(stream.unused_data)
+        except (zlib.error, zstd.ZstdError) as error:
+            raise self._data.error(f"damaged {self._method} data: {error}") from None

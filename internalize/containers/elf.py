@@ -1,0 +1,118 @@
+"""Sections, symbols and relocations of 64-bit little-endian ELF.
+
+Read here and not with pyelftools, which takes 25 times as long per symbol; one ROCm library has 350,000.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..names import decode
+from .reader import Bytes
+
+MAGIC = b"\x7fELF"
+ET_REL = 1
+EM_X86_64, EM_AARCH64, EM_CUDA, EM_AMDGPU = 62, 183, 190, 224
+SHT_SYMTAB, SHT_RELA, SHT_NOTE, SHT_NOBITS, SHT_DYNSYM, SHT_INIT_ARRAY = 2, 4, 7, 8, 11, 14
+SHF_ALLOC, SHF_EXECINSTR = 2, 4
+STB_LOCAL, STB_WEAK = 0, 2
+STT_OBJECT, STT_FUNC, STT_SECTION, STT_FILE = 1, 2, 3, 4
+SHN_UNDEF, SHN_LORESERVE, SHN_XINDEX = 0, 0xFF00, 0xFFFF
+_SHT_SYMTAB_SHNDX = 18
+_SECTION = "IIQQQQIIQQ"
+_STV_HIDDEN_OR_INTERNAL = (1, 2)
+
+
+class Section(NamedTuple):
+    number: int
+    name: str
+    sh_type: int
+    sh_flags: int
+    sh_addr: int
+    sh_offset: int
+    sh_size: int
+    sh_link: int
+    sh_info: int
+    sh_addralign: int
+    sh_entsize: int
+
+
+class ElfSymbol(NamedTuple):
+    name: str
+    binding: int
+    type: int
+    st_other: int
+    st_shndx: int
+    st_value: int
+    st_size: int
+
+    @property
+    def is_exported(self) -> bool:
+        return self.binding != STB_LOCAL and self.st_other & 3 not in _STV_HIDDEN_OR_INTERNAL
+
+
+def is_supported(data: Bytes) -> bool:
+    return data.head(6)[4:] == b"\x02\x01"
+
+
+class Elf:
+    def __init__(self, data: Bytes) -> None:
+        self.data = data
+        header = data.unpack("8xB7xHH4x16xQI6xHHH", 0, "the ELF header")
+        if not is_supported(data):
+            raise data.error("only 64-bit little-endian ELF can be read")
+        self.abi_version, self.e_type, self.e_machine, table, self.e_flags, entry_size, count, names = header
+        if not table:
+            raise data.error("this ELF file has no section headers, so its device code cannot be found")
+        if entry_size != 64:
+            raise data.error(f"damaged: an ELF section header cannot be {entry_size} bytes long")
+        # With 65,280 sections or more, the first header holds the real numbers.
+        first = data.unpack(_SECTION, table, "the section header table")
+        rows = list(data.records(_SECTION, table, count or first[5], "the section header table"))
+        self.sections = [Section(number, "", *row[1:]) for number, row in enumerate(rows)]
+        strings = self.contents(self.section_at(first[6] if names == SHN_XINDEX else names))
+        self.sections = [
+            section._replace(name=strings.string(row[0], "a section's name"))
+            for section, row in zip(self.sections, rows, strict=True)
+        ]
+
+    def section_at(self, number: int) -> Section:
+        if number >= len(self.sections):
+            raise self.data.error(f"damaged: there is no section {number}")
+        return self.sections[number]
+
+    def of_type(self, sh_type: int) -> list[Section]:
+        return [section for section in self.sections if section.sh_type == sh_type]
+
+    def contents(self, section: Section) -> Bytes:
+        if section.sh_type == SHT_NOBITS:
+            return self.data.slice(0, 0, "")
+        return self.data.slice(
+            section.sh_offset, section.sh_size, f"section {section.name or section.number}"
+        )
+
+    def symbols(self, table: Section) -> list[ElfSymbol]:
+        strings = self.contents(self.section_at(table.sh_link)).all()
+        rows = self.contents(table).records("IBBHQQ", 0, table.sh_size // 24, "the symbol table")
+        symbols = []
+        for name, info, other, index, value, size in rows:
+            end = strings.find(b"\0", name)
+            if end < 0:
+                raise self.data.error(
+                    f"damaged: a symbol's name at offset {name:,} is outside the string table"
+                )
+            symbols.append(
+                ElfSymbol(decode(strings[name:end]), info >> 4, info & 15, other, index, value, size)
+            )
+        for extension in self.of_type(_SHT_SYMTAB_SHNDX):
+            if extension.sh_link == table.number:
+                indices = self.contents(extension).records("I", 0, len(symbols), "the section index table")
+                symbols = [
+                    s._replace(st_shndx=i or s.st_shndx) for s, (i,) in zip(symbols, indices, strict=True)
+                ]
+        return symbols
+
+    def relocations(self, section: Section) -> Iterator[tuple[int, ...]]:
+        """Each r_offset, type, symbol index and r_addend."""
+        return self.contents(section).records("QIIq", 0, section.sh_size // 24, "the relocations")

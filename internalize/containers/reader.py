@@ -1,0 +1,145 @@
+"""The one way that container code reads bytes: every offset and length is checked."""
+
+from __future__ import annotations
+
+import mmap
+import os
+import re
+import stat
+import struct
+from collections.abc import Iterator
+from typing import Any, BinaryIO, NamedTuple
+
+from ..errors import InputError
+from ..model import Origin
+from ..names import decode
+from ..options import PathLike
+from ..textio import STDIN, label, open_binary
+
+_NOT_ZERO = re.compile(rb"[^\0]")
+# A mapping holds a file descriptor, so small files are simply read.
+_MAP_FROM = 1 << 20
+
+
+class Bytes:
+    """A window on a mapped file or a buffer, which knows where it came from."""
+
+    __slots__ = ("_buffer", "origin", "path", "size", "start")
+
+    def __init__(
+        self, buffer: bytes | mmap.mmap, origin: Origin, start: int = 0, size: int | None = None
+    ) -> None:
+        self._buffer = buffer
+        self.origin = origin
+        self.path = ""  # Set on a whole file.
+        self.start = start
+        self.size = len(buffer) - start if size is None else size
+
+    def error(self, cause: str) -> InputError:
+        return InputError(self.origin, cause)
+
+    def _check(self, offset: int, size: int, what: str) -> int:
+        if offset < 0 or size < 0 or offset + size > self.size:
+            where = f"{size:,} bytes at offset {offset:,}"
+            raise self.error(f"truncated or damaged: {what} ({where}) does not fit in {self.size:,} bytes")
+        return self.start + offset
+
+    def slice(self, offset: int, size: int, what: str) -> Bytes:
+        return Bytes(self._buffer, self.origin, self._check(offset, size, what), size)
+
+    def rest(self, offset: int) -> Bytes:
+        return self.slice(offset, max(self.size - offset, 0), "the remaining data")
+
+    def named(self, origin: Origin) -> Bytes:
+        return Bytes(self._buffer, origin, self.start, self.size)
+
+    def read(self, offset: int, size: int, what: str) -> bytes:
+        at = self._check(offset, size, what)
+        return self._buffer[at : at + size]
+
+    def all(self) -> bytes:
+        return self.head(self.size)
+
+    def head(self, size: int) -> bytes:
+        return self._buffer[self.start : self.start + min(size, self.size)]
+
+    def unpack(self, layout: str, offset: int, what: str) -> tuple[Any, ...]:
+        layout = "<" + layout
+        return struct.unpack_from(layout, self._buffer, self._check(offset, struct.calcsize(layout), what))
+
+    def records(self, layout: str, offset: int, count: int, what: str) -> Iterator[tuple[Any, ...]]:
+        layout = "<" + layout
+        return struct.iter_unpack(layout, self.read(offset, count * struct.calcsize(layout), what))
+
+    def find(self, needle: bytes, offset: int = 0, end: int | None = None) -> int:
+        end = self.size if end is None else min(end, self.size)
+        at = self._buffer.find(needle, self.start + offset, self.start + end)
+        return at - self.start if at >= 0 else -1
+
+    def string(self, offset: int, what: str) -> str:
+        self._check(offset, 1, what)
+        end = self.find(b"\0", offset)
+        if end < 0:
+            raise self.error(f"truncated or damaged: {what} at offset {offset:,} has no end")
+        return decode(self.read(offset, end - offset, what))
+
+    def skip_zeros(self, offset: int) -> int:
+        match = _NOT_ZERO.search(self._buffer, self.start + offset, self.start + self.size)
+        return match.start() - self.start if match else self.size
+
+    def release(self) -> None:
+        """Lets the system take back the mapped pages, so that a huge file never becomes resident."""
+        if isinstance(self._buffer, mmap.mmap) and self.size:
+            first = self.start - self.start % mmap.PAGESIZE
+            self._buffer.madvise(mmap.MADV_DONTNEED, first, self.start + self.size - first)
+
+
+class Part(NamedTuple):
+    """Something inside a container, and what the container says about it."""
+
+    name: str
+    data: Bytes | InputError
+    """An error if this one part is unreadable, so that its neighbours still get checked."""
+    triple: str = ""
+    arch: str = ""
+    language: str = ""
+    is_host: bool = False
+    kernels: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+    """With `kernels`, the names that the container says the runtime looks up."""
+
+
+def part_of(data: Bytes, offset: int, size: int, what: str) -> Bytes | InputError:
+    try:
+        return data.slice(offset, size, what)
+    except InputError as error:
+        return error
+
+
+def map_file(path: PathLike, origin: Origin | None = None) -> Bytes:
+    with open_binary(path) as file:
+        data = Bytes(
+            file.read() if os.fspath(path) == STDIN else _contents(file), origin or Origin(label(path))
+        )
+    data.path = os.fspath(path)
+    return data
+
+
+def _contents(file: BinaryIO) -> bytes | mmap.mmap:
+    status = os.fstat(file.fileno())
+    if stat.S_ISCHR(status.st_mode):  # /dev/zero never ends
+        return b""
+    if stat.S_ISREG(status.st_mode) and status.st_size >= _MAP_FROM:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return file.read()
+
+
+def map_beside(container: Bytes, name: str) -> Bytes | InputError:
+    """A file that a thin archive or file table names. It must be a regular one: a pipe would block."""
+    path = os.path.join(os.path.dirname(container.origin.file), name)
+    try:
+        if not os.path.isfile(path):
+            raise container.error(f"it names {path}, which is not a file")
+        return map_file(path, container.origin / name)
+    except InputError as error:
+        return error

@@ -1,0 +1,29 @@
+"""The exceptions that this package raises."""
+
+
+class InternalizeError(Exception):
+    """Base class of every error below."""
+
+
+class UsageError(InternalizeError):
+    """An option or setting is wrong, whatever the inputs hold."""
+
+
+class InputError(InternalizeError):
+    """A file, or something inside it, could not be read or written."""
+
+    def __init__(self, origin: object, cause: str) -> None:
+        super().__init__(str(origin), cause)
+        self.origin = str(origin)
+        self.cause = cause
+
+    def __str__(self) -> str:
+        return f"{self.origin}: {self.cause}" if self.origin else self.cause
+
+
+class LimitError(InputError):
+    """An input is past one of the `Limits`, so the rest of that file is not read."""
+
+
+class PluginError(InternalizeError):
+    """A third-party predicate or policy failed to load or raised."""

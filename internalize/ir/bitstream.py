@@ -1,0 +1,86 @@
+"""Blanks the function bodies in bitcode, so that LLVM reads a large module's symbols quickly."""
+
+from __future__ import annotations
+
+import struct
+
+_MODULE, _FUNCTION = 8, 12
+_WORD = struct.Struct("<I")
+_BLOCK = struct.Struct("<II")
+_ENTER_SUBBLOCK, _UNABBREVIATED = 1, 3
+_DECLARE_BLOCKS, _UNREACHABLE = 1, 31
+# After the module's last block come at most its hash record and the end mark.
+_LONGEST_MODULE_TAIL = 64
+
+
+def without_bodies(bitcode: bytes) -> bytes | None:
+    """The same module with `unreachable` for every body, or None where the layout is unfamiliar.
+
+    LLVM seeks to each body and stops at its end mark, so overwriting the first words is enough.
+    """
+    try:
+        start, end, width = _module_block(bitcode)
+        bodies = _function_blocks(bitcode, start, end, width)
+    except struct.error:
+        return None
+    if not bodies:
+        return None
+    blanked = bytearray(bitcode)
+    stubs = {inner: _stub(inner) for inner in {inner for _, _, inner in bodies}}
+    for at, length, inner in bodies:
+        if len(stubs[inner]) > length:
+            return None
+        blanked[at : at + len(stubs[inner])] = stubs[inner]
+    return bytes(blanked)
+
+
+def _module_block(bitcode: bytes) -> tuple[int, int, int]:
+    at = 4
+    while True:
+        header, words = _BLOCK.unpack_from(bitcode, at)
+        if header >> 2 & 0xFF == _MODULE:
+            return at + 8, at + 8 + 4 * words, header >> 10 & 0xF
+        at += 8 + 4 * words
+
+
+def _function_blocks(bitcode: bytes, start: int, end: int, width: int) -> list[tuple[int, int, int]]:
+    """Finds the bodies without decoding the records before them.
+
+    They follow one another, word-aligned, so the first is the earliest header from which the
+    block lengths lead to the end of the module.
+    """
+    dead_ends: set[int] = set()
+    for inner in (5, 4):  # The abbreviation width in a body: 5 since LLVM 21.
+        header = _WORD.pack(_ENTER_SUBBLOCK | _FUNCTION << width | inner << width + 8)
+        at = bitcode.find(header, start, end)
+        while at >= 0:
+            if at % 4 == 0 and (bodies := _follow(bitcode, at, end, width, dead_ends)):
+                return bodies
+            at = bitcode.find(header, at + 1, end)
+    return []
+
+
+def _follow(bitcode: bytes, at: int, end: int, width: int, dead_ends: set[int]) -> list[tuple[int, int, int]]:
+    bodies = []
+    while at + 8 <= end and at not in dead_ends:
+        dead_ends.add(at)
+        header, words = _BLOCK.unpack_from(bitcode, at)
+        if header & (1 << width) - 1 != _ENTER_SUBBLOCK or header >> width + 12:
+            break
+        if header >> width & 0xFF == _FUNCTION:
+            bodies.append((at + 8, 4 * words, header >> width + 8))
+        at += 8 + 4 * words
+    return bodies if 0 < end - at <= _LONGEST_MODULE_TAIL else []
+
+
+def _stub(width: int) -> bytes:
+    fields = (
+        (_UNABBREVIATED, width), (_DECLARE_BLOCKS, 6), (1, 6), (1, 6),
+        (_UNABBREVIATED, width), (_UNREACHABLE, 6), (0, 6),
+        (0, width),
+    )  # fmt: skip
+    bits = used = 0
+    for value, size in fields:
+        bits |= value << used
+        used += size
+    return bits.to_bytes(8, "little")

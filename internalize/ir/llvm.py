@@ -1,0 +1,148 @@
+"""The calls into llvmlite. All but `load` belong in a worker: LLVM aborts, and its options are global."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Container, Iterable
+from functools import cache
+from typing import Any
+
+from ..errors import InputError
+
+LLVMModule = Any  # llvmlite has no type annotations.
+
+_PASSES = {
+    "aggressive-instcombine": "add_aggressive_instcombine_pass",
+    "argpromotion": "add_argument_promotion_pass",
+    "constmerge": "add_constant_merge_pass",
+    "deadargelim": "add_dead_arg_elimination_pass",
+    "function-attrs": "add_post_order_function_attributes_pass",
+    "globaldce": "add_global_dead_code_eliminate_pass",
+    "globalopt": "add_global_opt_pass",
+    "instcombine": "add_instruction_combine_pass",
+    "ipsccp": "add_ipsccp_pass",
+    "rpo-function-attrs": "add_rpo_function_attrs_pass",
+    "sroa": "add_sroa_pass",
+    "strip-dead-prototypes": "add_strip_dead_prototype_pass",
+}
+_PRODUCER = re.compile(r"Producer: '\D*(\d+)[^']*' Reader: 'LLVM (\d+)")
+_KEPT_UNTIL_EXIT: list[LLVMModule] = []
+
+
+@cache
+def load() -> Any:
+    """Imports llvmlite. Done before forking, every worker inherits it."""
+    try:
+        import llvmlite.binding as binding
+    except (ImportError, OSError, MemoryError) as error:
+        raise InputError("", f"cannot load llvmlite: {error or 'out of memory'}") from None
+    binding.initialize_all_targets()
+    return binding
+
+
+def set_options(*options: str) -> None:
+    for option in options:
+        load().set_option("internalize", option)
+
+
+def parse(ir: bytes | str, origin: str, context: Any = None) -> LLVMModule:
+    # A shared context would rename the types of the second module read into it.
+    context = context or load().create_context()
+    try:
+        if isinstance(ir, str):
+            return load().parse_assembly(ir, context)
+        return load().parse_bitcode(ir, context)
+    except (RuntimeError, UnicodeDecodeError) as error:
+        raise InputError(origin, _parse_failure(ir, _message(error))) from None
+
+
+def _message(error: Exception) -> str:
+    return error.object.decode(errors="replace") if isinstance(error, UnicodeDecodeError) else str(error)
+
+
+def _parse_failure(ir: bytes | str, message: str) -> str:
+    lines = [line for line in message.splitlines() if line.strip() and not line.endswith("parsing error")]
+    first = lines[0][:300] if lines else "LLVM gave no reason"
+    if isinstance(ir, str):
+        return "invalid IR: " + re.sub(r"^<string>:(\d+):(\d+): error:", r"line \1, column \2:", first)
+    versions = _PRODUCER.search(message)
+    if "Incompatible epoch" in message or (versions and int(versions[1]) > int(versions[2])):
+        return f"bitcode from a newer LLVM than llvmlite's {load().llvm_version_info[0]} can read: {first}"
+    return f"damaged or unsupported bitcode: {first}"
+
+
+def verify(module: LLVMModule, origin: str) -> None:
+    try:
+        module.verify()
+    except (RuntimeError, UnicodeDecodeError) as error:
+        lines = [line.strip() for line in _message(error).splitlines()]
+        raise InputError(origin, f"invalid IR: {' '.join(lines[:2])[:300]}") from None
+
+
+def link(parts: list[str], origin: str) -> LLVMModule:
+    context = load().create_context()
+    modules = [parse(part, origin, context) for part in parts]
+    # Pairwise, since each link costs time in proportion to its destination.
+    while len(modules) > 1:
+        for destination, source in zip(modules[::2], modules[1::2], strict=False):
+            try:
+                destination.link_in(source)
+            except RuntimeError as error:
+                raise InputError(origin, f"LLVM cannot link these files: {str(error).strip()}") from None
+        modules = modules[::2]
+    return modules[0]
+
+
+def restrict_roots(module: LLVMModule, roots: Container[str]) -> None:
+    """Sets linkage so that GlobalDCE starts from `roots`, and from no other function."""
+    linkage = load().Linkage
+    for function in module.functions:
+        if not function.is_declaration:
+            function.linkage = linkage.weak_any if function.name in roots else linkage.internal
+    for variable in module.global_variables:
+        if variable.name in roots and variable.linkage != linkage.appending and not variable.is_declaration:
+            variable.linkage = linkage.weak_any
+
+
+def name_unnamed(module: LLVMModule) -> None:
+    """Gives `@0` its slot number as a name, which then outlasts the deletion of its neighbours."""
+    unnamed = (value for value in module.global_variables if not value.name)
+    for slot, value in enumerate(unnamed):
+        value.name = f"@{slot}"
+
+
+def _pass_builder(module: LLVMModule, arch: str, level: int) -> Any:
+    binding = load()
+    processor, *features = arch.split(":")
+    try:
+        target = binding.Target.from_triple(module.triple)
+    except RuntimeError:  # SPIR has no back end, and IR need not name a triple.
+        machine = binding.Target.from_default_triple().create_target_machine()
+    else:
+        attributes = ",".join(feature[-1:] + feature[:-1] for feature in features)
+        machine = target.create_target_machine(cpu=processor, features=attributes, codemodel="default")
+        if not module.data_layout:
+            module.data_layout = str(machine.target_data)
+    return binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=level))
+
+
+def run_passes(module: LLVMModule, passes: Iterable[str], arch: str = "") -> None:
+    manager = load().create_new_module_pass_manager()
+    for name in passes:
+        getattr(manager, _PASSES[name])()
+    manager.run(module, _pass_builder(module, arch, 2))
+
+
+def run_default_pipeline(module: LLVMModule, arch: str, level: int) -> None:
+    builder = _pass_builder(module, arch, level)
+    builder.getModulePassManager().run(module, builder)
+
+
+def keep_until_exit(module: LLVMModule) -> None:
+    """The worker's exit frees a module much faster than LLVM would."""
+    _KEPT_UNTIL_EXIT.append(module)
+
+
+def print_last(module: LLVMModule) -> str:
+    keep_until_exit(module)
+    return str(module)

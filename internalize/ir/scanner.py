@@ -1,0 +1,230 @@
+"""Builds the module model from the text that LLVM prints.
+
+llvmlite has no getter for calling conventions, comdats, initializers or aliases, and walking its
+operands is ten times slower than printing. So this reads canonical output only, never a user's text.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from typing import cast
+
+from ..errors import InputError
+from ..model import STRUCTOR_LISTS, Code, Kind, Module, Source, Structor, Symbol
+from . import metadata
+from .syntax import (
+    NAME,
+    SECTION_OR_COMDAT,
+    STRING,
+    end_of_operand,
+    globals_in,
+    initializer,
+    operands,
+    parse_name,
+)
+
+_LINKAGE = (
+    r"(?:(private|internal|available_externally|linkonce_odr|linkonce|weak_odr|weak|common|appending"
+    r"|extern_weak|external) )?(dso_local )?(?:(hidden|protected) )?(?:(dllimport|dllexport) )?"
+)
+_VARIABLE = re.compile(
+    rf"@({NAME}) = {_LINKAGE}(thread_local(?:\(\w+\))? )?(?:((?:local_)?unnamed_addr) )?"
+    r"((?:addrspace\((\d+)\) )?(externally_initialized )?(global|constant|alias|ifunc) )"
+)
+_FUNCTION = re.compile(
+    rf"de(?:fine|clare) (?:![-\w$.\\]+ !\d+ )*{_LINKAGE}"
+    rf'((?:(\w+cc|(?:amdgpu|ptx|spir)_\w+|cc ?\d+) )?[^@"]*(?:{STRING}[^@"]*)*)@({NAME})(?=\()'
+)
+_AFTER_PARAMETERS = re.compile(r"\) (?:((?:local_)?unnamed_addr)|addrspace)")
+_COMDAT = re.compile(rf"\$({NAME}) = comdat (\w+)")
+# Strings, comments and debug records can hold an @ that is not a use.
+_REFERENCE = re.compile(rf"@({NAME})|{STRING}|;.*|#dbg_.*")
+_METADATA_OPERAND = re.compile(rf"{STRING}|[( ](metadata) ")
+_RETURNS_AT_ONCE = re.compile(r"\n(?:\S.*\n)?(?:    #dbg.*\n|  call void @llvm\.pseudoprobe.*\n)*  ret void")
+_POINTER = re.compile(r"ptr(?: addrspace\((\d+)\))?")
+_CPU = re.compile(r'"target-cpu"="([^"]+)"(?: "target-features"="([^"]*)")?')
+_HEADER = re.compile(rf"^(source_filename =|target triple =|module asm) ({STRING})", re.M)
+
+
+def scan(text: str, unit: str) -> Module:
+    source = Source()
+    comdats: dict[str, str] = {}
+    other: list[str] = []
+    at = 0
+    while at < len(text):
+        end = _find(text, "\n", at)
+        line = text[at:end]
+        symbol = None
+        if line.startswith("define "):
+            body_end = text.find("\n}\n", end)
+            if body_end < 0:
+                raise _unexpected(unit, line)
+            symbol = _function(line, text[end : body_end + 2], source, unit)
+            end = body_end + 2
+        elif line.startswith("declare "):
+            symbol = _function(line, "", source, unit)
+        elif line.startswith("@"):
+            symbol = _variable(line, source, unit)
+        elif comdat := _COMDAT.match(line):
+            comdats[parse_name(comdat[1])] = comdat[2]
+        elif line and line[0] != ";":
+            other.append(line)
+        if symbol and source.symbols.setdefault(symbol.name, symbol) is not symbol:
+            raise _unexpected(unit, line)
+        at = end + 1
+    source.preamble = "\n".join(other)
+    return _module(source, comdats, unit)
+
+
+def _find(text: str, what: str, start: int) -> int:
+    at = text.find(what, start)
+    return len(text) if at < 0 else at
+
+
+def _unexpected(unit: str, line: str) -> InputError:
+    return InputError(unit, f"cannot model this IR: {line[:120]}")
+
+
+def _module(source: Source, comdats: dict[str, str], unit: str) -> Module:
+    header: dict[str, str] = {}
+    for key, value in _HEADER.findall(source.preamble):
+        header[key] = header[key] + "\n" + parse_name(value) if key in header else parse_name(value)
+    for symbol in source.symbols.values():
+        for name in symbol.refs:
+            if name not in source.symbols:
+                raise _unexpected(unit, f"{symbol.name} refers to {name}, which is not declared")
+    nodes = metadata.Nodes(source.preamble)
+    return Module(
+        unit,
+        source.symbols,
+        triple=header.get("target triple =", ""),
+        arch=_target_id(source.preamble),
+        comdats=comdats,
+        flags=metadata.module_flags(nodes),
+        source_filename=header.get("source_filename =", ""),
+        producer=metadata.producer(nodes),
+        offload_info=metadata.offload_info(nodes),
+        assembly=header.get("module asm", ""),
+    )
+
+
+def _target_id(preamble: str) -> str:
+    targets = Counter(_CPU.findall(preamble))
+    if not targets:
+        return ""
+    cpu, features = targets.most_common(1)[0][0]
+    settings = sorted(f[1:] + f[0] for f in features.split(",") if f[1:] in ("xnack", "sramecc"))
+    return "" if cpu == "generic" else ":".join((cpu, *settings))
+
+
+def _references(text: str) -> tuple[str, ...]:
+    if "@" not in text:
+        return ()
+    if "metadata " in text:
+        text = _without_metadata_operands(text)
+    return tuple([parse_name(token) for token in dict.fromkeys(_REFERENCE.findall(text)) if token])
+
+
+def _without_metadata_operands(text: str) -> str:
+    kept = []
+    at = 0
+    for match in _METADATA_OPERAND.finditer(text):
+        if match[1] and match.start() >= at:
+            kept.append(text[at : match.start()])
+            at = end_of_operand(text, match.end())
+    return " ".join((*kept, text[at:]))
+
+
+def _section_and_comdat(text: str, name: str) -> tuple[str, str | None]:
+    section, comdat = "", None
+    if " section " in text or " comdat" in text:
+        for quoted, keyword, group in SECTION_OR_COMDAT.findall(text):
+            if quoted:
+                section = parse_name(quoted)
+            elif keyword:
+                comdat = parse_name(group) if group else name
+    return section, comdat
+
+
+def _function(line: str, body: str, source: Source, unit: str) -> Symbol:
+    match = _FUNCTION.match(line)
+    if not match:
+        raise _unexpected(unit, line)
+    linkage, dso_local, visibility, dll_storage, lead, convention, token = match.groups("")
+    name = parse_name(token)
+    header = line[match.end() :]
+    section, comdat = _section_and_comdat(header, name)
+    after = _AFTER_PARAMETERS.search(header)
+    text = header + body
+    return Symbol(
+        name,
+        "function",
+        linkage or "external",
+        bool(body),
+        visibility or "default",
+        dll_storage,
+        (after and after[1]) or "",
+        bool(dso_local),
+        convention,
+        comdat,
+        section,
+        refs=_references(text),
+        # Debug records, switch cases and the second line of an invoke are indented further.
+        instructions=body.count("\n  ") - body.count("\n    ") - body.count("\n  ]"),
+        returns_at_once=bool(_RETURNS_AT_ONCE.match(body)),
+        unit=unit,
+        source_name=name,
+        code=(Code(source, lead, text),),
+    )
+
+
+def _variable(line: str, source: Source, unit: str) -> Symbol:
+    match = _VARIABLE.match(line)
+    if not match:
+        raise _unexpected(unit, line)
+    token, linkage, dso_local, visibility, dll_storage, lead, unnamed, _, space, external, keyword = (
+        match.groups("")
+    )
+    name = parse_name(token)
+    text = line[match.start(8) :]
+    section, comdat = _section_and_comdat(text, name)
+    kind = cast("Kind", keyword if keyword in ("alias", "ifunc") else "variable")
+    return Symbol(
+        name,
+        kind,
+        linkage or "external",
+        linkage not in ("external", "extern_weak"),
+        visibility or "default",
+        dll_storage,
+        unnamed,
+        bool(dso_local),
+        comdat=comdat,
+        section=section,
+        externally_initialized=bool(external),
+        constant=keyword == "constant",
+        address_space=_alias_address_space(text) if kind == "alias" else int(space or 0),
+        refs=_references(text),
+        structors=_structors(text) if name in STRUCTOR_LISTS else (),
+        unit=unit,
+        source_name=name,
+        code=(Code(source, lead, text),),
+    )
+
+
+def _alias_address_space(text: str) -> int:
+    start = end_of_operand(text, 0) + 2
+    aliasee = text[start : end_of_operand(text, start)]
+    at = aliasee.rfind(" to ptr") if aliasee.startswith(("addrspacecast", "inttoptr")) else 0
+    pointer = _POINTER.search(aliasee, at)
+    return int(pointer[1] or 0) if pointer else 0
+
+
+def structor(element: str) -> Structor | None:
+    """One `{ i32, ptr, ptr } { i32 65535, ptr @function, ptr @key }`."""
+    names = globals_in(element)
+    return Structor(names[0], names[1] if len(names) > 1 else None) if names else None
+
+
+def _structors(text: str) -> tuple[Structor, ...]:
+    return tuple(filter(None, map(structor, operands(initializer(text), 0))))

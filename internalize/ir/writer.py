@@ -1,0 +1,144 @@
+"""Prints the model as IR again, with the linkage that the passes gave it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+
+from ..model import STRUCTOR_LISTS, Code, Module, Source, Symbol
+from .scanner import structor
+from .syntax import (
+    GLOBAL_OR_STRING,
+    SECTION_OR_COMDAT,
+    end_of_group,
+    end_of_operand,
+    end_of_type,
+    initializer,
+    operands,
+    parse_name,
+    quote,
+)
+
+_FUNCTION_ATTRIBUTES = re.compile(r"(?: (?:local_)?unnamed_addr)?(?: addrspace\(\d+\))?(?: #\d+)?")
+_KEYWORD = re.compile(r".*?(?:global|constant) ")
+
+
+def print_parts(module: Module) -> list[str]:
+    """One text for each source that the module's symbols came from.
+
+    With several, every definition is external and every comdat unique, so that LLVM's linker joins
+    them without making choices of its own. The caller then restores the linkage.
+    """
+    by_source: dict[Source, list[tuple[Symbol, Code]]] = {}
+    for symbol in module.symbols.values():
+        for code in symbol.code:
+            by_source.setdefault(code.source, []).append((symbol, code))
+    if not by_source:
+        return [f'target triple = "{quote(module.triple).strip(chr(34))}"\n']
+    joined = len(by_source) > 1
+    return [
+        _Part(module, source, f"{number}." if joined else None).print(symbols)
+        for number, (source, symbols) in enumerate(by_source.items())
+    ]
+
+
+class _Part:
+    def __init__(self, module: Module, source: Source, comdat_prefix: str | None) -> None:
+        self._module = module
+        self._source = source
+        self._comdat_prefix = comdat_prefix
+        self._comdats: dict[str, str] = {}
+        self._mentioned: dict[str, str] = {}
+
+    def print(self, symbols: list[tuple[Symbol, Code]]) -> str:
+        lines = [self._rename(self._source.preamble, symbols[0][1].renames)]
+        lines += (self._print_symbol(symbol, code) for symbol, code in symbols)
+        for symbol, _ in symbols:
+            self._mentioned.pop(symbol.name, None)
+        lines += self._foreign_declarations()
+        lines += (f"${quote(name)} = comdat {kind}" for name, kind in self._comdats.items())
+        return "\n".join(lines) + "\n"
+
+    def _foreign_declarations(self) -> Iterator[str]:
+        """What another part defines, and deleted symbols that metadata still names."""
+        for name, original in self._mentioned.items():
+            symbol = self._source.symbols[original]
+            plain = symbol.declaration()._replace(name=name, visibility="default", dll_storage="")
+            yield _declaration(plain, symbol.code[0])
+
+    def _rename(self, text: str, renames: Mapping[str, str] | None) -> str:
+        def replace(match: re.Match[str]) -> str:
+            if not match[1]:
+                return match[0]
+            original = parse_name(match[1])
+            name = renames.get(original, original) if renames else original
+            self._mentioned[name] = original
+            return "@" + quote(name)
+
+        return GLOBAL_OR_STRING.sub(replace, text) if "@" in text else text
+
+    def _print_symbol(self, symbol: Symbol, code: Code) -> str:
+        if not symbol.defined:
+            return _declaration(symbol, code)
+        if self._comdat_prefix is not None and symbol.linkage != "appending":
+            symbol = symbol._replace(linkage="external")
+        text = _kept_structors(symbol, code) if symbol.name in STRUCTOR_LISTS else code.text
+        header, newline, body = self._rename(text, code.renames).partition("\n")
+        if " comdat" in header:
+            header = SECTION_OR_COMDAT.sub(lambda match: self._comdat_clause(symbol, match), header)
+        if symbol.kind == "function":
+            return f"define {_prefix(symbol)}{code.lead}@{quote(symbol.name)}{header}{newline}{body}"
+        unnamed_addr = symbol.unnamed_addr and symbol.unnamed_addr + " "
+        return f"@{quote(symbol.name)} = {_prefix(symbol)}{code.lead}{unnamed_addr}{header}"
+
+    def _comdat_clause(self, symbol: Symbol, match: re.Match[str]) -> str:
+        if not match[2]:
+            return match[0]
+        if symbol.comdat is None:
+            return ""
+        name = (self._comdat_prefix or "") + symbol.comdat
+        self._comdats[name] = self._module.comdats[symbol.comdat]
+        return f"{match[2]}(${quote(name)})"
+
+
+def _prefix(symbol: Symbol) -> str:
+    words = (
+        symbol.linkage if symbol.linkage != "external" or not symbol.defined else "",
+        "dso_local" if symbol.dso_local else "",
+        symbol.visibility if symbol.visibility != "default" else "",
+        symbol.dll_storage,
+    )
+    return "".join(word + " " for word in words if word)
+
+
+def _declaration(symbol: Symbol, code: Code) -> str:
+    name, text = quote(symbol.name), code.text
+    if symbol.kind == "function":
+        attributes = _FUNCTION_ATTRIBUTES.match(text, end_of_group(text, 0))
+        return f"declare {_prefix(symbol)}{code.lead}@{name}{text[: attributes.end() if attributes else 0]}"
+    if symbol.kind == "variable":
+        keyword = _KEYWORD.match(text)
+        shape = text[: end_of_type(text, keyword.end() if keyword else 0)]
+        return f"@{name} = {_prefix(symbol)}{code.lead}{shape}"
+    start = len(symbol.kind) + 1
+    result, end = end_of_type(text, start), end_of_operand(text, start)
+    if result < end:
+        return f"declare {_prefix(symbol)}{text[start:result]} @{name}{text[result + 1 : end]}"
+    return f"@{name} = {_prefix(symbol)}addrspace({symbol.address_space}) global {text[start:end]}"
+
+
+def _kept_structors(symbol: Symbol, code: Code) -> str:
+    """A structor list without the elements that a link or GlobalDCE dropped."""
+    renames = code.renames or {}
+    wanted = set(symbol.structors)
+    elements = operands(initializer(code.text), 0)
+    kept = [
+        element
+        for element in elements
+        if (entry := structor(element))
+        and tuple(name and renames.get(name, name) for name in entry) in wanted
+    ]
+    if kept == elements:
+        return code.text
+    head = code.text[: code.text.index("[")]
+    return f"{head}[{len(kept)} x {elements[0][: end_of_type(elements[0], 0)]}] [{', '.join(kept)}]"

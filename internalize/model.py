@@ -1,0 +1,255 @@
+"""The module model: global values, who refers to whom, and what the host needs of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+Kind = Literal["function", "variable", "alias", "ifunc"]
+Action = Literal["preserved", "internalized", "hidden", "discarded", "removed"]
+NeedKind = Literal["kernel", "variable", "any"]
+NeedSource = Literal["host", "option", "runtime", "inferred"]
+
+LOCAL = frozenset({"internal", "private"})
+LINKONCE = frozenset({"linkonce", "linkonce_odr"})
+WEAK = frozenset({"weak", "weak_odr"})
+WEAK_FOR_LINKER = LINKONCE | WEAK | {"common", "extern_weak"}
+INTERPOSABLE = frozenset({"weak", "linkonce", "common", "extern_weak"})
+DISCARDABLE = LOCAL | LINKONCE | {"available_externally"}
+
+USED_LISTS = ("llvm.used", "llvm.compiler.used")
+STRUCTOR_LISTS = ("llvm.global_ctors", "llvm.global_dtors")
+KERNEL_CONVENTIONS = frozenset({"amdgpu_kernel", "ptx_kernel", "spir_kernel"})
+
+
+@dataclass(eq=False)
+class Source:
+    """What the symbols of one printed module share: types, attributes and metadata."""
+
+    preamble: str = ""
+    symbols: dict[str, Symbol] = field(default_factory=dict, repr=False)
+
+
+class Code(NamedTuple):
+    """A symbol's IR apart from its name and linkage. Only `ir/` looks inside."""
+
+    source: Source
+    lead: str
+    text: str
+    renames: Mapping[str, str] | None = None
+
+
+class Structor(NamedTuple):
+    """One element of llvm.global_ctors or llvm.global_dtors."""
+
+    function: str
+    key: str | None
+
+
+class Symbol(NamedTuple):
+    """One global value, in LLVM's terms. A tuple, because a library has tens of thousands."""
+
+    name: str
+    kind: Kind
+    linkage: str = "external"
+    defined: bool = True
+    visibility: str = "default"
+    dll_storage: str = ""
+    unnamed_addr: str = ""
+    dso_local: bool = False
+    calling_convention: str = ""
+    comdat: str | None = None
+    section: str = ""
+    externally_initialized: bool = False
+    constant: bool = False
+    address_space: int = 0
+    refs: tuple[str, ...] = ()
+    """The symbols that its body, initializer, aliasee or resolver names."""
+    instructions: int = 0
+    returns_at_once: bool = False
+    structors: tuple[Structor, ...] = ()
+    unit: str = ""
+    """The input that it came from."""
+    source_name: str = ""
+    """Its name in that input. A link renames local symbols that clash."""
+    code: tuple[Code, ...] = ()
+
+    @property
+    def is_local(self) -> bool:
+        return self.linkage in LOCAL
+
+    @property
+    def is_kernel(self) -> bool:
+        return self.calling_convention in KERNEL_CONVENTIONS
+
+    @property
+    def is_unnamed(self) -> bool:
+        """Unnamed globals go by their slot number here: `@0`."""
+        return self.source_name[:1] == "@" and self.source_name[1:].isdigit()
+
+    @property
+    def is_shared_memory(self) -> bool:
+        """LDS on AMDGPU, `.shared` on NVPTX. It has no address that the host could use."""
+        return self.address_space == 3
+
+    @property
+    def linker_name(self) -> str:
+        """A leading \\01 only tells LLVM not to mangle the name."""
+        return self.name.removeprefix("\x01")
+
+    @property
+    def defined_for_linker(self) -> bool:
+        return self.defined and self.linkage != "available_externally"
+
+    @property
+    def in_symbol_table(self) -> bool:
+        """Whether a linker sees it (ModuleSymbolTable: global and not format-specific)."""
+        return not (self.linkage in LOCAL or self.name.startswith("llvm.") or self.section == "llvm.metadata")
+
+    def internalized(self) -> Symbol:
+        return self._replace(linkage="internal", visibility="default", dll_storage="", dso_local=True)
+
+    def with_visibility(self, visibility: str) -> Symbol:
+        if visibility == self.visibility:
+            return self
+        dll_storage = "" if visibility == "hidden" or self.dll_storage == "dllimport" else self.dll_storage
+        return self._replace(visibility=visibility, dll_storage=dll_storage, dso_local=True)
+
+    def with_structors(self, structors: Iterable[Structor]) -> Symbol:
+        kept = tuple(structors)
+        return self._replace(
+            structors=kept, refs=tuple({name: 0 for entry in kept for name in entry if name})
+        )
+
+    def declaration(self) -> Symbol:
+        if not self.defined:
+            return self
+        return self._replace(
+            linkage="external", defined=False, comdat=None, refs=(), instructions=0, returns_at_once=False
+        )
+
+
+class Summary(NamedTuple):
+    """How a symbol uses the symbols that it refers to, as far as ThinLTO's importer cares."""
+
+    noinline: bool = False
+    alwaysinline: bool = False
+    calls: frozenset[str] = frozenset()
+    loads: frozenset[str] = frozenset()
+    stores: frozenset[str] = frozenset()
+    other: frozenset[str] = frozenset()
+
+
+class OffloadInfo(NamedTuple):
+    """A kernel or variable that `!omp_offload.info` lists."""
+
+    name: str
+    kind: NeedKind
+    flags: int
+
+
+@dataclass(frozen=True)
+class Module:
+    """One translation unit, or the result of linking several."""
+
+    name: str
+    symbols: Mapping[str, Symbol] = field(repr=False)
+    triple: str = ""
+    arch: str = ""
+    comdats: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """Each comdat's selection kind."""
+    flags: Mapping[str, int] = field(default_factory=dict)
+    """The module flags that hold an integer."""
+    source_filename: str = ""
+    producer: int | None = None
+    """The major version of the clang or flang that wrote it."""
+    offload_info: tuple[OffloadInfo, ...] = ()
+    assembly: str = ""
+    partial: bool = False
+    """Some function bodies were not read, so their references are absent."""
+
+    def with_symbols(self, symbols: Iterable[Symbol]) -> Module:
+        return replace(self, symbols={symbol.name: symbol for symbol in symbols})
+
+    def members(self, array: str) -> tuple[str, ...]:
+        """The symbols in one of the used or structor lists."""
+        symbol = self.symbols.get(array)
+        return symbol.refs if symbol else ()
+
+    def base_object(self, symbol: Symbol) -> Symbol:
+        """The function or variable behind any aliases. The verifier has ruled out cycles."""
+        while symbol.kind == "alias" and len(symbol.refs) == 1:
+            symbol = self.symbols[symbol.refs[0]]
+        return symbol
+
+    def comdat_of(self, symbol: Symbol) -> str | None:
+        return self.base_object(symbol).comdat if symbol.kind == "alias" else symbol.comdat
+
+    @cached_property
+    def users(self) -> Mapping[str, list[str]]:
+        """For each symbol that has a use, the symbols that refer to it."""
+        users: dict[str, list[str]] = {}
+        for symbol in self.symbols.values():
+            for name in symbol.refs:
+                users.setdefault(name, []).append(symbol.name)
+        return users
+
+    @cached_property
+    def comdat_members(self) -> Mapping[str, list[str]]:
+        members: dict[str, list[str]] = {}
+        for symbol in self.symbols.values() if self.comdats else ():
+            if (comdat := self.comdat_of(symbol)) is not None:
+                members.setdefault(comdat, []).append(symbol.name)
+        return members
+
+
+class Decision(NamedTuple):
+    """What one step of the build did to one symbol, and why."""
+
+    symbol: str
+    step: str
+    action: Action
+    reason: str
+    users: tuple[str, ...] = ()
+    """The symbol's users when it was made local."""
+
+
+class Need(NamedTuple):
+    """A name that the host looks up in a device image."""
+
+    symbol: str
+    kind: NeedKind
+    evidence: str
+    source: NeedSource = "host"
+    language: str = ""
+    """openmp, hip, cuda or sycl, where known."""
+    role: str = ""
+    """What it is for, where that changes the effect or the fix: indirect, link, rpc-client, ..."""
+    scope: str = ""
+    """The file or fat binary whose images it is looked up in. Empty for host code that carries none."""
+    certain: bool = True
+    """False where it is not established that the runtime reads the name."""
+    origin: str = ""
+
+
+class Location(NamedTuple):
+    """A place in the source code."""
+
+    file: str
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Origin:
+    """The path to some bytes through the containers around them."""
+
+    file: str
+    parts: tuple[str, ...] = ()
+
+    def __truediv__(self, part: str) -> Origin:
+        return Origin(self.file, (*self.parts, part))
+
+    def __str__(self) -> str:
+        return " > ".join((self.file, *self.parts))

@@ -1,0 +1,89 @@
+"""Symbol names: demangled for display, and stripped of what changes between builds."""
+
+from __future__ import annotations
+
+import re
+
+_UNIT_SUFFIX = re.compile(r"(\.static\.|\.intern\.|__static__|__intern__)[0-9a-f]+|(\.llvm\.|\.__uniq\.)\d+")
+_VOLATILE = (
+    # OpenMP: device number, inode and line. A second region on one line has a count after that.
+    (re.compile(r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.+)_l\d+(?:_\d+)?(?![0-9a-zA-Z])", re.S),
+     r"__omp_offloading_*_\1_l*"),
+    (_UNIT_SUFFIX, r"\1\2*"),
+    (re.compile(r"\A(__hip_cuid_|__llvm_profile_sections_|__llvm_prf_nm_)[0-9a-f]+\Z"), r"\1*"),
+    # nvcc: anonymous namespaces and internal names carry a hash of the file's path.
+    (re.compile(r"(_GLOBAL__N__|_INTERNAL_)[0-9a-f]{8}_(\d+_\w+?_cu_)[0-9a-f]{8}"), r"\1*_\2*"),
+)  # fmt: skip
+_OFFLOAD_LINE = re.compile(r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_.+_l(\d{1,9})(?![0-9a-zA-Z])", re.S)
+_UNPRINTABLE = re.compile(
+    "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+# LLVM's demangler recurses once per nested type, and it runs in this process.
+_LONGEST_DEMANGLED = 8192
+
+
+def decode(raw: bytes) -> str:
+    """A name is any bytes; those that are not UTF-8 survive as surrogates."""
+    return raw.decode("utf-8", "surrogateescape")
+
+
+def encode(name: str) -> bytes:
+    return name.encode("utf-8", "surrogateescape")
+
+
+def printable(text: str) -> str:
+    """Text with control characters and stray bytes in LLVM's `\\0A` notation."""
+    return _UNPRINTABLE.sub(_escape, text)
+
+
+def _escape(match: re.Match[str]) -> str:
+    stray = "\udc80" <= match[0] <= "\udcff"
+    raw = match[0].encode("utf-8", "surrogateescape" if stray else "surrogatepass")
+    return "".join(f"\\{byte:02X}" for byte in raw)
+
+
+def without_unit_suffix(name: str) -> str:
+    return _UNIT_SUFFIX.sub("", name)
+
+
+def demangle(name: str) -> str:
+    """The C++ spelling, or the name itself when it is not mangled."""
+    if not name.startswith("_Z") or len(name) > _LONGEST_DEMANGLED or not name.isascii():
+        return name
+    import pycxxfilt
+
+    try:
+        return pycxxfilt.demangle(without_unit_suffix(name)) or name
+    except ValueError:
+        return name
+
+
+def stable(name: str) -> str:
+    """The name with `*` for inode numbers, line numbers and per-unit hashes."""
+    for pattern, replacement in _VOLATILE:
+        name = pattern.sub(replacement, name)
+    return name
+
+
+def offload_line(name: str) -> int | None:
+    """The source line in the name of an OpenMP kernel or indirect function."""
+    match = _OFFLOAD_LINE.match(name)
+    return int(match[1]) if match else None
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listing(items: list[str], most: int = 3) -> str:
+    """`a`, `a and b`, or `a, b, c and 4 more`."""
+    if len(items) > most:
+        items = [*items[:most], f"{len(items) - most:,} more"]
+    return " and ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
+
+
+def did_you_mean(word: str, known: list[str]) -> str:
+    import difflib
+
+    close = difflib.get_close_matches(word, known, n=1)
+    return f" (did you mean '{close[0]}'?)" if close else ""

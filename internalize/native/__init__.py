@@ -1,0 +1,1 @@
+"""What each loader can find in finished code."""

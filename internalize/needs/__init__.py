@@ -1,0 +1,1 @@
+"""What the host looks up by name: one module per source of evidence."""

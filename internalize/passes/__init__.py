@@ -1,0 +1,1 @@
+"""Linking, Internalize and GlobalDCE as pure functions of the module model."""

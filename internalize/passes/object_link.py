@@ -1,0 +1,68 @@
+"""llc on each module and then `ld.lld -shared`: symbol resolution, and nothing is internalized."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from ..model import LINKONCE, Decision, Module, Summary, Symbol
+from .mover import Mover
+from .rename import separate_locals
+from .resolution import hidden_elsewhere, resolve
+
+STEP = "ld.lld"
+LOST_COMDAT = "the link takes its comdat from another file, which lacks it"
+
+
+def object_link(modules: Sequence[Module], name: str) -> tuple[Module, list[Decision]]:
+    if len(modules) == 1:
+        return modules[0], []
+    modules = separate_locals([_as_emitted(module) for module in modules])
+    resolution = resolve(modules)
+    mover = Mover(name)
+    decisions = []
+    for index, module in enumerate(modules):
+        source = dict(module.symbols)
+        chosen = []
+        for key, symbol in module.symbols.items():
+            discarded = module.comdat_of(symbol) in resolution.discarded_comdats[index]
+            if symbol.in_symbol_table:
+                source[key] = resolution.with_visibility(symbol)
+            if not symbol.defined or (symbol.in_symbol_table and resolution.prevailing.get(key) != index):
+                continue
+            if discarded:
+                decisions.append(Decision(key, STEP, "removed", LOST_COMDAT))
+            else:
+                chosen.append(key)
+        mover.move(module, source, chosen)
+    linked = mover.finish()
+    return linked, decisions + hidden_elsewhere(modules, linked, STEP)
+
+
+def _as_emitted(module: Module) -> Module:
+    """An available_externally variable leaves no trace of its visibility in an object file."""
+    return module.with_symbols(
+        s.declaration().with_visibility("default")
+        if s.linkage == "available_externally" and s.kind == "variable"
+        else s
+        for s in module.symbols.values()
+    )
+
+
+def always_inline(module: Module, summarize: Callable[[Symbol], Summary]) -> tuple[Module, list[Decision]]:
+    """The back end inlines alwaysinline functions at any -O, then deletes the discardable ones that are only called."""
+    gone = set()
+    for name, symbol in module.symbols.items():
+        if (
+            symbol.kind == "function"
+            and symbol.linkage in (*LINKONCE, "available_externally")
+            and summarize(symbol).alwaysinline
+        ):
+            alone = symbol.comdat is None or len(module.comdat_members[symbol.comdat]) == 1
+            users = (summarize(module.symbols[user]) for user in module.users.get(name, ()))
+            if alone and not any(name in u.other | u.stores for u in users):
+                gone.add(name)
+    if gone:
+        module = module.with_symbols(s.internalized() if n in gone else s for n, s in module.symbols.items())
+    return module, [
+        Decision(name, "the back end", "discarded", "it is always inlined") for name in sorted(gone)
+    ]

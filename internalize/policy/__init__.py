@@ -1,0 +1,1 @@
+"""Preserve predicates, the policies made of them, and the plugin registry."""

@@ -1,0 +1,77 @@
+"""A policy is a build to model: its stages, and the predicates of its Internalize pass."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
+
+from ..targets import family
+
+FLAG = "-amdgpu-internalize-symbols"
+
+Stage = Literal[
+    "llvm-link", "lto-link", "thin-link", "object-link",
+    "simplify", "optimize", "lto-optimize",
+    "internalize",
+]  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Policy:
+    name: str
+    description: str
+    stages: tuple[Stage, ...] = ("llvm-link", "internalize")
+    predicates: tuple[str, ...] = ()
+    """Names of registered predicates, or `module:function`."""
+    flag_pipeline: str | None = None
+    """Where the AMDGPU flag adds the pass. Whether it does depends on the release, the target and -O."""
+
+    def __post_init__(self) -> None:
+        if unknown := set(self.stages) - set(get_args(Stage)):
+            raise ValueError(f"unknown stages: {', '.join(sorted(unknown))}")
+
+    def derive(self, name: str, description: str, *predicates: str) -> Policy:
+        """This policy with more predicates."""
+        merged = tuple(dict.fromkeys(self.predicates + predicates))
+        return replace(self, name=name, description=description, predicates=merged)
+
+    def fits(self, triple: str) -> bool:
+        return self.flag_pipeline is None or family(triple) in ("amdgpu", "")
+
+
+def _amdgpu(name: str, description: str, pipeline: str, *stages: Stage) -> Policy:
+    return Policy(name, description, stages, ("entry-points", "sanitizer", "has-uses"), pipeline)
+
+
+_GENERIC = Policy("generic", "llvm-link, then opt -passes=internalize,globaldce", predicates=("api-list",))
+
+BUILT_IN = {
+    policy.name: policy
+    for policy in (
+        Policy("none", "llc, then ld.lld -shared", ("object-link",)),
+        Policy("lto", "ld.lld -shared on bitcode", ("lto-link", "lto-optimize")),
+        _amdgpu(
+            "amdgpu", f"opt {FLAG} on each unit, then as none",
+            "default", "simplify", "internalize", "optimize", "object-link",
+        ),
+        _amdgpu(
+            "amdgpu-prelink", f"{FLAG} on each -flto compile, then as lto",
+            "pre-link", "simplify", "internalize", "optimize", "lto-link", "lto-optimize",
+        ),
+        _amdgpu("amdgpu-lto", f"full LTO with -plugin-opt={FLAG}", "lto", "lto-link", "lto-optimize", "internalize"),
+        _amdgpu(
+            "amdgpu-thinlto", f"ThinLTO with -plugin-opt={FLAG}",
+            "thinlto", "thin-link", "internalize", "optimize", "object-link",
+        ),
+        _GENERIC,
+        _GENERIC.derive("entry-points", "generic, but kernels are preserved", "entry-points"),
+        _GENERIC.derive(
+            "host-aware", "generic, but kernels and all that the host looks up are preserved",
+            "entry-points", "rpc-client", "sanitizer", "host-referenced",
+        ),
+    )
+}  # fmt: skip
+
+
+def default_name(triple: str) -> str:
+    return "amdgpu-lto" if family(triple) == "amdgpu" else "lto"

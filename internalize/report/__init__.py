@@ -1,0 +1,1 @@
+"""Output formats. They render results and decide nothing."""

@@ -1,0 +1,74 @@
+"""Markdown, for a pull request comment or a job summary."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ..names import printable
+from ..results import Comparison, Report
+from . import common
+
+# An underscore inside a word is never emphasis. The zero-width space stops mentions and bare links.
+_MARKUP = re.compile(r"[\\`*\[\]|~#$!]|(?<![^\W_])_|_(?![^\W_])")
+_INERT = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@&#8203;"})
+
+
+def _text(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", printable(text)).translate(_INERT).replace("://", ":&#8203;//")
+
+
+def _table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    yield "| " + " | ".join(map(_text, titles)) + " |"
+    yield "|" + " --- |" * len(titles)
+    yield from ("| " + " | ".join(map(_text, row)) + " |" for row in rows)
+    yield ""
+
+
+def render(report: Report) -> str:
+    lines = [f"## internalize {report.command}", ""]
+    if report.command == "compare":
+        for comparison in report.comparisons:
+            lines += _comparison(comparison)
+    else:
+        lines += (f"**{_text(common.summary(report))}**", "")
+        lines += (f"- Checked: {_text(how)}" for how in dict.fromkeys(map(common.how, report.images)))
+        lines += ("", *_findings(report))
+    lines += (f"- **Could not check:** {_text(str(problem))}" for problem in report.problems)
+    lines += (f"- Warning: {_text(common.stale_message(entry))}" for entry in report.stale)
+    lines += (f"- Note: {_text(remark)}" for remark in common.remarks(report))
+    return "\n".join(lines).rstrip() + "\n"
+
+
+def _findings(report: Report) -> Iterator[str]:
+    for group in common.grouped(report.findings):
+        finding = group.finding
+        yield from (f"### {finding.severity} ({finding.rule}): {_text(common.title(finding))}", "")
+        where = (
+            ("targets", common.targets_of(group)),
+            ("source", common.place(finding.location) if finding.location else ""),
+        )
+        yield from (
+            f"- **{label}:** {_text(text)}" for label, text in (*where, *common.details(finding)) if text
+        )
+        yield ""
+
+
+def _comparison(comparison: Comparison) -> Iterator[str]:
+    yield from (f"### {_text(f'{comparison.origin} ({comparison.arch})')}", "")
+    yield from _table(common.SCORE_TITLES, [common.score_cells(score) for score in comparison.scores])
+    yield from (f"**{_text(common.tightest(comparison))}**", "")
+    policies = [score.policy for score in comparison.scores]
+    rows = [
+        [
+            common.display(d.symbol),
+            *(
+                "" if row is None else "exported" if row.exported else row.fate
+                for row in map(d.outcomes.get, policies)
+            ),
+        ]
+        for d in comparison.differences
+        if d.needed
+    ]
+    if rows:
+        yield from _table(("the host needs", *policies), rows)

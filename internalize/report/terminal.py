@@ -1,0 +1,84 @@
+"""Lines, tables and colour for the text report. All text is made printable on its way in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from ..names import printable
+
+T = TypeVar("T")
+_COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36", "good": "1;32", "strong": "1", "faint": "2"}
+_WIDEST_COLUMN = 48
+
+
+class Page:
+    def __init__(self, *, colour: bool = False, limit: int | None = None) -> None:
+        """`limit` is the most items shown of any one list."""
+        self._colour = colour
+        self._limit = limit
+        self._lines: list[str] = []
+
+    def text(self) -> str:
+        return "\n".join(self._lines).strip("\n") + "\n" if self._lines else ""
+
+    def line(self, *pieces: str | tuple[str, str]) -> None:
+        """Each piece is text, or text and its style."""
+        self._lines.append(
+            "".join(
+                self._paint(*piece) if isinstance(piece, tuple) else printable(piece) for piece in pieces
+            ).rstrip()
+        )
+
+    def _paint(self, text: str, style: str) -> str:
+        return (
+            f"\x1b[{_COLOURS[style]}m{printable(text)}\x1b[0m" if self._colour and style else printable(text)
+        )
+
+    def gap(self) -> None:
+        if self._lines and self._lines[-1]:
+            self._lines.append("")
+
+    def field(self, label: str, text: str) -> None:
+        self.line((f"  {label:<10} ", "faint"), text)
+
+    def some(self, items: Sequence[T], noun: str, indent: str = "") -> Iterable[T]:
+        """The items within the limit, and after them a line that counts the rest."""
+        yield from items[: self._limit]
+        if self._limit is not None and len(items) > self._limit:
+            self.line(
+                (f"{indent}... and {len(items) - self._limit:,} more {noun}; --all shows them", "faint")
+            )
+
+    def abridged(self, items: list[str]) -> list[str]:
+        """Both ends of a long list that goes on one line."""
+        if self._limit is None or len(items) <= self._limit:
+            return items
+        half = self._limit // 2
+        return [*items[:half], f"({len(items) - 2 * half:,} more; --all shows them)", *items[-half:]]
+
+    def table(
+        self,
+        titles: Sequence[str],
+        rows: Sequence[Sequence[str]],
+        noun: str = "",
+        *,
+        numbers: range = range(0),
+    ) -> None:
+        """Cut to the limit if `noun` is given. The columns in `numbers` align to the right."""
+        shown = rows[: self._limit] if noun else rows
+        widths = [
+            min(max(len(printable(row[at])) for row in (titles, *shown)), _WIDEST_COLUMN)
+            for at in range(len(titles))
+        ]
+
+        def join(row: Sequence[str]) -> str:
+            cells = (printable(cell) for cell in row)
+            return "  ".join(
+                c.rjust(w) if at in numbers else c.ljust(w)
+                for at, (c, w) in enumerate(zip(cells, widths, strict=True))
+            ).rstrip()
+
+        self.line((join(titles), "faint"))
+        for row in self.some(rows, noun) if noun else rows:
+            self.line(join(row))

@@ -1,0 +1,196 @@
+"""The text report, in the manner of a compiler's diagnostics."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from ..names import demangle, plural
+from ..results import Comparison, Finding, Image, Report, Story
+from . import common
+from .common import display
+from .terminal import Page
+
+_IMAGES_NAMED = 4
+
+
+def render(report: Report, *, colour: bool = False, limit: int | None = None, problems: bool = True) -> str:
+    """`problems` is False where the caller prints them elsewhere."""
+    page = Page(colour=colour, limit=limit)
+    _BODIES.get(report.command, _check)(page, report)
+    page.gap()
+    for note in page.some(report.notes, "notes"):
+        page.line(("note: ", "note"), note)
+    for entry in page.some(report.stale, "stale entries"):
+        page.line(("warning: ", "warning"), common.stale_message(entry))
+    for problem in report.problems if problems else ():
+        page.line(("error: ", "error"), str(problem))
+    page.gap()
+    for path in report.written:
+        page.line(f"wrote {path}")
+    if report.command in ("check", "diagnose", "diff", "apply") and (report.images or report.findings):
+        page.line(
+            (common.summary(report), {"clean": "good", "findings": "error"}.get(report.status, "warning"))
+        )
+    return page.text()
+
+
+def _headings(page: Page, images: tuple[Image, ...]) -> None:
+    if len(images) <= _IMAGES_NAMED:
+        for image in images:
+            page.line((common.heading(image), "strong"))
+        return
+    groups: dict[tuple[str, str], list[Image]] = {}
+    for image in images:
+        groups.setdefault(
+            (image.origin if image.policy else image.origin.partition(" > ")[0], common.how(image)), []
+        ).append(image)
+    for (origin, how), members in page.some(list(groups.items()), "files"):
+        targets = ", ".join(sorted({image.target for image in members}))
+        page.line((f"{origin}: {plural(len(members), 'image')} ({targets}), {how}", "strong"))
+
+
+def _finding(page: Page, finding: Finding, targets: str = "") -> None:
+    page.gap()
+    page.line(
+        (f"{finding.severity}[{finding.rule}]", finding.severity), (f": {common.title(finding)}", "strong")
+    )
+    if targets:
+        page.field("targets", targets)
+    if finding.location and finding.location.line:
+        page.field("source", common.place(finding.location))
+    for label, text in common.details(finding):
+        page.field(label, text)
+
+
+def _findings(page: Page, report: Report) -> None:
+    several = len({image.target for image in report.images}) > 1
+    for group in page.some(common.grouped(report.findings), "findings"):
+        _finding(
+            page,
+            group.finding,
+            common.targets_of(group) if several and group.finding.rule != "missing-arch" else "",
+        )
+
+
+def _check(page: Page, report: Report) -> None:
+    _headings(page, report.images)
+    for diagnosis in page.some(report.diagnoses, "logged failures"):
+        page.gap()
+        repeats = f" (and {diagnosis.repeats - 1:,} more)" if diagnosis.repeats > 1 else ""
+        page.line(
+            (f"log line {diagnosis.line}{repeats}: ", "note"),
+            (display(diagnosis.symbol) if diagnosis.symbol else diagnosis.text, "strong"),
+        )
+        page.line(f"  {diagnosis.explanation}")
+    _findings(page, report)
+    page.gap()
+    for kind, label in (("gained", "gained"), ("dropped", "no longer needed")):
+        for name in page.some(sorted({c.symbol for c in report.changes if c.change == kind}), "names"):
+            page.line((f"{label}: ", "note"), display(name))
+
+
+def _symbols(page: Page, report: Report) -> None:
+    for image in page.some(report.images, "images"):
+        rows = image.symbols or ()
+        page.gap()
+        page.line((common.heading(image), "strong"))
+        # What is exported comes first, since a long list is cut.
+        ordered = sorted(rows, key=lambda row: (not row.exported, row.fate != "preserved", row.fate))
+        cells = [
+            (demangle(row.name), row.kind, row.fate, "yes" if row.exported else "no", row.reason)
+            for row in ordered
+        ]
+        if cells:
+            page.table(("symbol", "kind", "fate", "exported", "reason"), cells, "symbols")
+        fates = ", ".join(
+            f"{count:,} {fate}" for fate, count in sorted(Counter(row.fate for row in rows).items())
+        )
+        page.line(
+            plural(len(rows), "symbol")
+            + (f": {fates}; {sum(row.exported for row in rows):,} exported" if rows else "")
+        )
+    _findings(page, report)
+
+
+def _images(page: Page, report: Report) -> None:
+    rows = [
+        (i.target, i.format, f"{i.size or 0:,}", i.origin + (f" -> {i.extracted}" if i.extracted else ""))
+        for i in report.images
+    ]
+    if rows:
+        page.table(("target", "format", "bytes", "origin"), rows, "images", numbers=range(2, 3))
+        page.line(f"{plural(len(rows), 'image')} for {plural(len({row[0] for row in rows}), 'target')}")
+    _findings(page, report)
+
+
+def _compare(page: Page, report: Report) -> None:
+    for comparison in report.comparisons:
+        page.gap()
+        page.line((f"{comparison.origin} ({comparison.arch})", "strong"))
+        page.gap()
+        page.table(
+            common.SCORE_TITLES,
+            [common.score_cells(score) for score in comparison.scores],
+            numbers=range(1, 6),
+        )
+        _differences(page, comparison)
+        page.gap()
+        page.line((common.tightest(comparison), "good" if comparison.tightest else "error"))
+
+
+def _differences(page: Page, comparison: Comparison) -> None:
+    for difference in page.some(comparison.differences, "symbols on which they differ"):
+        page.gap()
+        page.line((display(difference.symbol), "strong"), " (the host needs it)" if difference.needed else "")
+        alike: dict[tuple[str, str], list[str]] = {}
+        for policy, row in difference.outcomes.items():
+            alike.setdefault(("exported" if row.exported else row.fate, row.reason), []).append(policy)
+        for (outcome, reason), policies in alike.items():
+            style = "error" if difference.needed and outcome != "exported" else ""
+            page.line((f"  {outcome:<13}", style), f"{', '.join(policies)}: ", (reason, "faint"))
+
+
+def _why(page: Page, report: Report) -> None:
+    for story in page.some(report.stories, "matches"):
+        page.gap()
+        where = f" in {story.origin}" + (f" ({story.arch})" if story.arch else "")
+        page.line(
+            (display(story.symbol), "strong"),
+            where + (f", under {story.policy}" if story.policy else ", observed"),
+        )
+        _story(page, story)
+
+
+def _story(page: Page, story: Story) -> None:
+    row, need = story.outcome, story.need
+    fate = f"{row.fate}, {'exported' if row.exported else 'not exported'}" if row else "not in the image"
+    page.field(
+        "outcome", fate + (f"; the host {'can' if need.resolvable else 'cannot'} resolve it" if need else "")
+    )
+    page.field("needed by", need.needed_by if need else "nothing on the host")
+    if story.definition:
+        page.field("definition", story.definition)
+    for user in page.some(story.users, "users", "  "):
+        page.field("used by", f"{demangle(user.name)}: {user.note}")
+    if story.policy and row and not story.users:
+        page.field("used by", "no device code")
+    for decision in story.decisions:
+        page.field("decision", f"{decision.action} by {decision.step}: {decision.reason}")
+    if row and not story.decisions:
+        page.field("reason", row.reason)
+    if story.chain:
+        page.field("chain", " -> ".join(page.abridged([demangle(name) for name in story.chain])))
+        page.field("root", f"{demangle(story.chain[0])}: {story.root_reason}")
+    if story.keeps_alive:
+        page.field(
+            "keeps",
+            ", ".join(page.abridged([demangle(name) for name in story.keeps_alive]))
+            + " (nothing else keeps these alive)",
+        )
+    if story.finding:
+        page.field("rule", story.finding.rule)
+        for label, text in common.details(story.finding)[1:]:
+            page.field(label, text)
+
+
+_BODIES = {"symbols": _symbols, "images": _images, "compare": _compare, "why": _why}

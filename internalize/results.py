@@ -1,0 +1,224 @@
+"""What the commands return. The output formats render these and add nothing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from .model import Decision, Location, NeedKind, NeedSource
+
+Severity = Literal["error", "warning"]
+Status = Literal["clean", "findings", "incomplete"]
+Fate = Literal["preserved", "internalized", "local", "removed", "declared"]
+
+SCHEMA = 1
+"""The version of the JSON report. New keys do not change it."""
+
+RULES = {
+    "internalized": "A policy or builtin link made the symbol local.",
+    "discarded": "The symbol's linkage lets the optimizer or LTO drop it.",
+    "not-exported": "The symbol was local or hidden to begin with.",
+    "missing": "The image has no such symbol.",
+    "no-descriptor": "The AMDGPU kernel has no .kd descriptor.",
+    "not-linked": "The symbol is in a library member that the device link does not take.",
+    "undefined-reference": "Live device code uses a symbol that nothing defines.",
+    "shadowed": "Device code uses a local twin of the variable that the host writes.",
+    "duplicate-definition": "Two files of one link define the symbol, and neither definition is weak.",
+    "missing-arch": "A required target has no image.",
+}
+
+
+class Problem(NamedTuple):
+    """Something that could not be checked."""
+
+    origin: str
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.origin}: {self.message}" if self.origin else self.message
+
+
+class User(NamedTuple):
+    """A symbol that refers to another in the input, and what became of that use."""
+
+    name: str
+    note: str
+
+
+class Finding(NamedTuple):
+    rule: str
+    severity: Severity
+    symbol: str
+    arch: str
+    needed_by: str
+    cause: str
+    effect: str
+    fix: str
+    origin: str = ""
+    """The image."""
+    file: str = ""
+    """The input file that the image is in, or the first of them."""
+    location: Location | None = None
+    nearest: str | None = None
+    users: tuple[User, ...] = ()
+    policy: str | None = None
+    """Set where one report speaks of several policies."""
+
+
+class NeedResult(NamedTuple):
+    symbol: str
+    resolvable: bool
+    kind: NeedKind
+    source: NeedSource
+    needed_by: str
+
+
+class SymbolResult(NamedTuple):
+    name: str
+    kind: str
+    fate: Fate
+    exported: bool
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Image:
+    """One link of IR, or one piece of finished code."""
+
+    origin: str
+    triple: str
+    arch: str
+    basis: Literal["simulated", "observed"]
+    format: str
+    policy: str | None = None
+    predicates: tuple[str, ...] = ()
+    llvm: int | None = None
+    opt_level: int | None = None
+    needs: tuple[NeedResult, ...] | None = None
+    symbols: tuple[SymbolResult, ...] | None = None
+    size: int | None = None
+    extracted: str | None = None
+
+    @property
+    def target(self) -> str:
+        return self.arch or self.triple
+
+
+class PolicyScore(NamedTuple):
+    policy: str
+    lost: tuple[str, ...]
+    """The needs that do not resolve."""
+    other_errors: tuple[str, ...]
+    """Symbols with another error, such as a reference that the policy leaves undefined."""
+    exported: int
+    internalized: int
+    removed: int
+    instructions: int
+
+
+class Difference(NamedTuple):
+    symbol: str
+    needed: bool
+    outcomes: dict[str, SymbolResult]
+    """By policy."""
+
+
+class Comparison(NamedTuple):
+    origin: str
+    arch: str
+    scores: tuple[PolicyScore, ...]
+    differences: tuple[Difference, ...]
+    tightest: str | None
+    """Of the policies that lose nothing, the one that exports least."""
+
+
+class Story(NamedTuple):
+    """All that is known of one symbol in one image."""
+
+    symbol: str
+    origin: str
+    arch: str
+    policy: str | None
+    definition: str
+    outcome: SymbolResult | None
+    need: NeedResult | None
+    finding: Finding | None
+    users: tuple[User, ...] = ()
+    refs: tuple[str, ...] = ()
+    decisions: tuple[Decision, ...] = ()
+    chain: tuple[str, ...] = ()
+    """The shortest path from another root to it."""
+    root_reason: str = ""
+    keeps_alive: tuple[str, ...] = ()
+    """What would be deleted with it."""
+
+
+class Diagnosis(NamedTuple):
+    """What the inputs say about one failure in a log."""
+
+    symbol: str | None
+    line: int
+    text: str
+    repeats: int
+    confirmed: bool
+    explanation: str
+    policy: str | None = None
+    flag: str | None = None
+
+
+class Change(NamedTuple):
+    symbol: str
+    arch: str
+    change: Literal["lost", "gained", "dropped"]
+    """`dropped` is a name that the new host no longer looks up."""
+
+
+class BaselineEntry(NamedTuple):
+    rule: str
+    symbol: str
+    arch: str
+    occurrences: int = 1
+    reason: str = ""
+
+
+class Accepted(NamedTuple):
+    finding: Finding
+    reason: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """The result of any command. The fields after `notes` are filled by the command that they name."""
+
+    command: str
+    images: tuple[Image, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    notes: tuple[str, ...] = ()
+    strict: bool = False
+    accepted: tuple[Accepted, ...] = ()
+    stale: tuple[BaselineEntry, ...] = ()
+    comparisons: tuple[Comparison, ...] = ()
+    stories: tuple[Story, ...] = ()
+    diagnoses: tuple[Diagnosis, ...] = ()
+    changes: tuple[Change, ...] = ()
+    written: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    """Every file that was read."""
+
+    def fails(self, finding: Finding) -> bool:
+        return self.strict or finding.severity == "error"
+
+    @property
+    def status(self) -> Status:
+        if any(map(self.fails, self.findings)):
+            return "findings"
+        return "incomplete" if self.problems else "clean"
+
+    @property
+    def exit_code(self) -> int:
+        if self.status == "findings" and self.command in ("check", "diagnose", "diff"):
+            return 1
+        if self.problems:
+            return 3
+        return int(self.command == "why" and not self.stories)

@@ -1,0 +1,39 @@
+"""Everything that differs between the LLVM releases that can be modelled."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Release(NamedTuple):
+    flag_acts_in: frozenset[str]
+    """The pipelines in which -amdgpu-internalize-symbols adds the pass."""
+    keeps_nvptx_rpc_client: bool
+    """Internalize exempts __llvm_rpc_client by name, on NVPTX alone."""
+    api_list_globs: bool
+    """The public API list takes globs, not just exact names."""
+    device_environment: str
+    """The variable that libomptarget writes the device's settings to."""
+    kernel_suffix: str
+    """Added to a kernel's name, the variable that libomptarget reads its configuration from."""
+    rpc_client: str | None
+
+
+_BEFORE_LINK = frozenset({"default", "thinlto", "pre-link"})
+_AT_LINK = frozenset({"default", "thinlto", "lto"})
+_OLD_ENVIRONMENT, _ENVIRONMENT = "omptarget_device_environment", "__omp_rtl_device_environment"
+LIBC_RPC_CLIENT, RPC_CLIENT = "__llvm_libc_rpc_client", "__llvm_rpc_client"
+
+RELEASES = {
+    14: Release(_BEFORE_LINK, False, False, _OLD_ENVIRONMENT, "_exec_mode", None),
+    15: Release(_BEFORE_LINK, False, True, _OLD_ENVIRONMENT, "_exec_mode", None),
+    16: Release(_BEFORE_LINK, False, True, _ENVIRONMENT, "_exec_mode", None),
+    17: Release(_BEFORE_LINK, False, True, _ENVIRONMENT, "_exec_mode", LIBC_RPC_CLIENT),
+    18: Release(_BEFORE_LINK, False, True, _ENVIRONMENT, "_kernel_environment", LIBC_RPC_CLIENT),
+    19: Release(_BEFORE_LINK, False, True, _ENVIRONMENT, "_kernel_environment", LIBC_RPC_CLIENT),
+    20: Release(_AT_LINK, True, True, _ENVIRONMENT, "_kernel_environment", RPC_CLIENT),
+    21: Release(_AT_LINK, True, True, _ENVIRONMENT, "_kernel_environment", RPC_CLIENT),
+    22: Release(_AT_LINK, True, True, _ENVIRONMENT, "_kernel_environment", RPC_CLIENT),
+}
+LATEST = max(RELEASES)
+RPC_CLIENTS = sorted({release.rpc_client for release in RELEASES.values() if release.rpc_client})

@@ -1,0 +1,167 @@
+"""Runs a function in a forked process, so that LLVM's aborts, options and stderr stay there."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import faulthandler
+import gc
+import os
+import pickle
+import resource
+import selectors
+import signal
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Generic, NamedTuple, NoReturn, TypeVar, cast
+
+from .errors import InputError, InternalizeError
+from .options import Limits
+
+T = TypeVar("T")
+_PR_SET_PDEATHSIG = 1
+_STDERR_KEPT = 1 << 16
+
+
+class Task(NamedTuple, Generic[T]):
+    origin: str
+    """What to blame if the worker dies."""
+    run: Callable[[], T]
+
+
+@dataclass
+class _Child:
+    origin: str
+    pid: int
+    result_fd: int
+    open_fds: set[int]
+    result: list[bytes] = field(default_factory=list)
+    stderr: bytes = b""
+
+
+def isolated(origin: str, run: Callable[[], T], limits: Limits) -> T:
+    [result] = run_all([Task(origin, run)], limits, jobs=1)
+    if isinstance(result, InputError):
+        raise result
+    return result
+
+
+def run_all(tasks: Iterable[Task[T]], limits: Limits, jobs: int) -> Iterator[T | InputError]:
+    """Each task's result or its failure, in order, from at most `jobs` workers at a time."""
+    waiting = iter(tasks)
+    started: deque[_Child] = deque()
+    with selectors.DefaultSelector() as selector:
+        try:
+            while True:
+                while sum(bool(c.open_fds) for c in started) < jobs and (task := next(waiting, None)):
+                    started.append(child := _start(task, limits))
+                    for fd in child.open_fds:
+                        selector.register(fd, selectors.EVENT_READ, child)
+                if not started:
+                    return
+                if started[0].open_fds:
+                    _receive(selector)
+                else:
+                    yield cast("T | InputError", _finish(started.popleft(), limits))
+        finally:
+            for child in started:
+                os.kill(child.pid, signal.SIGKILL)
+                os.waitpid(child.pid, 0)
+                for fd in child.open_fds:
+                    os.close(fd)
+
+
+def _start(task: Task[T], limits: Limits) -> _Child:
+    parent = os.getpid()
+    fds: list[int] = []
+    try:
+        fds += os.pipe()
+        fds += os.pipe()
+        pid = os.fork()
+    except OSError as error:
+        for fd in fds:
+            os.close(fd)
+        raise InputError(task.origin, f"cannot start a worker process: {error.strerror}") from None
+    result, result_end, stderr, stderr_end = fds
+    if pid == 0:
+        _serve(task, limits, parent, result_end, stderr_end)
+    os.close(result_end)
+    os.close(stderr_end)
+    return _Child(task.origin, pid, result, {result, stderr})
+
+
+def _serve(task: Task[T], limits: Limits, parent: int, result_fd: int, stderr_fd: int) -> NoReturn:
+    try:
+        os.dup2(stderr_fd, 1)
+        os.dup2(stderr_fd, 2)
+        _confine(limits, parent)
+        try:
+            message = pickle.dumps(task.run(), pickle.HIGHEST_PROTOCOL)
+        except InternalizeError as error:
+            message = pickle.dumps(error)
+        except MemoryError:
+            message = pickle.dumps(InputError(task.origin, "the worker ran out of memory"))
+        except Exception as error:
+            cause = f"the worker failed: {type(error).__name__}: {error}"
+            message = pickle.dumps(InputError(task.origin, cause))
+        with open(result_fd, "wb") as pipe:
+            pipe.write(message)
+        os._exit(0)
+    finally:
+        os._exit(1)
+
+
+def _confine(limits: Limits, parent: int) -> None:
+    gc.disable()  # A collection would touch, and so copy, every page of the parent.
+    faulthandler.disable()
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)
+    # The default actions end the process even while it is inside LLVM.
+    for number in (signal.SIGALRM, signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+    signal.alarm(limits.timeout)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if limits.max_memory:
+        with contextlib.suppress(ValueError):  # A tighter limit is already in force.
+            resource.setrlimit(resource.RLIMIT_AS, (limits.max_memory, limits.max_memory))
+
+
+def _receive(selector: selectors.BaseSelector) -> None:
+    for key, _ in selector.select():
+        child: _Child = key.data
+        chunk = os.read(key.fd, 1 << 20)
+        if not chunk:
+            selector.unregister(key.fd)
+            child.open_fds.remove(key.fd)
+            os.close(key.fd)
+        elif key.fd == child.result_fd:
+            child.result.append(chunk)
+        else:
+            child.stderr = (child.stderr + chunk)[-_STDERR_KEPT:]
+
+
+def _finish(child: _Child, limits: Limits) -> object:
+    status = os.waitstatus_to_exitcode(os.waitpid(child.pid, 0)[1])
+    if status != 0 or not child.result:
+        return InputError(child.origin, _cause_of_death(status, child.stderr, limits))
+    result = pickle.loads(b"".join(child.result))
+    if isinstance(result, InternalizeError) and not isinstance(result, InputError):
+        raise result
+    return result
+
+
+def _cause_of_death(status: int, stderr: bytes, limits: Limits) -> str:
+    if status == -signal.SIGALRM:
+        return f"the LLVM worker did not finish in {limits.timeout} s (raise --timeout)"
+    if any(sign in stderr for sign in (b"out of memory", b"bad_alloc", b"cannot allocate memory")):
+        return "the LLVM worker ran out of memory; the input is damaged or too large (see --max-memory)"
+    if status == -signal.SIGKILL:
+        return "the LLVM worker was killed, probably for lack of memory"
+    lines = [line.strip() for line in stderr.decode(errors="replace").splitlines() if line.strip()]
+    said = "; ".join(dict.fromkeys(lines[:1] + lines[-1:]))[:400]
+    how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    return f"damaged or invalid IR: LLVM stopped ({how})" + (f": {said}" if said else "")

@@ -1,0 +1,72 @@
+"""The real LLVM tools, which judge the product."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+FLAG = "-amdgpu-internalize-symbols"
+AMDGCN = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib"]
+BARE = ["-nogpulib", "-nogpuinc", "-Wno-unused-command-line-argument"]
+
+
+def path_of(tool, version=22):
+    """LLVM_BIN_20 and the like name a release that is not in Debian's place."""
+    return Path(os.environ.get(f"LLVM_BIN_{version}", f"/usr/lib/llvm-{version}/bin"), tool)
+
+
+def needs(*paths):
+    """Skips a test whose tools or libraries are absent. In CI a skip is a failure: see conftest.py."""
+    missing = [str(path) for path in paths if not (path and Path(path).exists())]
+    return pytest.mark.skipif(bool(missing), reason=f"needs {', '.join(missing)}")
+
+
+def needs_llvm(*versions):
+    tools = ("clang", "ld.lld", "opt", "clang-offload-bundler")
+    return needs(*(path_of(tool, version) for version in versions or (22,) for tool in tools))
+
+
+class ToolError(Exception):
+    pass
+
+
+def run(tool, *arguments, version=22, cwd=None, check=True):
+    command = [str(path_of(tool, version)), *map(str, arguments)]
+    done = subprocess.run(
+        command, cwd=cwd, capture_output=True, text=True, errors="surrogateescape", timeout=600
+    )
+    if done.returncode < 0 or (check and done.returncode):
+        raise ToolError(f"{' '.join(command)}\n{done.stderr[:2000]}")
+    return done
+
+
+def symbol_table(path, *options):
+    """llvm-nm's letter for each name."""
+    lines = run("llvm-nm", "--quiet", *options, path).stdout.split("\n")
+    return {line[19:]: line[17] for line in lines if len(line) > 19}
+
+
+def exports(path):
+    """The defined dynamic symbols of a code object, with a kernel under its plain name."""
+    return {name.removesuffix(".kd") for name in symbol_table(path, "-D", "--defined-only")}
+
+
+def link(output, *arguments, version=22, cwd=None):
+    """`ld.lld -shared` that writes its output whatever is wrong. Returns the undefined and duplicate names."""
+    options = [
+        "-shared",
+        "--no-undefined",
+        "--noinhibit-exec",
+        "--no-demangle",
+        "--error-limit=0",
+        "--threads=1",
+    ]
+    said = run(
+        "ld.lld", *options, "-plugin-opt=mcpu=gfx90a", "-o", output, *arguments, version=version, cwd=cwd
+    ).stderr
+    undefined = re.findall(
+        r"(?:undefined (?:hidden |protected )?symbol|symbol in a discarded section): (.*)", said
+    )
+    return set(undefined), set(re.findall(r"duplicate symbol: (.*)", said))
