@@ -18,6 +18,7 @@ from .scanner import scan
 LARGE_BITCODE = 1 << 20
 """From this size on, function bodies are read only when a verdict needs them."""
 
+_UPGRADED_KERNEL = re.compile(r"^(define [\w ]*?)ptx_kernel ", re.M)
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -90,9 +91,16 @@ def _print_whole(ir: bytes | str, origin: str) -> str:
     if isinstance(ir, str):
         # llvmlite takes UTF-8 only. An escape means the same byte in a string, and nothing in a comment.
         ir = _STRAY_BYTE.sub(lambda match: f"\\{ord(match[0]) - 0xDC00:02X}", ir)
-    module = llvm.parse(ir, origin)
+    return _print_verified(llvm.parse(ir, origin), origin)
+
+
+def _print_verified(module: llvm.LLVMModule, origin: str) -> str:
     llvm.verify(module, origin)
-    return llvm.print_last(module)
+    text = llvm.print_last(module)
+    if module.triple.startswith("amdgcn") and "\n!nvvm.annotations = " in text:
+        # Up to LLVM 19, OpenMP lists AMDGPU kernels there too, and LLVM 22 reads them as NVPTX's.
+        return _UPGRADED_KERNEL.sub(r"\1amdgpu_kernel ", text)
+    return text
 
 
 def _print_reachable(ir: bytes | str, origin: str, roots: Set[str]) -> str:
@@ -103,5 +111,4 @@ def _print_reachable(ir: bytes | str, origin: str, roots: Set[str]) -> str:
     except UnicodeDecodeError:  # llvmlite cannot return a name that is not UTF-8.
         return _print_whole(ir, origin)
     llvm.run_passes(module, ["globaldce"])
-    llvm.verify(module, origin)
-    return llvm.print_last(module)
+    return _print_verified(module, origin)

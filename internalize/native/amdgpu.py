@@ -54,9 +54,7 @@ def read(file: Elf) -> NativeImage:
         elif symbol.type in (elf.STT_OBJECT, _STT_COMMON):
             image.variables.add(name)
     image.functions = code.keys() - image.kernels
-    image.undefined = {
-        s.name for s in tables[0] if s.st_shndx == elf.SHN_UNDEF and s.name and s.binding != elf.STB_WEAK
-    }
+    image.undefined = _undefined(file, tables[0])
     local = [s for s in tables[-1] if s.st_shndx != elf.SHN_UNDEF and not s.is_exported]
     image.local = {s.name: "function" for s in local if s.type == elf.STT_FUNC}
     for symbol in local:
@@ -66,6 +64,17 @@ def read(file: Elf) -> NativeImage:
     if image.functions:
         image.undescribed = _kernel_code(file, image, tables[-1], code)
     return image
+
+
+def _undefined(file: Elf, table: list[ElfSymbol]) -> set[str]:
+    """ROCr ignores an untyped name that no relocation uses. Older compilers leave one per LDS variable."""
+    relocated = {row[2] for section in file.of_type(elf.SHT_RELA) for row in file.relocations(section)}
+    return {
+        symbol.name
+        for index, symbol in enumerate(table)
+        if symbol.st_shndx == elf.SHN_UNDEF and symbol.name and symbol.binding != elf.STB_WEAK
+        if index in relocated or symbol.type == elf.STT_OBJECT
+    }
 
 
 def _kernel_code(

@@ -115,9 +115,12 @@ class CallFinder:
         return arguments
 
     def _wrapper(self, handle: Value) -> int | None:
-        if isinstance(handle, Parameter):  # Unoptimized code registers in a function of its own.
-            passed = self._first_arguments.get(handle.function, set())
-            handle = next(iter(passed)) if len(passed) == 1 else None
+        # The registrations are often in a function of their own, which the constructor passes the handle.
+        passed = self._first_arguments.get(handle.function, ()) if isinstance(handle, Parameter) else (handle,)
+        wrappers = set(map(self._registered, passed))
+        return wrappers.pop() if len(wrappers) == 1 else None
+
+    def _registered(self, handle: Value) -> int | None:
         if isinstance(handle, Loaded):
             handle = self._machine.globals.get(handle.address)
         if isinstance(handle, Returned) and self._names.get(handle.callee) in REGISTER_FAT_BINARY:

@@ -52,6 +52,8 @@ def from_entry(entry: Entry, section: str, origin: str) -> Need | None:
     if is_openmp and entry.flags & _OMP_REQUIRES:
         return None  # A record of the `requires` clauses, not a symbol.
     gpu_kind = 0 if is_openmp else entry.flags & _GPU_KIND_MASK
+    if gpu_kind == _GPU_MANAGED and has_old_layout(section):
+        return None  # The linker wrapper of those releases does not register them.
     kind: NeedKind = "variable" if entry.size or gpu_kind else "kernel"
     role = "managed" if gpu_kind == _GPU_MANAGED else role_of(entry.name, entry.flags if is_openmp else 0)
     evidence = f"{_LANGUAGE_NAMES.get(language, 'an')} offload entry in {origin}"

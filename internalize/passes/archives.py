@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..model import Module
-
-_TABLE_ORDER = ("function", "variable", "alias", "ifunc")
+from .resolution import table_order
 
 
 class LinkInput(NamedTuple):
@@ -22,7 +21,7 @@ class LinkInput(NamedTuple):
 
 def link_input(module: Module, *, lazy: bool, volunteers: bool = False) -> LinkInput:
     table = [symbol for symbol in module.symbols.values() if symbol.in_symbol_table]
-    table.sort(key=lambda symbol: _TABLE_ORDER.index(symbol.kind))
+    table.sort(key=table_order)
     return LinkInput(
         [s.name for s in table if s.defined_for_linker],
         [s.name for s in table if not s.defined_for_linker and s.linkage != "extern_weak"],

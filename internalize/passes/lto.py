@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..model import LINKONCE, Decision, Module, Symbol
 from .mover import Mover
 from .object_link import LOST_COMDAT
-from .resolution import Resolution, hidden_elsewhere, resolve
+from .resolution import Resolution, hidden_elsewhere, resolve, table_order
 
 STEP = "LTO"
 ODR = ("linkonce_odr", "weak_odr", "available_externally")
@@ -99,7 +99,8 @@ def _resolved(module: Module, index: int, resolution: Resolution) -> tuple[dict[
     chosen = []
     aliased = aliased_objects(module)
     lost_comdats = set()
-    for name, symbol in module.symbols.items():
+    for symbol in sorted(module.symbols.values(), key=table_order):
+        name = symbol.name
         if symbol.linkage == "appending":
             chosen.append(name)
         elif symbol.in_symbol_table:

@@ -73,7 +73,9 @@ class Mover:
 
     def _refer(self, symbol: Symbol) -> None:
         for name in symbol.refs:
-            if not self._should_link(name) and name not in self.symbols:
+            self._should_link(name)
+            # A definition replaces this later, in place. The order matters to GlobalOpt, so it is LLVM's.
+            if name not in self.symbols:
                 self.symbols[name] = self._source[name].declaration()
 
     def _place(self, symbol: Symbol, module: Module) -> None:

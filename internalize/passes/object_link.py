@@ -58,7 +58,8 @@ def always_inline(module: Module, summarize: Callable[[Symbol], Summary]) -> tup
             and summarize(symbol).alwaysinline
         ):
             alone = symbol.comdat is None or len(module.comdat_members[symbol.comdat]) == 1
-            users = (summarize(module.symbols[user]) for user in module.users.get(name, ()))
+            referrers = (module.symbols[user] for user in module.users.get(name, ()))
+            users = (summarize(s) for s in referrers if not (s.kind == "alias" and s.is_local))
             if alone and not any(name in u.other | u.stores for u in users):
                 gone.add(name)
     if gone:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ..model import USED_LISTS, WEAK_FOR_LINKER, Decision, Module, Symbol
 
+_KINDS = ("function", "variable", "alias", "ifunc")
 _VISIBILITY = ("hidden", "protected", "default")
 # The code generator may add references to these, so LTO treats them as used.
 _RUNTIME_NAMES = ("__stack_chk_guard", "__ssp_canary_word")
@@ -14,6 +15,11 @@ _RUNTIME_NAMES = ("__stack_chk_guard", "__ssp_canary_word")
 
 def least_visible(first: str, second: str) -> str:
     return min(first, second, key=_VISIBILITY.index)
+
+
+def table_order(symbol: Symbol) -> int:
+    """Sorts a module's symbols as a linker meets them."""
+    return -1 if symbol.linkage == "appending" else _KINDS.index(symbol.kind)
 
 
 def can_be_omitted(symbol: Symbol) -> bool:
@@ -83,6 +89,8 @@ def _define(result: Resolution, modules: Sequence[Module], index: int, symbol: S
         result.descriptors[name] = least_visible(result.descriptors.get(name, "default"), symbol.visibility)
     if not can_be_omitted(symbol):
         result.not_omittable.add(name)
+    elif name in result.prevailing and modules[result.prevailing[name]].symbols[name].linkage == "common":
+        result.not_omittable.discard(name)  # To lld a common symbol is not yet a definition.
     holder = result.prevailing.setdefault(name, index)
     if holder != index:
         old, new = _strength(modules[holder].symbols[name]), _strength(symbol)

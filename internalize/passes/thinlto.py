@@ -75,7 +75,9 @@ class _ThinLink:
 
     def _has_usable_copy(self, index: int, name: str) -> bool:
         copy = self._modules[index].symbols.get(name)
-        return bool(copy and copy.defined and (copy.linkage not in INTERPOSABLE or self.home[name] == index))
+        if copy is None or not copy.defined:
+            return False
+        return copy.kind != "variable" or copy.linkage not in INTERPOSABLE or self.home[name] == index
 
     def _is_eligible(self, symbol: Symbol) -> bool:
         return symbol.linkage not in INTERPOSABLE and self._fixed.isdisjoint((symbol.name, *symbol.refs))
