@@ -109,7 +109,9 @@ class Symbol(NamedTuple):
         return not (self.linkage in LOCAL or self.name.startswith("llvm.") or self.section == "llvm.metadata")
 
     def internalized(self) -> Symbol:
-        return self._replace(linkage="internal", visibility="default", dll_storage="", dso_local=True)
+        # Not _replace, which takes five times as long and runs once for each function of a library.
+        changed = (self.name, self.kind, "internal", self.defined, "default", "", self.unnamed_addr, True)
+        return self._make(changed + self[len(changed) :])
 
     def with_visibility(self, visibility: str) -> Symbol:
         if visibility == self.visibility:

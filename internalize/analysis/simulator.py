@@ -7,22 +7,23 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from ..ir.optimizer import Optimizer
+from ..ir.reader import Unit
 from ..ir.summary import summarize
-from ..model import USED_LISTS, Decision, Module, Symbol
+from ..model import Decision, Module, Symbol
 from ..native.image import NativeImage
 from ..native.predicted import predict
 from ..options import Options
 from ..passes import global_dce
-from ..passes.internalize import internalize
+from ..passes.internalize import Preserve, internalize, preserved
 from ..passes.llvm_link import link_builtin, llvm_link
 from ..passes.lto import lto_link
 from ..passes.object_link import always_inline, object_link
 from ..passes.rename import separate_locals
-from ..passes.resolution import resolve
 from ..passes.thinlto import thin_link
 from ..policy.policies import Stage
 from ..policy.predicates import Context
 from ..versions import RELEASES
+from . import pruning
 from .builds import Build
 from .links import Link
 
@@ -81,7 +82,10 @@ class Simulation:
         return copies
 
     def last(self, name: str, *actions: str) -> Decision | None:
-        return next((d for d in reversed(self.history.get(name, ())) if d.action in actions), None)
+        for decision in reversed(self.history.get(name, ())):
+            if decision.action in actions:
+                return decision
+        return None
 
 
 class Simulator:
@@ -116,7 +120,7 @@ class Simulator:
         one_resolution = len(self._link.taken) == 1 or build.stages[0] == "lto-link"
         if build.has_plugins or self._link.builtins or not one_resolution:
             return None
-        state = start = _State(tuple(separate_locals([_without_uses(m) for m in self._link.outlines])))
+        state = start = _State(tuple(separate_locals(pruning.worst_case(self._link.outlines, self._needs))))
         for stage in build.stages:
             state = self._stage(stage, state, build, None)
         return self._finish(build, start, state)
@@ -132,13 +136,14 @@ class Simulator:
 
     @cached_property
     def start(self) -> _State:
-        units = [ir.unit for ir in self._link.taken]
-        roots = self._roots()
-        modules = [
-            unit.whole() if roots is None else unit.reachable_from(_closure(unit.outline, roots))
-            for unit in units
-        ]
-        state = _State(tuple(modules))
+        probe = any(build.stages[0] == "simplify" for build in self._builds)
+
+        def read(unit: Unit) -> Module:
+            if self._read is None or not unit.outline.partial:
+                return unit.whole()
+            return unit.reachable_from(pruning.closure(unit.outline, self._read), probe=probe)
+
+        state = _State(tuple(read(ir.unit) for ir in self._link.taken))
         for library in self._link.builtins:
             state = state.each(partial(self._link_builtin, library.whole()))
         return replace(state, modules=tuple(separate_locals(state.modules)))
@@ -147,8 +152,9 @@ class Simulator:
         unit, library = separate_locals([unit, library])
         return link_builtin(unit, library, self._release)
 
-    def _roots(self) -> set[str] | None:
-        """Names from which all that any of the builds can keep is reachable; None if dead code matters."""
+    @cached_property
+    def _read(self) -> set[str] | None:
+        """Names from which all that any of the builds can keep is reachable; None if all code matters."""
         outlines = self._link.outlines
         if self._whole or self._link.builtins or not any(module.partial for module in outlines):
             return None
@@ -156,21 +162,27 @@ class Simulator:
             return None
         roots: set[str] = set()
         for build in self._builds:
+            is_early = build.stages[:2] == ("simplify", "internalize")
+            is_plain = build.stages == ("llvm-link", "internalize") and "has-uses" not in build.predicates
             if build.stages[:2] == ("lto-link", "lto-optimize"):
-                roots.update(_lto_roots(outlines))
-            elif len(outlines) > 1:
-                return None
-            elif build.stages[0] == "simplify":
-                continue  # It starts from the bitcode itself.
-            elif (
-                build.stages == ("llvm-link", "internalize")
-                and not build.has_plugins
-                and "has-uses" not in build.predicates
-            ):
-                roots.update(global_dce.roots(self._internalize(outlines[0], build)[0]))
+                roots.update(pruning.lto_roots(outlines))
+            elif len(outlines) == 1 and (is_early or is_plain) and not build.has_plugins:
+                preserve = self._preserve(outlines[0], build)
+                roots.update(preserved(outlines[0], preserve, build.release))
+                if is_early:  # Whether these have uses is yet to be seen, and their own uses count.
+                    roots.update(name for name, s in outlines[0].symbols.items() if s.kind != "function")
             else:
                 return None
         return roots
+
+    def _simplify(self, optimizer: Optimizer, module: Module) -> Module:
+        if not module.partial:
+            return optimizer.early(module)
+        unit = self._link.taken[0].unit
+        simplified = pruning.optimize_read_part(
+            module, self._read or set(), unit.used_variables, optimizer.early
+        )
+        return simplified or optimizer.early(unit.whole())
 
     def _stage(self, stage: Stage, state: _State, build: Build, optimizer: Optimizer | None) -> _State:
         def dce(module: Module) -> tuple[Module, list[Decision]]:
@@ -194,14 +206,13 @@ class Simulator:
         if optimizer is None:
             return state if stage == "simplify" else state.each(dce)
         if stage == "simplify":
-            bitcode = self._link.taken[0].unit.bitcode
-            return state.each(_optimized(lambda module: optimizer.early(module, bitcode)))
+            return state.each(_optimized(partial(self._simplify, optimizer)))
         if stage == "optimize":
             return state.each(_optimized(optimizer.default))
         run = optimizer.lto if optimizer.level > 1 else optimizer.openmp_only
         return state.each(dce).each(_optimized(run)).each(dce)
 
-    def _internalize(self, module: Module, build: Build) -> tuple[Module, list[Decision]]:
+    def _preserve(self, module: Module, build: Build) -> Preserve:
         context = Context(
             module=module, needs=self._needs, amdgpu_flag=build.uses_flag, _api_list=build.api_list
         )
@@ -213,8 +224,11 @@ class Simulator:
                     return reason
             return None
 
+        return preserve
+
+    def _internalize(self, module: Module, build: Build) -> tuple[Module, list[Decision]]:
         refusal = f"no predicate preserves it ({', '.join(build.predicates) or 'there are none'})"
-        return internalize(module, preserve, build.release, build.step, refusal)
+        return internalize(module, self._preserve(module, build), build.release, build.step, refusal)
 
 
 def _code_generation(state: _State) -> _State:
@@ -227,24 +241,3 @@ def _optimized(run: Callable[[Module], Module], step: str = OPTIMIZER) -> Step:
         return result, global_dce.removals(module, result, step, "its uses were inlined, folded or dead")
 
     return optimize
-
-
-def _without_uses(module: Module) -> Module:
-    return module.with_symbols(
-        s if not s.refs or s.kind == "alias" or s.name in USED_LISTS else s._replace(refs=(), structors=())
-        for s in module.symbols.values()
-    )
-
-
-def _lto_roots(outlines: Sequence[Module]) -> Iterable[str]:
-    resolution = resolve(outlines)
-    yield from filter(resolution.visible_outside, resolution.visibility)
-    seen: set[str] = set()
-    for module in outlines:
-        yield from seen.intersection(module.symbols)  # The other file's live code may call it.
-        seen.update(module.symbols)
-
-
-def _closure(outline: Module, roots: set[str]) -> set[str]:
-    """llvmlite cannot make an alias a root, so what the roots refer to is named as well."""
-    return global_dce.reachable(outline, roots.intersection(outline.symbols)) if outline.partial else set()

@@ -3,17 +3,30 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import gc
 import os
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, NoReturn
 
 from ..errors import InternalizeError, UsageError
 from ..report.render import FORMATS
-from ..results import Report
 from . import output, parser
 
+if TYPE_CHECKING:
+    from ..results import Report
+
 USAGE, COULD_NOT_CHECK, INTERRUPTED = 2, 3, 130
+
+
+def console() -> NoReturn:
+    """The `internalize` command. It skips the interpreter's teardown, which only frees memory, slowly."""
+    code = main()
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+    os._exit(code)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

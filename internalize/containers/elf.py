@@ -20,6 +20,7 @@ STB_LOCAL, STB_WEAK = 0, 2
 STT_OBJECT, STT_FUNC, STT_SECTION, STT_FILE = 1, 2, 3, 4
 SHN_UNDEF, SHN_LORESERVE, SHN_XINDEX = 0, 0xFF00, 0xFFFF
 _SHT_SYMTAB_SHNDX = 18
+_new = tuple.__new__  # Half the cost of calling a NamedTuple class.
 _SECTION = "IIQQQQIIQQ"
 _STV_HIDDEN_OR_INTERNAL = (1, 2)
 
@@ -93,18 +94,23 @@ class Elf:
         )
 
     def symbols(self, table: Section) -> list[ElfSymbol]:
-        strings = self.contents(self.section_at(table.sh_link)).all()
+        # Decoded once, a character for each byte, so that offsets hold.
+        strings = self.contents(self.section_at(table.sh_link)).all().decode("latin-1")
         rows = self.contents(table).records("IBBHQQ", 0, table.sh_size // 24, "the symbol table")
-        symbols = []
-        for name, info, other, index, value, size in rows:
-            end = strings.find(b"\0", name)
-            if end < 0:
-                raise self.data.error(
-                    f"damaged: a symbol's name at offset {name:,} is outside the string table"
+        if not strings.endswith("\0"):
+            raise self.data.error("damaged: a string table does not end")
+        try:
+            symbols = [
+                _new(
+                    ElfSymbol,
+                    (strings[at : strings.index("\0", at)], info >> 4, info & 15, other, index, value, size),
                 )
-            symbols.append(
-                ElfSymbol(decode(strings[name:end]), info >> 4, info & 15, other, index, value, size)
-            )
+                for at, info, other, index, value, size in rows
+            ]
+        except ValueError:
+            raise self.data.error("damaged: a symbol's name is outside the string table") from None
+        if not strings.isascii():
+            symbols = [s._replace(name=decode(s.name.encode("latin-1"))) for s in symbols]
         for extension in self.of_type(_SHT_SYMTAB_SHNDX):
             if extension.sh_link == table.number:
                 indices = self.contents(extension).records("I", 0, len(symbols), "the section index table")

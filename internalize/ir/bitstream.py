@@ -8,7 +8,7 @@ _MODULE, _FUNCTION = 8, 12
 _WORD = struct.Struct("<I")
 _BLOCK = struct.Struct("<II")
 _ENTER_SUBBLOCK, _UNABBREVIATED = 1, 3
-_DECLARE_BLOCKS, _UNREACHABLE = 1, 31
+_DECLARE_BLOCKS, _UNREACHABLE = 1, 15
 # After the module's last block come at most its hash record and the end mark.
 _LONGEST_MODULE_TAIL = 64
 

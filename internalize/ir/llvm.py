@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
 from ..errors import InputError
+from ..names import decode
 
 LLVMModule = Any  # llvmlite has no type annotations.
 
@@ -93,20 +94,24 @@ def link(parts: list[str], origin: str) -> LLVMModule:
     return modules[0]
 
 
-def restrict_roots(module: LLVMModule, roots: Container[str]) -> None:
-    """Sets linkage so that GlobalDCE starts from `roots`, and from no other function."""
-    linkage = load().Linkage
-    for function in module.functions:
-        if not function.is_declaration:
-            function.linkage = linkage.weak_any if function.name in roots else linkage.internal
-    for variable in module.global_variables:
-        if variable.name in roots and variable.linkage != linkage.appending and not variable.is_declaration:
-            variable.linkage = linkage.weak_any
+def set_roots(values: Iterable[Any], is_root: Iterable[bool | None]) -> None:
+    """Sets linkage so that GlobalDCE starts from these values or not. None leaves a value alone."""
+    root, other = load().Linkage.weak_any, load().Linkage.internal
+    for value, wanted in zip(values, is_root, strict=True):
+        if wanted is not None:
+            value.linkage = root if wanted else other
+
+
+def name_of(value: Any) -> str:
+    try:
+        return str(value.name)
+    except UnicodeDecodeError as error:  # llvmlite expects UTF-8, and a name is any bytes.
+        return decode(error.object)
 
 
 def name_unnamed(module: LLVMModule) -> None:
     """Gives `@0` its slot number as a name, which then outlasts the deletion of its neighbours."""
-    unnamed = (value for value in module.global_variables if not value.name)
+    unnamed = (value for value in module.global_variables if not name_of(value))
     for slot, value in enumerate(unnamed):
         value.name = f"@{slot}"
 

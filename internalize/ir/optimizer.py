@@ -58,16 +58,9 @@ class Optimizer:
     arch: str
     limits: Limits
 
-    def early(self, module: Module, bitcode: bytes = b"") -> Module:
-        """default<On> up to the AMDGPU flag's Internalize. `bitcode` stands in for a partial module."""
-
-        def run() -> str:
-            ir = llvm.parse(bitcode, module.name) if module.partial else _materialize(module)
-            if module.partial:
-                llvm.name_unnamed(ir)
-            return self._dump_before_internalize(ir, module.name)
-
-        return self._rescan(module, run)
+    def early(self, module: Module) -> Module:
+        """default<On> up to the AMDGPU flag's Internalize."""
+        return self._run(module, partial(self._dump_before_internalize, module.name))
 
     def default(self, module: Module) -> Module:
         return self._run(module, partial(self._pipeline, (), _IRRELEVANT))
@@ -123,7 +116,7 @@ class Optimizer:
         self._optimize(first, off, ir)
         return llvm.print_last(ir)
 
-    def _dump_before_internalize(self, ir: llvm.LLVMModule, origin: str) -> str:
+    def _dump_before_internalize(self, origin: str, ir: llvm.LLVMModule) -> str:
         """LLVM dumps the module at the first pass that it skips: the printf binding, just before ours."""
         import tempfile
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import replace
 from functools import partial
 
 from ..errors import InputError
-from ..model import Module
+from ..model import DISCARDABLE, Module, Symbol
 from ..options import Limits
 from ..worker import Task, isolated, run_all
 from . import llvm
@@ -27,38 +27,59 @@ class Unit:
 
     def __init__(self, outline: Module, ir: bytes | str, limits: Limits) -> None:
         self.outline = outline
-        self.bitcode = ir if outline.partial and isinstance(ir, bytes) else b""
+        self._bitcode = ir if outline.partial else b""
         self._limits = limits
         self._whole = None if outline.partial else outline
-        self._pruned: tuple[Set[str], Module] | None = None
+        self.used_variables: Set[str] = frozenset()
+        """What any function leads to, read or not. Set by `reachable_from` when it is asked to probe."""
 
     def whole(self) -> Module:
         if self._whole is None:
             name = self.outline.name
-            self._whole = scan(isolated(name, partial(_print_whole, self.bitcode, name), self._limits), name)
+            self._whole = scan(isolated(name, partial(_print_whole, self._bitcode, name), self._limits), name)
         return self._whole
 
-    def reachable_from(self, roots: Set[str]) -> Module:
+    def reachable_from(self, roots: Set[str], *, probe: bool = False) -> Module:
         """The module with only the bodies that `roots` lead to. Printing the rest is most of the cost."""
         outline = self.outline
-        if self._whole or any(s.is_unnamed and s.kind != "variable" for s in outline.symbols.values()):
+        if self._whole or any(s.kind != "variable" and s.is_unnamed for s in outline.symbols.values()):
             return self.whole()
-        if self._pruned is None or not roots <= self._pruned[0]:
-            run = partial(_print_reachable, self.bitcode, outline.name, roots)
-            live = scan(isolated(outline.name, run, self._limits), outline.name).symbols
-            symbols = dict(outline.symbols)
-            for name in live.keys() & symbols.keys():
-                old = symbols[name]
-                # The linkage there was changed to steer GlobalDCE, which also edits the constructor list.
-                symbols[name] = old._replace(
-                    refs=live[name].refs,
-                    structors=live[name].structors,
-                    instructions=live[name].instructions,
-                    returns_at_once=live[name].returns_at_once,
-                    code=live[name].code,
-                )
-            self._pruned = roots, replace(outline, symbols=symbols)
-        return self._pruned[1]
+        text, self.used_variables = isolated(outline.name, partial(self._prune, roots, probe), self._limits)
+        symbols = dict(outline.symbols)
+        for name, live in scan(text, outline.name).symbols.items():
+            # The linkage there was changed to steer GlobalDCE, which also edits the constructor list.
+            symbols[name] = symbols[name]._replace(
+                refs=live.refs,
+                structors=live.structors,
+                instructions=live.instructions,
+                returns_at_once=live.returns_at_once,
+                code=live.code,
+            )
+        return replace(outline, symbols=symbols)
+
+    def _prune(self, roots: Set[str], probe: bool) -> tuple[str, Set[str]]:
+        name = self.outline.name
+        module = llvm.parse(self._bitcode, name)
+        llvm.name_unnamed(module)
+
+        def find_used_variables() -> set[str]:
+            self._keep_only(module, lambda symbol: symbol.kind == "function")
+            return set(map(llvm.name_of, module.global_variables))
+
+        used = isolated(name, find_used_variables, self._limits) if probe else set()
+        self._keep_only(module, lambda symbol: symbol.name in roots)
+        return _print_verified(module, name), used
+
+    def _keep_only(self, module: llvm.LLVMModule, is_root: Callable[[Symbol], bool]) -> None:
+        def change(symbol: Symbol) -> bool | None:
+            wanted = is_root(symbol)
+            fixed = not symbol.defined or symbol.linkage == "appending"
+            return None if fixed or wanted != (symbol.linkage in DISCARDABLE) else wanted
+
+        # The outline lists each kind in the module's order, which saves asking LLVM for every name.
+        for kind, values in (("function", module.functions), ("variable", module.global_variables)):
+            llvm.set_roots(values, (change(s) for s in self.outline.symbols.values() if s.kind == kind))
+        llvm.run_passes(module, ["globaldce"])
 
 
 def read_all(
@@ -101,14 +122,3 @@ def _print_verified(module: llvm.LLVMModule, origin: str) -> str:
         # Up to LLVM 19, OpenMP lists AMDGPU kernels there too, and LLVM 22 reads them as NVPTX's.
         return _UPGRADED_KERNEL.sub(r"\1amdgpu_kernel ", text)
     return text
-
-
-def _print_reachable(ir: bytes | str, origin: str, roots: Set[str]) -> str:
-    module = llvm.parse(ir, origin)
-    try:
-        llvm.name_unnamed(module)
-        llvm.restrict_roots(module, roots)
-    except UnicodeDecodeError:  # llvmlite cannot return a name that is not UTF-8.
-        return _print_whole(ir, origin)
-    llvm.run_passes(module, ["globaldce"])
-    return _print_verified(module, origin)

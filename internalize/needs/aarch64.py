@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..containers.reader import Bytes
-from .machine import Machine, Value, displacement_sites, offset
+from .machine import Machine, Value, occurrences, offset, windows
 
 _NUMBER = r"#(-?(?:0x[0-9a-f]+|\d+))"
 _IMMEDIATE = re.compile(rf"{_NUMBER}(?:, lsl #(\d+))?")
@@ -15,6 +15,7 @@ _ACCESS = re.compile(rf"(\w+)(?:, (\w+))?, \[(\w+)(?:, {_NUMBER})?\](?:(!)|, {_N
 _ALIASES = {"fp": "x29", "lr": "x30"}
 _CONDITIONAL = ("b.", "cbz", "cbnz", "tbz", "tbnz")
 _READS_ONLY = ("cmp", "cmn", "tst", "ccmp", "nop", "bti", "hint", "pac", "aut", "prfm", "dmb")
+_ADRP_REACH = 128
 _B, _BL, _LDR = 0x14000000, 0x94000000, 0xF9400000
 
 
@@ -31,35 +32,33 @@ class AArch64(Machine):
 
     @staticmethod
     def branches_to(code: Bytes, base: int, target: int) -> Iterator[int]:
-        def words(distance: int) -> list[int]:
-            return [opcode | distance >> 2 & 0x3FFFFFF for opcode in (_B, _BL)]
+        def words(at: int) -> list[bytes]:
+            return [(op | target - base - at >> 2 & 0x3FFFFFF).to_bytes(4, "little") for op in (_B, _BL)]
 
-        def high_half(distance: int) -> list[bytes]:
-            return [(word >> 16).to_bytes(2, "little") for word in words(distance)]
-
-        for high in displacement_sites(code, base, target, high_half, 1 << 18):
-            at = high - 2
-            if at % 4 == 0 and code.unpack("I", at, "an instruction")[0] in words(target - base - at):
-                yield base + at + 4
+        for start, piece in windows(code, 1 << 17):
+            for high in occurrences(
+                piece, (word[2:] for at in (0, len(piece)) for word in words(start + at))
+            ):
+                if high % 4 == 2 and piece[high - 2 : high + 2] in words(start + high - 2):
+                    yield base + start + high + 2
 
     @staticmethod
     def loads_of(code: Bytes, base: int, slot: int) -> Iterator[tuple[int, tuple[int, ...]]]:
         """`ldr` has only the slot's low bits, so an `adrp` shortly before it has to give the page."""
         wanted = _LDR | (slot & 0xFFF) >> 3 << 10
-        needle = (wanted >> 16).to_bytes(2, "little")
-        for high in displacement_sites(code, base, slot, lambda _: [needle], 1 << 18):
-            at = high - 2
-            if at % 4 == 0 and code.unpack("I", at, "an instruction")[0] & 0xFFFFFC00 == wanted:
-                earlier = range(at - 4, max(at - 128, -1), -4)
-                if any(
-                    _page(code.unpack("I", place, "an instruction")[0], base + place) == slot >> 12
-                    for place in earlier
-                ):
-                    is_entry = (
-                        at >= 4
-                        and _page(code.unpack("I", at - 4, "an instruction")[0], base + at - 4) == slot >> 12
-                    )
-                    yield base + at + 4, (base + at - 4, base + at - 8) if is_entry else ()
+
+        def gives_page(at: int) -> bool:
+            return at >= 0 and _page(code.unpack("I", at, "an instruction")[0], base + at) == slot >> 12
+
+        for start, piece in windows(code, 1 << 17):
+            for high in occurrences(piece, [(wanted >> 16).to_bytes(2, "little")]):
+                at = start + high - 2
+                is_load = (
+                    high % 4 == 2
+                    and int.from_bytes(piece[high - 2 : high + 2], "little") >> 10 == wanted >> 10
+                )
+                if is_load and any(map(gives_page, range(at - 4, at - _ADRP_REACH, -4))):
+                    yield base + at + 4, (base + at - 4, base + at - 8) if gives_page(at - 4) else ()
 
     def step(self, mnemonic: str, operands: str, end: int) -> None:
         first, _, rest = operands.partition(", ")

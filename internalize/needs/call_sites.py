@@ -116,7 +116,9 @@ class CallFinder:
 
     def _wrapper(self, handle: Value) -> int | None:
         # The registrations are often in a function of their own, which the constructor passes the handle.
-        passed = self._first_arguments.get(handle.function, ()) if isinstance(handle, Parameter) else (handle,)
+        passed = (
+            self._first_arguments.get(handle.function, ()) if isinstance(handle, Parameter) else (handle,)
+        )
         wrappers = set(map(self._registered, passed))
         return wrappers.pop() if len(wrappers) == 1 else None
 

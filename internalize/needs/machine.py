@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from ..containers.reader import Bytes
@@ -146,22 +146,20 @@ def offset(value: Value, amount: int) -> Value:
     return value + amount if isinstance(value, int) else None
 
 
-def displacement_sites(
-    code: Bytes, base: int, target: int, high_half: Callable[[int], list[bytes]], window: int
-) -> Iterator[int]:
-    """Each offset at which the upper two bytes of a PC-relative reference to `target` would be right.
+def windows(code: Bytes, size: int) -> Iterator[tuple[int, bytes]]:
+    """The code in overlapping pieces, each with its offset.
 
-    Those bytes change only once per `window`, so a byte search finds the candidates in 30 MB at once.
+    The upper bytes of a PC-relative reference to one target barely change within a piece, so a byte
+    search for them finds every candidate in megabytes of code at once.
     """
-    for start in range(0, code.size, window):
-        needles = {
-            needle
-            for edge in (start - 8, start + window // 2, start + window + 8)
-            for needle in high_half(target - base - edge)
-        }
-        for needle in needles:
-            at = code.find(needle, start, start + window + 1)
-            while at >= 0:
-                yield at
-                at = code.find(needle, at + 1, start + window + 1)
-        code.slice(start, min(window, code.size - start), "").release()
+    for start in range(0, code.size, size):
+        yield start, code.rest(start).head(size + 8)
+    code.release()
+
+
+def occurrences(piece: bytes, needles: Iterable[bytes]) -> Iterator[int]:
+    for needle in set(needles):
+        at = piece.find(needle)
+        while at >= 0:
+            yield at
+            at = piece.find(needle, at + 1)

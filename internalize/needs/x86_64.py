@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..containers.reader import Bytes
-from .machine import Machine, Value, displacement_sites, offset
+from .machine import Machine, Value, occurrences, offset, windows
 
 _FULL = {
     **{name: f"r{x}x" for x in "abcd" for name in (f"r{x}x", f"e{x}x", f"{x}x", f"{x}l", f"{x}h")},
@@ -116,11 +116,13 @@ class X86(Machine):
 
 def _references(code: Bytes, base: int, target: int) -> Iterator[tuple[int, bytes]]:
     """Each rel32 field that gives `target`, with the two bytes before it."""
-
-    def high_half(distance: int) -> list[bytes]:
-        return [(distance >> 16 & 0xFFFF).to_bytes(2, "little")]
-
-    for high in displacement_sites(code, base, target, high_half, 1 << 16):
-        at = high - 2
-        if at >= 1 and base + at + 4 + code.unpack("i", at, "an instruction")[0] == target:
-            yield at, code.read(max(at - 2, 0), min(at, 2), "an instruction").rjust(2, b"\0")
+    for start, piece in windows(code, 1 << 16):
+        distance = target - base - start
+        highs = ((distance - edge >> 16 & 0xFFFF).to_bytes(2, "little") for edge in (0, 1 << 15, len(piece)))
+        for high in occurrences(piece, highs):
+            if (
+                high >= 2
+                and int.from_bytes(piece[high - 2 : high + 2], "little", signed=True) == distance - high - 2
+            ):
+                at = start + high - 2
+                yield at, code.read(max(at - 2, 0), min(at, 2), "an instruction").rjust(2, b"\0")

@@ -52,6 +52,16 @@ def _external_comdats(module: Module, policy: Preserve) -> dict[str, tuple[str, 
     return external
 
 
+def preserved(module: Module, policy: Preserve, release: Release) -> list[str]:
+    """The definitions that something preserves. With their comdats, they hold all that stays external."""
+    always_kept = _always_kept(module, release)
+    return [
+        name
+        for name, symbol in module.symbols.items()
+        if symbol.defined and (symbol.kind == "ifunc" or _must_preserve(symbol, always_kept, policy))
+    ]
+
+
 def internalize(
     module: Module,
     policy: Preserve,
