@@ -47,9 +47,7 @@ def why(symbol: str, inputs: Sequence[PathLike], options: Options = _DEFAULTS) -
     return why(Project(inputs, options), symbol)
 
 
-def compare(
-    inputs: Sequence[PathLike], options: Options = _DEFAULTS, *, policies: Sequence[str] = ()
-) -> Report:
+def compare(inputs: Sequence[PathLike], options: Options = _DEFAULTS, *, policies: Sequence[str] = ()) -> Report:
     """Policies side by side; by default all the built-in ones that fit the target."""
     from .analysis.compare import compare
 
@@ -69,9 +67,7 @@ def apply(
     return apply(Project(inputs, options), output, keep_file)
 
 
-def images(
-    inputs: Sequence[PathLike], options: Options = _DEFAULTS, *, extract: PathLike | None = None
-) -> Report:
+def images(inputs: Sequence[PathLike], options: Options = _DEFAULTS, *, extract: PathLike | None = None) -> Report:
     """Lists the device images, and writes them into the folder `extract`."""
     from .analysis.images import images
 
@@ -84,7 +80,7 @@ def diagnose(log: PathLike, inputs: Sequence[PathLike], options: Options = _DEFA
     from .analysis.logs import read_log
 
     failures = read_log(log, options.progress)
-    report = diagnose(Project(inputs, options), failures, log)
+    report = diagnose(Project(inputs, options), failures, label(log))
     return replace(report, strict=options.strict, files=(*report.files, os.fspath(log)))
 
 
@@ -114,9 +110,7 @@ def _gate(report: Report, options: Options) -> Report:
     if options.baseline is not None and not is_new:
         entries = baseline.read(options.baseline)
     if options.write_baseline is not None and report.problems:
-        report = replace(
-            report, notes=(*report.notes, "the baseline was not written, because the check is incomplete")
-        )
+        report = replace(report, notes=(*report.notes, "the baseline was not written, because the check is incomplete"))
     elif options.write_baseline is not None:
         refuse_to_overwrite(options.write_baseline, report.files)
         entries = baseline.write(options.write_baseline, report, entries, options.selects)

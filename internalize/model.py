@@ -111,7 +111,7 @@ class Symbol(NamedTuple):
     def internalized(self) -> Symbol:
         # Not _replace, which takes five times as long and runs once for each function of a library.
         changed = (self.name, self.kind, "internal", self.defined, "default", "", self.unnamed_addr, True)
-        return self._make(changed + self[len(changed) :])
+        return tuple.__new__(Symbol, changed + self[len(changed) :])
 
     def with_visibility(self, visibility: str) -> Symbol:
         if visibility == self.visibility:
@@ -121,9 +121,7 @@ class Symbol(NamedTuple):
 
     def with_structors(self, structors: Iterable[Structor]) -> Symbol:
         kept = tuple(structors)
-        return self._replace(
-            structors=kept, refs=tuple({name: 0 for entry in kept for name in entry if name})
-        )
+        return self._replace(structors=kept, refs=tuple({name: 0 for entry in kept for name in entry if name}))
 
     def declaration(self) -> Symbol:
         if not self.defined:

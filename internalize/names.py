@@ -15,9 +15,7 @@ _VOLATILE = (
     (re.compile(r"(_GLOBAL__N__|_INTERNAL_)[0-9a-f]{8}_(\d+_\w+?_cu_)[0-9a-f]{8}"), r"\1*_\2*"),
 )  # fmt: skip
 _OFFLOAD_LINE = re.compile(r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_.+_l(\d{1,9})(?![0-9a-zA-Z])", re.S)
-_UNPRINTABLE = re.compile(
-    "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # LLVM's demangler recurses once per nested type, and it runs in this process.
 _LONGEST_DEMANGLED = 8192
 

@@ -26,9 +26,7 @@ def apply(project: Project, output: PathLike | None, keep_file: PathLike | None)
     project.keep_only_links("apply")
     if len(project.subjects) > 1:
         found = listing([subject.target for subject in project.subjects], most=8)
-        raise UsageError(
-            f"apply writes one module, but the inputs form links for {found}; choose one with --arch"
-        )
+        raise UsageError(f"apply writes one module, but the inputs form links for {found}; choose one with --arch")
     if project.problems:
         return project.report("apply")  # A module made from part of the inputs would look whole.
     [subject] = project.subjects
@@ -48,8 +46,8 @@ def apply(project: Project, output: PathLike | None, keep_file: PathLike | None)
         files[keep_file] = _keep_file(project, judge)
     if project.problems:
         return project.report("apply")
-    for path, contents in files.items():
-        write_atomically(path, contents)
+    for file, contents in files.items():
+        write_atomically(file, contents)
     # Without a module to write, what the chosen policy would lose is beside the point.
     verdict = verdict if output is not None else replace(verdict, findings=())
     return replace(summarize(project, "apply", [verdict]), written=tuple(targets))

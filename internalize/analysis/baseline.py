@@ -30,14 +30,10 @@ def read(path: PathLike) -> list[BaselineEntry]:
     if not isinstance(document, dict) or "internalize-baseline" not in document:
         raise InputError(label(path), 'not a baseline: it has no "internalize-baseline" version')
     if (version := document["internalize-baseline"]) != VERSION:
-        raise InputError(
-            label(path), f"baseline version {version!r} is unknown to this release, which reads {VERSION}"
-        )
+        raise InputError(label(path), f"baseline version {version!r} is unknown to this release, which reads {VERSION}")
     if not isinstance(document.get("accepted"), list) or len(document) != 2:
         raise InputError(label(path), 'a baseline holds its version and an "accepted" list, and nothing else')
-    return [
-        _entry(item, f"{label(path)}, entry {number}") for number, item in enumerate(document["accepted"], 1)
-    ]
+    return [_entry(item, f"{label(path)}, entry {number}") for number, item in enumerate(document["accepted"], 1)]
 
 
 def _entry(item: object, where: str) -> BaselineEntry:
@@ -46,10 +42,8 @@ def _entry(item: object, where: str) -> BaselineEntry:
     for key, value in item.items():
         if key not in _FIELDS:
             raise InputError(where, f"unknown key '{key}'{did_you_mean(key, list(_FIELDS))}")
-        if type(value) is not _FIELDS[key] or (key == "count" and value < 1):
-            raise InputError(
-                where, f"'{key}' must be {'a positive number' if key == 'count' else 'a string'}"
-            )
+        if type(value) is not _FIELDS[key] or (isinstance(value, int) and value < 1):
+            raise InputError(where, f"'{key}' must be {'a positive number' if key == 'count' else 'a string'}")
     if item["rule"] not in RULES:
         raise InputError(where, f"unknown rule '{item['rule']}'{did_you_mean(item['rule'], list(RULES))}")
     return BaselineEntry(

@@ -60,8 +60,7 @@ class Builds:
         globs = RELEASES[options.llvm].api_list_globs
         self._api_list = GlobList(patterns, globs=globs)
         self.notes += (
-            f"LLVM ignores the pattern '{p}', and so does this run: {why}"
-            for p, why in self._api_list.invalid
+            f"LLVM ignores the pattern '{p}', and so does this run: {why}" for p, why in self._api_list.invalid
         )
         if not globs and any("*" in pattern for pattern in patterns):
             self.notes.append(f"LLVM {options.llvm} matches the public API list by exact name, not as globs")
@@ -127,9 +126,7 @@ class Builds:
             ):
                 differences.append(f"Internalize {'keeps' if exempt else 'does not keep'} {RPC_CLIENT}")
             if theirs.api_list_globs != build.release.api_list_globs and build.api_list:
-                differences.append(
-                    f"the public API list takes {'globs' if theirs.api_list_globs else 'no globs'}"
-                )
+                differences.append(f"the public API list takes {'globs' if theirs.api_list_globs else 'no globs'}")
             if differences:
                 yield (
                     f"LLVM {producer} wrote this IR, and there {' and '.join(differences)}; "

@@ -40,9 +40,7 @@ def require_needs(project: Project, images: Sequence[Image]) -> None:
     project.problems += project.lookup_problems
     if project.problems:
         return
-    checked = {
-        image.origin for image in images if any(need.source != "runtime" for need in image.needs or ())
-    }
+    checked = {image.origin for image in images if any(need.source != "runtime" for need in image.needs or ())}
     # Among checked images, a fat binary with no kernels, or a target's second image, may need nothing.
     requested = project.options.need or project.options.need_file
     bare = [
@@ -58,31 +56,18 @@ def summarize(project: Project, command: str, verdicts: Sequence[Verdict]) -> Re
     findings = [finding for verdict in verdicts for finding in verdict.findings]
     findings = locations.from_hosts(findings, project.inputs.hosts, project.options.limits)
     notes = [note for verdict in verdicts for note in verdict.notes]
-    if (
-        project.options.policy
-        and project.subjects
-        and not any(isinstance(s.code, Link) for s in project.subjects)
-    ):
+    if project.options.policy and project.subjects and not any(isinstance(s.code, Link) for s in project.subjects):
         notes.append("finished code is observed as it is, so --policy changes nothing here")
-    return project.report(
-        command, (verdict.image for verdict in verdicts), (*findings, *project.missing_archs), notes
-    )
+    return project.report(command, (verdict.image for verdict in verdicts), (*findings, *project.missing_archs), notes)
 
 
 def symbols(project: Project, names: Sequence[str] = (), fates: Sequence[str] = ()) -> Report:
     patterns = GlobList(names)
 
     def is_wanted(row: SymbolResult) -> bool:
-        named = (
-            not names or row.name in names or patterns.match(row.name) or patterns.match(demangle(row.name))
-        )
+        named = not names or row.name in names or patterns.match(row.name) or patterns.match(demangle(row.name))
         return bool(named) and (not fates or row.fate in fates)
 
     verdicts = list(project.each(partial(judge, project, symbols=True)))
-    images = (
-        replace(v.image, needs=None, symbols=tuple(filter(is_wanted, v.image.symbols or ())))
-        for v in verdicts
-    )
-    return project.report(
-        "symbols", images, project.missing_archs, (note for v in verdicts for note in v.notes)
-    )
+    images = (replace(v.image, needs=None, symbols=tuple(filter(is_wanted, v.image.symbols or ()))) for v in verdicts)
+    return project.report("symbols", images, project.missing_archs, (note for v in verdicts for note in v.notes))

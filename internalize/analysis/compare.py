@@ -52,9 +52,7 @@ def _compare(project: Project, names: Sequence[str], subject: Subject) -> tuple[
     differences.sort(key=lambda difference: not difference.needed)
     safe = [score for score in scores if needed and not score.lost and not score.other_errors]
     tightest = min(safe, key=lambda score: (score.exported, score.instructions)).policy if safe else None
-    return Comparison(
-        link.name, link.arch or link.triple, tuple(scores), tuple(differences), tightest
-    ), verdicts
+    return Comparison(link.name, link.arch or link.triple, tuple(scores), tuple(differences), tightest), verdicts
 
 
 def _score(simulation: Simulation, verdict: Verdict) -> PolicyScore:
@@ -69,7 +67,5 @@ def _score(simulation: Simulation, verdict: Verdict) -> PolicyScore:
         sum(row.exported for row in rows),
         fates["internalized"],
         fates["removed"],
-        sum(
-            symbol.instructions for symbol in simulation.result.symbols.values() if symbol.defined_for_linker
-        ),
+        sum(symbol.instructions for symbol in simulation.result.symbols.values() if symbol.defined_for_linker),
     )

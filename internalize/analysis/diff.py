@@ -42,9 +42,7 @@ def diff(old: Report, new: Report, old_name: str, new_name: str) -> Report:
     findings: list[Finding] = []
     notes = [*old.notes, *new.notes]
     for key, was in before.items():
-        now = after.get(key) or next(
-            (t for t in after.values() if t.arch and runs_on(t.arch, was.arch)), None
-        )
+        now = after.get(key) or next((t for t in after.values() if t.arch and runs_on(t.arch, was.arch)), None)
         if now is None:
             if not new.problems:
                 cause = f"{old_name} has an image for {key}, and {new_name} has none"
@@ -88,13 +86,9 @@ def diff(old: Report, new: Report, old_name: str, new_name: str) -> Report:
                     )
                 )
         if others := sorted(now.failing - {change.symbol for change in found}):
-            notes.append(
-                f"{new_name} also cannot resolve {listing(others)}, which did not resolve before either"
-            )
+            notes.append(f"{new_name} also cannot resolve {listing(others)}, which did not resolve before either")
     earlier = {(f.rule, stable(f.symbol)) for f in old.findings}
-    findings += (
-        f for f in new.findings if f.rule in _UNLOADABLE and (f.rule, stable(f.symbol)) not in earlier
-    )
+    findings += (f for f in new.findings if f.rule in _UNLOADABLE and (f.rule, stable(f.symbol)) not in earlier)
     findings += (f for f in new.findings if f.rule == "missing-arch")
     return Report(
         command="diff",

@@ -33,6 +33,4 @@ _BY_LANGUAGE = {
 def effect_of(need: Need) -> str:
     if need.role in _BY_ROLE:
         return _BY_ROLE[need.role]
-    return _BY_LANGUAGE.get((need.language, need.kind), 'the look-up fails with "symbol not found"').format(
-        need.symbol
-    )
+    return _BY_LANGUAGE.get((need.language, need.kind), 'the look-up fails with "symbol not found"').format(need.symbol)

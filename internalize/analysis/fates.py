@@ -11,13 +11,8 @@ from .simulator import Simulation
 
 
 def observed(image: NativeImage) -> tuple[SymbolResult, ...]:
-    rows = {
-        name: SymbolResult(name, "unknown", "declared", False, "it is undefined") for name in image.undefined
-    }
-    rows |= {
-        n: SymbolResult(n, kind, "local", False, "it is local in the image")
-        for n, kind in image.local.items()
-    }
+    rows = {name: SymbolResult(name, "unknown", "declared", False, "it is undefined") for name in image.undefined}
+    rows |= {n: SymbolResult(n, kind, "local", False, "it is local in the image") for n, kind in image.local.items()}
     for kind, names in (
         ("function", image.functions),
         ("variable", image.variables),
@@ -32,15 +27,11 @@ def simulated(simulation: Simulation) -> tuple[SymbolResult, ...]:
     local = {(s.unit, s.source_name): s for s in simulation.result.symbols.values() if s.is_local}
     rows = {name: _row(simulation, name, copies, local) for name, copies in simulation.copies.items()}
     for name in structor_kernels(simulation.result):
-        rows[name] = SymbolResult(
-            name, "kernel", "preserved", True, "the back end makes it from the constructor lists"
-        )
+        rows[name] = SymbolResult(name, "kernel", "preserved", True, "the back end makes it from the constructor lists")
     return tuple(rows[name] for name in sorted(rows))
 
 
-def _row(
-    simulation: Simulation, name: str, copies: list[Symbol], local: dict[tuple[str, str], Symbol]
-) -> SymbolResult:
+def _row(simulation: Simulation, name: str, copies: list[Symbol], local: dict[tuple[str, str], Symbol]) -> SymbolResult:
     definitions = [symbol for symbol in copies if symbol.defined]
     first = (definitions or copies)[0]
     final = simulation.result.symbols.get(name)
@@ -59,7 +50,7 @@ def _row(
         fate, reason = "internalized", f"{loss.step}: {loss.reason}"
     else:
         fate, reason = "local", f"it is {first.linkage} in {first.unit}"
-    exported = bool(final and survives and is_exported(simulation.result, final))
+    exported = bool(final and survives and is_exported(simulation.emitted, simulation.emitted.symbols[name]))
     return SymbolResult(name, "kernel" if first.is_kernel else first.kind, fate, exported, reason)
 
 
@@ -69,9 +60,7 @@ def _why_preserved(simulation: Simulation, symbol: Symbol) -> str:
     if is_retained_unused(simulation, symbol.name):
         reason += "; no device code uses it, and that is what retain costs"
     return reason + (
-        ", but it is hidden"
-        if symbol.visibility == "hidden" and not is_exported(simulation.result, symbol)
-        else ""
+        ", but it is hidden" if symbol.visibility == "hidden" and not is_exported(simulation.result, symbol) else ""
     )
 
 

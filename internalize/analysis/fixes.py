@@ -26,9 +26,7 @@ def _attribute(symbol: Symbol, need: Need, from_clang: bool, *, retain: bool) ->
         return None
     if from_clang and symbol.kind != "alias":
         return _RETAIN if retain else _USED
-    return (
-        "add it to @llvm.used (used, retain in C)" if retain else "add it to @llvm.compiler.used (used in C)"
-    )
+    return "add it to @llvm.used (used, retain in C)" if retain else "add it to @llvm.compiler.used (used in C)"
 
 
 def _either(*options: str | None) -> str:
@@ -79,9 +77,7 @@ FOR_LOCAL = "give it external linkage: remove static or the anonymous namespace;
 FOR_HIDDEN = 'give its definition and every declaration __attribute__((visibility("protected")))'
 FOR_NOT_LINKED = "link the archive with --whole-archive, or pass that member's object to the device link"
 FOR_UNUSED_BUILTIN = f"{_RETAIN} in the library, or link the library with -mlink-bitcode-file"
-FOR_KERNEL_ALIAS = (
-    "look the kernel up by its own name, or replace the alias with a kernel that calls the shared code"
-)
+FOR_KERNEL_ALIAS = "look the kernel up by its own name, or replace the alias with a kernel that calls the shared code"
 FOR_NOT_A_KERNEL = "declare it as a kernel (__global__, or the amdgpu_kernel convention)"
 FOR_LOST_DESCRIPTOR = "export NAME.kd with the kernel: a version script or strip list must name both"
 FOR_SHARED_MEMORY = "move it to global memory; the host cannot address shared memory"
@@ -101,8 +97,4 @@ _BY_DIFFERENCE = {
 
 
 def for_missing(near: Near | None) -> str:
-    return (
-        _BY_DIFFERENCE[near.kind]
-        if near
-        else "define it in device code, and pass that file to the device link"
-    )
+    return _BY_DIFFERENCE[near.kind] if near else "define it in device code, and pass that file to the device link"

@@ -19,9 +19,7 @@ class ReferenceGraph:
         self._graph: nx.DiGraph[str] = nx.DiGraph()
         self._graph.add_node(_ROOT)
         self._graph.add_edges_from((_ROOT, name) for name in sorted(roots(module)))
-        self._graph.add_edges_from(
-            (name, ref) for name, s in module.symbols.items() for ref in s.refs if ref != name
-        )
+        self._graph.add_edges_from((name, ref) for name, s in module.symbols.items() for ref in s.refs if ref != name)
         for members in module.comdat_members.values():
             # A ring lets any live member keep the others.
             self._graph.add_edges_from(
@@ -47,9 +45,7 @@ class ReferenceGraph:
         """The shortest path to a symbol from a root other than itself; empty if there is none."""
         users = self._graph.predecessors(name) if name in self._graph else ()
         paths = (self._path(user) for user in users if user in self._parents)
-        return min(
-            ([*path, name] for path in paths if name not in path), key=lambda p: (len(p), p), default=[]
-        )
+        return min(([*path, name] for path in paths if name not in path), key=lambda p: (len(p), p), default=[])
 
     def keeps_alive(self, name: str) -> list[str]:
         """The symbols that no root reaches except through this one."""

@@ -25,19 +25,13 @@ _LINKER_DEFINED = re.compile(
 _NVPTX_SUPPLIED = re.compile(
     r"vprintf|malloc|free|__assertfail|__nvvm_\w+|cudaLaunchDevice\w*|cudaGetParameterBuffer\w*|cnp\w+"
 )
-_LOAD_FAILS = (
-    "the loader refuses the whole image (HSA_STATUS_ERROR_VARIABLE_UNDEFINED), or a call to it faults"
-)
+_LOAD_FAILS = "the loader refuses the whole image (HSA_STATUS_ERROR_VARIABLE_UNDEFINED), or a call to it faults"
 _TWIN_EFFECT = "no message; that code never sees what the host writes, and the host never sees what it writes"
-_TWIN_FIX = (
-    "replace the local definition with an extern declaration, or rename it if the two are meant to differ"
-)
+_TWIN_FIX = "replace the local definition with an extern declaration, or rename it if the two are meant to differ"
 _RENAMED = re.compile(r"\.\d+\Z")
 
 
-def _finding(
-    rule: str, severity: Severity, symbol: str, needed_by: str, cause: str, effect: str, fix: str
-) -> Finding:
+def _finding(rule: str, severity: Severity, symbol: str, needed_by: str, cause: str, effect: str, fix: str) -> Finding:
     return Finding(rule, severity, symbol, "", needed_by, cause, effect, fix)
 
 
@@ -65,13 +59,11 @@ def may_be_undefined(link: Link, supplied: GlobList, *, stays_linked: bool) -> b
     """Judged by the symbol tables alone. `stays_linked` says that any definition will serve a reference."""
     must_be_defined = _must_be_defined(link.triple, supplied)
     declared = {n for module in link.outlines for n, s in module.symbols.items() if must_be_defined(s)}
-    return bool(
-        declared - resolve(link.outlines).prevailing.keys() if declared and stays_linked else declared
-    )
+    return bool(declared - resolve(link.outlines).prevailing.keys() if declared and stays_linked else declared)
 
 
 def undefined_references(simulation: Simulation, supplied: GlobList) -> Iterator[Finding]:
-    module = simulation.result
+    module = simulation.emitted
     must_be_defined = _must_be_defined(module.triple, supplied)
     # A reference is weak only if every file's mention of the name is.
     candidates = [
@@ -84,9 +76,7 @@ def undefined_references(simulation: Simulation, supplied: GlobList) -> Iterator
     live = reachable(_without_foreign_bodies(module), roots) if candidates else set()
     for symbol in candidates:
         users = [
-            demangle(user)
-            for user in module.users.get(symbol.name, ())
-            if user in live and user not in USED_LISTS
+            demangle(user) for user in module.users.get(symbol.name, ()) if user in live and user not in USED_LISTS
         ]
         if symbol.name not in live or not users:
             continue
@@ -106,9 +96,7 @@ def undefined_references(simulation: Simulation, supplied: GlobList) -> Iterator
             )
             yield _finding("undefined-reference", "error", symbol.name, needed_by, cause, effect, fix)
         else:
-            inline = any(
-                copy.linkage == "available_externally" for copy in simulation.copies.get(symbol.name, ())
-            )
+            inline = any(copy.linkage == "available_externally" for copy in simulation.copies.get(symbol.name, ()))
             cause = (
                 "it has only an available_externally body, which is never emitted"
                 if inline
@@ -119,9 +107,7 @@ def undefined_references(simulation: Simulation, supplied: GlobList) -> Iterator
 
 
 def _without_foreign_bodies(module: Module) -> Module:
-    return module.with_symbols(
-        s if s.defined_for_linker else s.declaration() for s in module.symbols.values()
-    )
+    return module.with_symbols(s if s.defined_for_linker else s.declaration() for s in module.symbols.values())
 
 
 def undefined_in_image(image: NativeImage, supplied: GlobList) -> Iterator[Finding]:
@@ -141,9 +127,7 @@ def twins(modules: Sequence[Module], needs: Sequence[Need]) -> list[tuple[Need, 
         for module in modules
         for symbol in module.symbols.values()
         # llvm-link has already renamed a twin to name.N in a module that it linked.
-        if symbol.kind == "variable"
-        and symbol.is_local
-        and (name := _RENAMED.sub("", symbol.source_name)) in variables
+        if symbol.kind == "variable" and symbol.is_local and (name := _RENAMED.sub("", symbol.source_name)) in variables
     ]
 
 
@@ -152,9 +136,7 @@ def shadowed(simulation: Simulation, resolved: Sequence[Need]) -> Iterator[Findi
     live = used_by_code(simulation.inputs) if found else set()
     for need, twin in {need.symbol: (need, twin) for need, twin in found if twin.name in live}.values():
         if need.symbol in simulation.exports.variables:
-            cause = (
-                f"{twin.unit} has its own {twin.linkage} variable of this name, and its code uses that one"
-            )
+            cause = f"{twin.unit} has its own {twin.linkage} variable of this name, and its code uses that one"
             yield _finding("shadowed", "warning", need.symbol, need.evidence, cause, _TWIN_EFFECT, _TWIN_FIX)
 
 
@@ -172,8 +154,11 @@ def duplicates(modules: Sequence[Module]) -> Iterator[Finding]:
         files.setdefault(name, [modules[first].name]).append(modules[second].name)
     for name, units in files.items():
         yield _finding(
-            "duplicate-definition", "error", name, "the device link",
+            "duplicate-definition",
+            "error",
+            name,
+            "the device link",
             f"{listing(units)} each define it, and no definition is weak",
             'the link fails with "duplicate symbol"',
             "keep one definition, or check the files separately if they are not linked together",
-        )  # fmt: skip
+        )

@@ -50,10 +50,7 @@ def offered(link: Link) -> Iterator[Need]:
 
 def _profile_names(modules: Sequence[Module]) -> list[str]:
     return [
-        n
-        for m in modules
-        for n, s in m.symbols.items()
-        if n.startswith(("__prof", "__llvm_pr")) and is_exported(m, s)
+        n for m in modules for n, s in m.symbols.items() if n.startswith(("__prof", "__llvm_pr")) and is_exported(m, s)
     ]
 
 
@@ -67,8 +64,6 @@ def of_finished(subject: Subject, image: NativeImage) -> list[Need]:
             *conventions.kernel_environments(present, kernels, RELEASES),
             *conventions.probed(present, RELEASES),
             *conventions.profile(sorted(image.variables), openmp=bool(kernels)),
-            *conventions.structor_kernels(
-                sorted(image.kernels & {"amdgcn.device.init", "amdgcn.device.fini"})
-            ),
+            *conventions.structor_kernels(sorted(image.kernels & {"amdgcn.device.init", "amdgcn.device.fini"})),
         )
     )

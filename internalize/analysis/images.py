@@ -20,15 +20,10 @@ def images(project: Project, extract: PathLike | None = None) -> Report:
     everything: list[DeviceIR | FinishedCode] = [*project.inputs.ir, *project.inputs.finished]
     listed = [(code, _describe(code)) for code in everything]
     listed = [
-        (code, image)
-        for code, image in listed
-        if project.options.selects(image.arch, is_ptx=image.format == "ptx")
+        (code, image) for code, image in listed if project.options.selects(image.arch, is_ptx=image.format == "ptx")
     ]
     if extract is not None and listed:
-        paths = [
-            os.path.join(extract, _file_name(code, image, number))
-            for number, (code, image) in enumerate(listed)
-        ]
+        paths = [os.path.join(extract, _file_name(code, image, number)) for number, (code, image) in enumerate(listed)]
         for path in paths:
             refuse_to_overwrite(path, project.files)
         try:
@@ -41,9 +36,7 @@ def images(project: Project, extract: PathLike | None = None) -> Report:
                 # A link left in the folder must not send the image somewhere else.
                 write_atomically(path, code.data.all(), follow_link=False)
                 code.data.release()
-        listed = [
-            (code, replace(image, extracted=path)) for (code, image), path in zip(listed, paths, strict=True)
-        ]
+        listed = [(code, replace(image, extracted=path)) for (code, image), path in zip(listed, paths, strict=True)]
     return project.report("images", (image for _, image in listed), project.missing_archs)
 
 
@@ -59,9 +52,7 @@ def _describe(code: DeviceIR | FinishedCode) -> Image:
             size=size,
         )
     image = code.image
-    return Image(
-        origin=origin, triple=image.triple, arch=image.arch, basis="observed", format=image.format, size=size
-    )
+    return Image(origin=origin, triple=image.triple, arch=image.arch, basis="observed", format=image.format, size=size)
 
 
 def _file_name(code: DeviceIR | FinishedCode, image: Image, number: int) -> str:

@@ -121,9 +121,7 @@ class _Loader:
         except InputError as error:
             self._inputs.damage.append(Damage(error, place))
         except MemoryError:
-            self._inputs.damage.append(
-                Damage(InputError(place.origin, "out of memory while reading it"), place)
-            )
+            self._inputs.damage.append(Damage(InputError(place.origin, "out of memory while reading it"), place))
 
     def _add(self, payload: Payload, unpacker: Unpacker) -> None:
         data = payload.data
@@ -147,9 +145,7 @@ class _Loader:
             self._offloading_hosts.add(str(place.origin))
             host.needs, host.unpaired = lookups.needs, lookups.unpaired
             self._inputs.damage += (Damage(error, place) for error in lookups.problems)
-            parts = (
-                p for at in lookups.sycl_descriptors for p in sycl.images(lookups.memory, at, unpacker.budget)
-            )
+            parts = (p for at in lookups.sycl_descriptors for p in sycl.images(lookups.memory, at, unpacker.budget))
             self._take(unpacker.parts(parts, place, linked=True), place, unpacker)
         if any(map(is_sycl_image_section, file.sections)) and not (lookups and lookups.sycl_descriptors):
             raise file.data.error("it holds SYCL images, but their descriptor cannot be found")
@@ -203,17 +199,11 @@ class _Loader:
 
 
 def _embedded(module: Module) -> list[str]:
-    return [
-        name
-        for name, symbol in module.symbols.items()
-        if symbol.section in DEVICE_SECTIONS and symbol.defined
-    ]
+    return [name for name, symbol in module.symbols.items() if symbol.section in DEVICE_SECTIONS and symbol.defined]
 
 
 def _symbol_table(file: elf.Elf, *, lazy: bool) -> LinkInput:
-    symbols = [
-        s for table in file.of_type(elf.SHT_SYMTAB) for s in file.symbols(table) if s.binding != elf.STB_LOCAL
-    ]
+    symbols = [s for table in file.of_type(elf.SHT_SYMTAB) for s in file.symbols(table) if s.binding != elf.STB_LOCAL]
     return LinkInput(
         [s.name for s in symbols if s.st_shndx != elf.SHN_UNDEF],
         [s.name for s in symbols if s.st_shndx == elf.SHN_UNDEF and s.binding != elf.STB_WEAK],

@@ -37,10 +37,13 @@ class Link:
         modules = (*self.outlines, *(library.outline for library in self.builtins))
         return {name for module in modules for name, symbol in module.symbols.items() if symbol.defined}
 
+    @cached_property
+    def available(self) -> set[str]:
+        """With what the archive members that it leaves out define."""
+        return self.defined | {n for ir in self.left_out for n, s in ir.unit.outline.symbols.items() if s.defined}
+
     def accepts(self, ir: DeviceIR) -> bool:
-        return same_platform(self.triple, ir.triple) and TargetId.parse(self.arch).refines(
-            TargetId.parse(ir.arch)
-        )
+        return same_platform(self.triple, ir.triple) and TargetId.parse(self.arch).refines(TargetId.parse(ir.arch))
 
 
 def form_links(units: Sequence[DeviceIR], builtins: Sequence[DeviceIR], *, whole_archive: bool) -> list[Link]:

@@ -28,9 +28,7 @@ def of_symbol(symbol: Symbol, modules: Sequence[Module]) -> Location | None:
         return location
     file = next((module.source_filename for module in modules if module.name == symbol.unit), "")
     return (
-        Location(file, offload_line(symbol.name))
-        if file not in ("", "<string>", "<stdin>", "llvm-link", "-")
-        else None
+        Location(file, offload_line(symbol.name)) if file not in ("", "<string>", "<stdin>", "llvm-link", "-") else None
     )
 
 
@@ -41,8 +39,7 @@ def from_hosts(findings: Sequence[Finding], hosts: Sequence[HostCode], limits: L
     for host in hosts if wanted else ():
         if host.needs and host.module:
             located = (
-                (name, metadata.location(host.module.symbols[name]))
-                for name in wanted & host.module.symbols.keys()
+                (name, metadata.location(host.module.symbols[name])) for name in wanted & host.module.symbols.keys()
             )
             found.update((name, location) for name, location in located if location)
         elif (

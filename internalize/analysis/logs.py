@@ -34,6 +34,7 @@ _NAMELESS = re.compile(
     r"named symbol not found|invalid device (?:symbol|function)|no kernel image|CUDA_ERROR_NOT_FOUND"
     r"|hipError(?:NotFound|InvalidSymbol|NoBinaryForGpu|SharedObject\w+|InvalidDeviceFunction)"
     r"|HSA_STATUS_ERROR_(?:VARIABLE_UNDEFINED|INVALID_SYMBOL_NAME)"
+    r"|Cannot find Symbol|Cannot create GlobalVar|Failed to load (?:symbol|kernel)\b"  # The name was cut off.
 )
 # Every message holds one of these. A substring search is far faster than the patterns above.
 _KEYWORDS = (
@@ -48,9 +49,7 @@ _KEYWORDS = (
     "invalid device",
 )
 _COLOUR = re.compile(r"(?:\x1b|\\033|\^\[|#033)\[[0-9;?]*[A-Za-z]")
-_PREFIXED_NAME = re.compile(
-    r"(?:\s|\[[^\]]*\]|<std\w+>|[-\w.]*\d[-\w:.+/,]*[:|\s]|[:|])*+([A-Za-z_$.][\w$.]*)\s*"
-)
+_PREFIXED_NAME = re.compile(r"(?:\s|\[[^\]]*\]|<std\w+>|[-\w.]*\d[-\w:.+/,]*[:|\s]|[:|])*+([A-Za-z_$.][\w$.]*)\s*")
 _RANK = re.compile(r"\[\D{0,8}\d+(?:,\d+)?\]|^\s*\d+:(?!\d)")
 _CHUNK = 8 << 20
 _LONGEST_LINE = 1 << 16
@@ -76,15 +75,11 @@ def read_log(path: PathLike, progress: Callable[[str], None] = lambda _: None) -
         elif len(failures) < MOST_FAILURES:
             failures[key] = failure
         else:
-            raise InputError(
-                label(path), f"it names more than {MOST_FAILURES:,} different symbols; pass a part of it"
-            )
+            raise InputError(label(path), f"it names more than {MOST_FAILURES:,} different symbols; pass a part of it")
     return list(failures.values())
 
 
-def _failures(
-    path: PathLike, progress: Callable[[str], None]
-) -> Iterator[tuple[Failure, tuple[str | None, str]]]:
+def _failures(path: PathLike, progress: Callable[[str], None]) -> Iterator[tuple[Failure, tuple[str | None, str]]]:
     number = 1
     for text, end in _blocks(path):
         progress(f"reading {label(path)}, line {number:,}")
@@ -106,23 +101,15 @@ def _blocks(path: PathLike) -> Iterator[tuple[str, int]]:
     """Text, and how much of it to search. The rest is look-ahead, and starts the next block."""
     with open_binary(path) as file:
         data = file.read(_CHUNK)
-        if data.startswith(
-            (b"\x7fELF", b"BC\xc0\xde", b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"PK\x03\x04")
-        ):
-            raise InputError(
-                label(path), "this is a binary or compressed file, not a log; pipe the text to --log -"
-            )
+        if data.startswith((b"\x7fELF", b"BC\xc0\xde", b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"PK\x03\x04")):
+            raise InputError(label(path), "this is a binary or compressed file, not a log; pipe the text to --log -")
         decoder = codecs.getincrementaldecoder(encoding_of(data[:128]))("replace")
         text = ""
         while data:
             text += decoder.decode(data)
             data = file.read(_CHUNK)
             held = "\r" if data and text.endswith("\r") else ""
-            text = (
-                _COLOUR.sub("", text)
-                if "[" in text and any(s in text for s in ("\x1b", "033[", "^["))
-                else text
-            )
+            text = _COLOUR.sub("", text) if "[" in text and any(s in text for s in ("\x1b", "033[", "^[")) else text
             if "\r" in text:
                 text = re.sub(r"\r+\n?", "\n", text.removesuffix(held)) + held
             end = len(text)

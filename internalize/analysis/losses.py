@@ -34,9 +34,7 @@ def _wrong_kind(image: NativeImage, need: Need) -> Loss | None:
     name = need.symbol
     if name in image.functions and need.kind != "variable" and family(image.triple) == "amdgpu":
         if name not in image.undescribed:
-            return Loss(
-                "no-descriptor", f"it is a plain function, so there is no {name}.kd", fixes.FOR_NOT_A_KERNEL
-            )
+            return Loss("no-descriptor", f"it is a plain function, so there is no {name}.kd", fixes.FOR_NOT_A_KERNEL)
         if image.format == "ir":
             return Loss(
                 "no-descriptor",
@@ -105,9 +103,7 @@ class SimulatedLosses:
     @cached_property
     def _index(self) -> NameIndex:
         copies = self._simulation.copies
-        return NameIndex(
-            n for n, found in copies.items() if n not in self._needed and any(s.defined for s in found)
-        )
+        return NameIndex(n for n, found in copies.items() if n not in self._needed and any(s.defined for s in found))
 
     @cached_property
     def _originals(self) -> dict[str, Module]:
@@ -120,16 +116,11 @@ class SimulatedLosses:
             *(ir.unit.outline for ir in self._link.left_out),
             *(lib.outline for lib in self._link.builtins),
         )
-        return {
-            s.linker_name: s
-            for m in reversed(modules)
-            for s in m.symbols.values()
-            if s.defined and not s.is_local
-        }
+        return {s.linker_name: s for m in reversed(modules) for s in m.symbols.values() if s.defined and not s.is_local}
 
     def definitions(self, name: str) -> list[Symbol]:
         """As the input files have them, before any builtin link, with the visible ones first."""
-        copies = self._simulation.copies.get(name) or self._simulation.copies.get("\x01" + name, ())
+        copies = self._simulation.copies.get(name) or self._simulation.copies.get("\x01" + name, [])
         found = (self._originals[s.unit].symbols.get(s.source_name, s) for s in copies if s.defined)
         return sorted(found, key=lambda s: (s.is_local, not s.defined_for_linker, s.visibility == "hidden"))
 
@@ -149,13 +140,9 @@ class SimulatedLosses:
             cause = f"it is in {symbol.unit}, and no device code refers to anything in that archive member"
             return Loss("not-linked", cause, fixes.FOR_NOT_LINKED, definition=symbol)
         if need.symbol in self._simulation.copies:
-            return _missing(
-                self._index, need, "the device code declares it, but none of these files defines it"
-            )
+            return _missing(self._index, need, "the device code declares it, but none of these files defines it")
         if any(need.symbol == info.name for module in self._link.outlines for info in module.offload_info):
-            cause = (
-                "!omp_offload.info lists it, but it is not in the IR: it was deleted when this was compiled"
-            )
+            cause = "!omp_offload.info lists it, but it is not in the IR: it was deleted when this was compiled"
             return Loss("missing", cause, f"compile without -mllvm {FLAG} or any other Internalize pass")
         return _missing(self._index, need, "the device code has no such symbol")
 
@@ -173,9 +160,7 @@ class SimulatedLosses:
         if symbol.visibility == "hidden" and (hiding or honours_visibility(self._link.triple)):
             return Loss("not-exported", f"it has hidden visibility in {symbol.unit}", fixes.FOR_HIDDEN)
         if hiding:
-            return Loss(
-                "not-exported", f"{hiding.reason}, and the least visible mention wins", fixes.FOR_HIDDEN
-            )
+            return Loss("not-exported", f"{hiding.reason}, and the least visible mention wins", fixes.FOR_HIDDEN)
         if decision := simulation.last(symbol.name, "internalized"):
             return self._internalized(symbol, need, decision)
         decision = simulation.last(symbol.name, "discarded") or simulation.last(symbol.name, "removed")
@@ -201,10 +186,9 @@ class SimulatedLosses:
 
     def _internalized(self, symbol: Symbol, need: Need, decision: Decision) -> Loss:
         build = self._simulation.build
-        removal = self._simulation.last(symbol.name, "removed")
-        outcome = f"{decision.step} makes it internal" + (
-            f" and {removal.step} deletes it" if removal else ""
-        )
+        history = self._simulation.history[symbol.name]
+        removal = next((d for d in history[history.index(decision) :] if d.action == "removed"), None)
+        outcome = f"{decision.step} makes it internal" + (f" and {removal.step} deletes it" if removal else "")
         from_clang = self._originals[symbol.unit].producer is not None
         if decision.step == BUILTIN:
             return Loss("internalized", f"{decision.reason}, so {outcome}", fixes.after_builtin(symbol))
@@ -213,27 +197,17 @@ class SimulatedLosses:
         else:
             fix = fixes.after_generic(symbol, need, from_clang=from_clang)
         counts_uses = "has-uses" in build.predicates and symbol.kind != "function"
-        return Loss(
-            "internalized", f"{self._no_use(symbol) if counts_uses else decision.reason}, so {outcome}", fix
-        )
+        return Loss("internalized", f"{self._no_use(symbol) if counts_uses else decision.reason}, so {outcome}", fix)
 
     def _no_use(self, symbol: Symbol) -> str:
         users = self.uses.of(symbol.name)
         if not users:
             live = "live " if any(module.partial for module in self._simulation.inputs) else ""
-            folded = (
-                " (loads from a constant fold when it is compiled)"
-                if symbol.constant and not symbol.refs
-                else ""
-            )
+            folded = " (loads from a constant fold when it is compiled)" if symbol.constant and not symbol.refs else ""
             return f"no {live}device code uses it{folded}"
         names = listing([demangle(user.name) for user in users])
         if all(user.note.endswith(DEAD) for user in users):
-            return (
-                f"its only user {names} is {users[0].note}"
-                if len(users) == 1
-                else f"its users {names} are all dead"
-            )
+            return f"its only user {names} is {users[0].note}" if len(users) == 1 else f"its users {names} are all dead"
         if elsewhere := [demangle(user.name) for user in users if user.note == ELSEWHERE]:
             return f"the pass sees one module at a time, and its use by {listing(elsewhere)} is in another"
         return f"its use by {names} is folded or optimized away before the pass runs"

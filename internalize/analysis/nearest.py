@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
@@ -73,9 +72,7 @@ class NameIndex:
             *_around(self._names, wanted),
             *(name[::-1] for name in _around(self._reversed, wanted[::-1])),
         }
-        score, found = max(
-            ((_similarity(wanted, name), name) for name in candidates - {wanted}), default=(0, "")
-        )
+        score, found = max(((_similarity(wanted, name), name) for name in candidates - {wanted}), default=(0, ""))
         return Near(found, "spelling", "the spelling differs") if score >= _CLOSE_ENOUGH else None
 
 
@@ -84,11 +81,16 @@ def _around(names: list[str], wanted: str) -> list[str]:
     return names[max(at - _NEIGHBOURS, 0) : at + _NEIGHBOURS]
 
 
+def _shared_start(first: str, second: str) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(first), len(second)))
+
+
 def _similarity(first: str, second: str) -> float:
-    head = len(os.path.commonprefix([first, second]))
-    tail = len(os.path.commonprefix([first[head:][::-1], second[head:][::-1]]))
-    middles = (name[head : len(name) - tail][:_LONGEST_COMPARED] for name in (first, second))
-    common = sum(block.size for block in SequenceMatcher(None, *middles).get_matching_blocks())
+    head = _shared_start(first, second)
+    tail = _shared_start(first[head:][::-1], second[head:][::-1])
+    a, b = (name[head : len(name) - tail][:_LONGEST_COMPARED] for name in (first, second))
+    common = sum(block.size for block in SequenceMatcher(None, a, b).get_matching_blocks())
     return 2 * (head + tail + common) / (len(first) + len(second))
 
 
@@ -99,15 +101,9 @@ def _describe(wanted: str, found: str, kind: str) -> Near:
     if kind == "build":
         return Near(found, kind, "only the file id, line number or per-unit hash differs")
     if (host == wanted) != (device == found):
-        return Near(
-            found, "linkage", f"only the {'device' if host == wanted else 'host'}'s name is mangled as C++"
-        )
+        return Near(found, "linkage", f"only the {'device' if host == wanted else 'host'}'s name is mangled as C++")
     if _ABI_TAG.findall(host) != _ABI_TAG.findall(device):
         return Near(found, "abi-tag", f"an ABI tag differs: the host has {host}, the device {device}")
     if host == device:
-        return Near(
-            found, "parameters", f"both mean {host}, but a parameter type's mangling or the linkage differs"
-        )
-    return Near(
-        found, "parameters", f"a parameter type's mangling differs: the host has {host}, the device {device}"
-    )
+        return Near(found, "parameters", f"both mean {host}, but a parameter type's mangling or the linkage differs")
+    return Near(found, "parameters", f"a parameter type's mangling differs: the host has {host}, the device {device}")

@@ -18,7 +18,7 @@ from ..results import Finding, Image, Problem, Report
 from ..worker import Task, run_all
 from .archs import missing_archs
 from .builds import Builds
-from .inputs import DeviceIR, load
+from .inputs import DeviceIR, HostCode, load
 from .links import Link, form_links
 from .subjects import Pairing, Subject, linked_hosts
 
@@ -26,6 +26,10 @@ T = TypeVar("T")
 _NO_DEVICE_CODE = (
     "no device code found. Pass device bitcode or IR, a code object, cubin or PTX, or an object, "
     "archive, library or executable that embeds them"
+)
+_UNRECOVERED = (
+    "the check is incomplete: no registration could be recovered for {}. A stripped, statically linked "
+    "CUDA runtime hides them; pass the unstripped file or its objects"
 )
 
 
@@ -46,14 +50,14 @@ class Project:
         )
         links = form_links(self.inputs.ir, self._builtins(), whole_archive=options.whole_archive)
         self.all_subjects = [*map(Subject.of, links), *map(Subject.of, self.inputs.finished)]
-        self.subjects = [
-            s for s in self.all_subjects if options.selects(s.code.arch, is_ptx=s.format == "ptx")
-        ]
+        self.subjects = [s for s in self.all_subjects if options.selects(s.code.arch, is_ptx=s.format == "ptx")]
         self.pairing = Pairing(self.all_subjects)
         self.lookup_problems: list[Problem] = []
         """Why the needs may be incomplete. These matter only to commands that judge needs."""
         self._pair(requested)
         self._check_coverage(links)
+        for host in self.inputs.hosts:
+            self._check_registrations(host)
 
     def _builtins(self) -> list[DeviceIR]:
         libraries = []
@@ -71,18 +75,14 @@ class Project:
         linked = set(linked_hosts(hosts, whole_archive=self.options.whole_archive))
         # A member with finished code stands alone, so it is worth checking whoever links it.
         finished = {scope for code in self.inputs.finished for scope in code.place.scopes}
-        counted = [host for host in hosts if host in linked or str(host.place.origin) in finished]
-        if skipped := [
-            str(host.place.origin)
-            for host in hosts
-            if host.needs and host not in linked and str(host.place.origin) not in finished
-        ]:
+        counted = linked.union(host for host in hosts if str(host.place.origin) in finished)
+        if skipped := [str(host.place.origin) for host in hosts if host.needs and host not in counted]:
             self.notes.append(
                 f"the host link does not take {listing(skipped)}, so the names registered there are not "
                 "checked; --whole-archive takes every member"
             )
         damaged = {scope for damage in self.inputs.damage for scope in damage.place.scopes}
-        loose = self.pairing.add_own((need for host in counted for need in host.needs), damaged)
+        loose = self.pairing.add_own((need for host in hosts if host in counted for need in host.needs), damaged)
         if (unmatched := self.pairing.add_loose(loose)) and self.all_subjects:
             need = unmatched[0]
             self.lookup_problems.append(
@@ -99,31 +99,24 @@ class Project:
                 Problem("", f"no image for --arch {', '.join(self.options.arch)}; the inputs have {found}")
             )
         if self.options.builtin and not any(link.builtins for link in links) and not self.problems:
-            self.problems.append(
-                Problem("", "no device IR among the inputs has the target of the --builtin libraries")
+            self.problems.append(Problem("", "no device IR among the inputs has the target of the --builtin libraries"))
+
+    def _check_registrations(self, host: HostCode) -> None:
+        """Kernels that nothing seems to register mean that the registrations were not found."""
+        origin = str(host.place.origin)
+        images = [(s, s.code) for s in self.pairing.by_scope.get(origin, ()) if isinstance(s.code, NativeImage)]
+        if unknown := [subject for subject, image in images if image.kernels and not subject.has_host]:
+            self.lookup_problems.append(Problem(origin, _UNRECOVERED.format(plural(len(unknown), "image"))))
+        elif host.unpaired and len({subject.places[0].scopes for subject, _ in images}) > 1:
+            self.notes.append(
+                f"{origin}: {plural(host.unpaired, 'registration')} could not be tied to one fat binary, "
+                "so any image of the same target may resolve them"
             )
-        for host in self.inputs.hosts:
-            origin = str(host.place.origin)
-            subjects = [s for s in self.pairing.by_scope.get(origin, ()) if isinstance(s.code, NativeImage)]
-            if unknown := [
-                s for s in subjects if not s.has_host and isinstance(s.code, NativeImage) and s.code.kernels
-            ]:
-                self.lookup_problems.append(
-                    Problem(
-                        origin,
-                        f"the check is incomplete: no registration could be recovered for {plural(len(unknown), 'image')}. "
-                        "A stripped, statically linked CUDA runtime hides them; pass the unstripped file or its objects",
-                    )
-                )
-            elif host.unpaired and len({s.places[0].scopes for s in subjects}) > 1:
-                self.notes.append(
-                    f"{origin}: {plural(host.unpaired, 'registration')} could not be tied to one fat binary, "
-                    "so any image of the same target may resolve them"
-                )
 
     @property
     def files(self) -> list[str]:
-        return [*self.inputs.files, *map(os.fspath, (*self.options.keep_file, *self.options.need_file))]
+        lists = (*self.options.keep_file, *self.options.need_file)
+        return [*self.inputs.files, *(os.fspath(path) for path in lists)]
 
     def keep_only_links(self, command: str) -> None:
         """For the commands that apply a policy, which finished code cannot take."""
@@ -131,13 +124,9 @@ class Project:
         if len(links) < len(self.subjects):
             message = f"{command} works on device IR, and finished code has none"
             if links:
-                self.notes.append(
-                    f"{message}, so {plural(len(self.subjects) - len(links), 'image')} were left out"
-                )
+                self.notes.append(f"{message}, so {plural(len(self.subjects) - len(links), 'image')} were left out")
             else:
-                self.problems.append(
-                    Problem(self.subjects[0].file, f"{message}; pass the objects or bitcode")
-                )
+                self.problems.append(Problem(self.subjects[0].file, f"{message}; pass the objects or bitcode"))
         self.subjects = links
 
     @cached_property

@@ -33,19 +33,14 @@ def read(path: PathLike) -> Report:
         report = Report(
             command="check",
             images=tuple(map(_image, document["images"])),
-            findings=tuple(
-                Finding(*(_typed(item[key], str) for key in Finding._fields[:8]), origin=name, file=name)
-                for item in found
-            ),
+            findings=tuple(_finding(item)._replace(origin=name, file=name) for item in found),
             problems=tuple(
                 Problem(name, f"the saved run was incomplete: {p['message']}") for p in document["problems"]
             ),
             files=(name,),
         )
     except (KeyError, TypeError, AttributeError) as error:
-        raise InputError(
-            name, f"not a report from internalize: {error} is missing or of the wrong type"
-        ) from None
+        raise InputError(name, f"not a report from internalize: {error} is missing or of the wrong type") from None
     if not report.problems and not any(image.needs or image.symbols for image in report.images):
         raise InputError(name, "this report lists no needs and no symbols")
     return report
@@ -55,6 +50,11 @@ def _typed(value: Any, kind: type) -> Any:
     if not isinstance(value, kind):
         raise TypeError(repr(value)[:40])
     return value
+
+
+def _finding(item: Any) -> Finding:
+    keys = ("rule", "severity", "symbol", "arch", "needed_by", "cause", "effect", "fix")
+    return Finding(**{key: _typed(item[key], str) for key in keys})
 
 
 def _image(item: Any) -> Image:
@@ -73,6 +73,12 @@ def _image(item: Any) -> Image:
         for s in item.get("symbols", ())
     )
     return Image(
-        origin=_typed(item["origin"], str), triple=_typed(item["triple"], str), arch=_typed(item["arch"], str), basis=item["basis"],
-        format=item.get("format", ""), policy=item["policy"], needs=tuple(needs), symbols=tuple(rows) if "symbols" in item else None,
-    )  # fmt: skip
+        origin=_typed(item["origin"], str),
+        triple=_typed(item["triple"], str),
+        arch=_typed(item["arch"], str),
+        basis=item["basis"],
+        format=item.get("format", ""),
+        policy=item["policy"],
+        needs=tuple(needs),
+        symbols=tuple(rows) if "symbols" in item else None,
+    )

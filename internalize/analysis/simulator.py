@@ -59,11 +59,13 @@ class Simulation:
     at_link: tuple[Module, ...]
     """The modules as the linker found them. A pass before it can hide a clash."""
     result: Module
+    emitted: Module
+    """The result without what the back end drops."""
     decisions: tuple[Decision, ...]
 
     @cached_property
     def exports(self) -> NativeImage:
-        return predict(self.result)
+        return predict(self.emitted)
 
     @cached_property
     def history(self) -> dict[str, list[Decision]]:
@@ -126,13 +128,12 @@ class Simulator:
         return self._finish(build, start, state)
 
     def _finish(self, build: Build, start: _State, state: _State) -> Simulation:
-        state = _code_generation(state)
-        result, decisions = object_link(state.modules, self._link.name)
-        result = replace(result, triple=self._link.triple, arch=self._link.arch)
-        at_link = state.at_link or state.modules
-        return Simulation(
-            build, start.modules, state.at_pass, at_link, result, state.decisions + tuple(decisions)
-        )
+        if len(state.modules) > 1:
+            state = self._stage("object-link", state, build, None)
+        result = replace(state.modules[0], triple=self._link.triple, arch=self._link.arch)
+        emitted, decisions = always_inline(result, summarize)
+        decided = state.decisions + tuple(decisions)
+        return Simulation(build, start.modules, state.at_pass, state.at_link, result, emitted, decided)
 
     @cached_property
     def start(self) -> _State:
@@ -179,9 +180,7 @@ class Simulator:
         if not module.partial:
             return optimizer.early(module)
         unit = self._link.taken[0].unit
-        simplified = pruning.optimize_read_part(
-            module, self._read or set(), unit.used_variables, optimizer.early
-        )
+        simplified = pruning.optimize_read_part(module, self._read or set(), unit.used_variables, optimizer.early)
         return simplified or optimizer.early(unit.whole())
 
     def _stage(self, stage: Stage, state: _State, build: Build, optimizer: Optimizer | None) -> _State:
@@ -193,8 +192,8 @@ class Simulator:
 
         if stage.endswith("-link") and not state.at_link:
             state = replace(state, at_link=state.modules)
-        if stage == "object-link":
-            state = _code_generation(state)
+        if stage == "object-link" and len(state.modules) > 1:
+            state = state.each(partial(always_inline, summarize=summarize))
         if stage in _LINKS:
             linked, decisions = _LINKS[stage](state.modules, self._link.name)
             return state.then([linked], decisions)
@@ -213,9 +212,7 @@ class Simulator:
         return state.each(dce).each(_optimized(run)).each(dce)
 
     def _preserve(self, module: Module, build: Build) -> Preserve:
-        context = Context(
-            module=module, needs=self._needs, amdgpu_flag=build.uses_flag, _api_list=build.api_list
-        )
+        context = Context(module=module, needs=self._needs, amdgpu_flag=build.uses_flag, _api_list=build.api_list)
         predicates = list(build.predicates.values())
 
         def preserve(symbol: Symbol) -> str | None:
@@ -229,10 +226,6 @@ class Simulator:
     def _internalize(self, module: Module, build: Build) -> tuple[Module, list[Decision]]:
         refusal = f"no predicate preserves it ({', '.join(build.predicates) or 'there are none'})"
         return internalize(module, self._preserve(module, build), build.release, build.step, refusal)
-
-
-def _code_generation(state: _State) -> _State:
-    return state.each(partial(always_inline, summarize=summarize))
 
 
 def _optimized(run: Callable[[Module], Module], step: str = OPTIMIZER) -> Step:

@@ -71,9 +71,7 @@ def linked_hosts(hosts: Sequence[HostCode], *, whole_archive: bool) -> list[Host
     objects = [(host, host.table) for host in hosts if host.table]
     if whole_archive or all(table.lazy for _, table in objects):
         return list(hosts)
-    left_out = {host for host, _ in objects} - {
-        objects[index][0] for index in select([t for _, t in objects])
-    }
+    left_out = {host for host, _ in objects} - {objects[index][0] for index in select([t for _, t in objects])}
     return [host for host in hosts if host not in left_out]
 
 
@@ -108,9 +106,7 @@ class Pairing:
         unmatched = []
         for language in dict.fromkeys(need.language for need in needs):
             batch = [need for need in needs if need.language == language]
-            fitting = [
-                s for s in free if language not in _FAMILIES or family(s.code.triple) in _FAMILIES[language]
-            ]
+            fitting = [s for s in free if language not in _FAMILIES or family(s.code.triple) in _FAMILIES[language]]
             self._assign(batch, fitting)
             unmatched += [] if fitting else batch
         return unmatched
@@ -124,9 +120,7 @@ class Pairing:
         """Every target must resolve a need, but any one of a target's images will do."""
         targets: dict[tuple[str, str, str], list[Subject]] = {}
         for subject in candidates:
-            targets.setdefault((family(subject.code.triple), subject.code.arch, subject.format), []).append(
-                subject
-            )
+            targets.setdefault((family(subject.code.triple), subject.code.arch, subject.format), []).append(subject)
             subject.has_host |= needs[0].source == "host"
         for first, *others in targets.values():
             if not others:
@@ -137,8 +131,6 @@ class Pairing:
                 code = subject.code
                 for name in () if isinstance(code, Link) else code.local:
                     owners.setdefault(name, subject)
-                owners.update(
-                    dict.fromkeys(code.defined if isinstance(code, Link) else code.exports(), subject)
-                )
+                owners.update(dict.fromkeys(code.defined if isinstance(code, Link) else code.exports(), subject))
             for need in needs:
                 owners.get(need.symbol, first).needs.append(need)

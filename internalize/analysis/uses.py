@@ -63,9 +63,7 @@ class Uses:
         return {(user, name) for module in modules for name, users in module.users.items() for user in users}
 
     def of(self, name: str) -> tuple[User, ...]:
-        return tuple(
-            dict.fromkeys(User(user.name, self._note(user, name)) for user in self._users.get(name, ()))
-        )
+        return tuple(dict.fromkeys(User(user.name, self._note(user, name)) for user in self._users.get(name, ())))
 
     def _note(self, user: Symbol, name: str) -> str:
         homes = self._at_pass.get(user.name)
@@ -74,9 +72,7 @@ class Uses:
             if removal is None or removal.step == OPTIMIZER:
                 return "inlined or deleted by the optimizer"
             return f"{user.visibility if user.visibility == 'hidden' else user.linkage} and {DEAD}"
-        if name in self._at_pass and not any(
-            home is other for home in homes for other in self._at_pass[name]
-        ):
+        if name in self._at_pass and not any(home is other for home in homes for other in self._at_pass[name]):
             return ELSEWHERE
         if (user.name, name) not in self._counted:
             return FOLDED

@@ -40,21 +40,31 @@ def _results(needs: Sequence[Need], lost: set[str]) -> tuple[NeedResult, ...]:
 def _finding(need: Need, loss: Loss) -> Finding:
     # A HIP host registers profile names without knowing whether the device has them.
     doubtful = not need.certain or (need.role == "profile" and loss.rule == "missing")
+    # Nothing says that the host wants a symbol that its author hid.
+    doubtful |= (
+        need.source == "inferred"
+        and loss.rule == "not-exported"
+        and bool(loss.definition and loss.definition.visibility == "hidden")
+    )
     return Finding(
-        loss.rule, "warning" if doubtful else "error", need.symbol, "", need.evidence,
-        loss.cause, effect_of(need), loss.fix, nearest=loss.nearest, users=loss.users,
-    )  # fmt: skip
-
-
-def _placed(findings: Sequence[Finding], subject: Subject) -> tuple[Finding, ...]:
-    return tuple(
-        f._replace(arch=subject.code.arch, origin=subject.origin, file=subject.file) for f in findings
+        loss.rule,
+        "warning" if doubtful else "error",
+        need.symbol,
+        "",
+        need.evidence,
+        loss.cause,
+        effect_of(need),
+        loss.fix,
+        nearest=loss.nearest,
+        users=loss.users,
     )
 
 
-def judge_finished(
-    project: Project, subject: Subject, image: NativeImage, *, symbols: bool = False
-) -> Verdict:
+def _placed(findings: Sequence[Finding], subject: Subject) -> tuple[Finding, ...]:
+    return tuple(f._replace(arch=subject.code.arch, origin=subject.origin, file=subject.file) for f in findings)
+
+
+def judge_finished(project: Project, subject: Subject, image: NativeImage, *, symbols: bool = False) -> Verdict:
     needs = image_needs.of_finished(subject, image)
     lost = [need for need in needs if not resolves(image, need)]
     names = {need.symbol for need in lost}
@@ -66,9 +76,14 @@ def judge_finished(
         *hazards.shadowed_in_image(image, needs),
     ]
     described = Image(
-        origin=subject.origin, triple=image.triple, arch=image.arch, basis="observed", format=image.format,
-        needs=_results(needs, names), symbols=fates.observed(image) if symbols else None,
-    )  # fmt: skip
+        origin=subject.origin,
+        triple=image.triple,
+        arch=image.arch,
+        basis="observed",
+        format=image.format,
+        needs=_results(needs, names),
+        symbols=fates.observed(image) if symbols else None,
+    )
     return Verdict(described, _placed(findings, subject))
 
 
@@ -77,9 +92,7 @@ def judge(project: Project, subject: Subject, *, symbols: bool = False) -> Verdi
         return judge_finished(project, subject, subject.code, symbols=symbols)
     link = LinkJudge(project, subject)
     [build] = link.builds
-    return (None if symbols else link.surely_clean(build)) or link.judge(
-        link.simulator.run(build), symbols=symbols
-    )
+    return (None if symbols else link.surely_clean(build)) or link.judge(link.simulator.run(build), symbols=symbols)
 
 
 class LinkJudge:
@@ -101,9 +114,7 @@ class LinkJudge:
         self.needs = image_needs.of_link(subject, link, project.options.llvm)
         self._names = {need.symbol for need in self.needs}
         # Whether these are needs, or findings, depends on code that a policy might delete.
-        self._depends_on_code = bool(
-            any(map(_is_probe, self.needs)) or hazards.twins(link.outlines, self.needs)
-        )
+        self._depends_on_code = bool(any(map(_is_probe, self.needs)) or hazards.twins(link.outlines, self.needs))
         self.simulator = Simulator(
             link, project.options, self.builds, self._names, whole=whole or self._depends_on_code
         )
@@ -132,7 +143,7 @@ class LinkJudge:
             )
         )
         lost = [need for need in needs if not resolves(exports, need)]
-        losses = SimulatedLosses(simulation, link, self._names)
+        losses = SimulatedLosses(simulation, link, {need.symbol for need in needs if need.source != "inferred"})
         findings = [self._explain(need, losses) for need in lost]
         findings += hazards.undefined_references(simulation, self._supplied)
         findings += hazards.shadowed(simulation, needs)
@@ -171,9 +182,17 @@ class LinkJudge:
     def _image(self, build: Build, needs: tuple[NeedResult, ...]) -> Image:
         link = self.link
         return Image(
-            origin=link.name, triple=link.triple, arch=link.arch, basis="simulated", format="ir", policy=build.policy.name,
-            predicates=tuple(build.predicates), llvm=build.llvm, opt_level=build.opt_level, needs=needs,
-        )  # fmt: skip
+            origin=link.name,
+            triple=link.triple,
+            arch=link.arch,
+            basis="simulated",
+            format="ir",
+            policy=build.policy.name,
+            predicates=tuple(build.predicates),
+            llvm=build.llvm,
+            opt_level=build.opt_level,
+            needs=needs,
+        )
 
     def _notes(self, build: Build) -> Iterator[str]:
         yield from self._project.builds.notes_on(build, self.link)

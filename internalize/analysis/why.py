@@ -29,8 +29,7 @@ def matcher(wanted: str) -> Callable[[str], bool]:
             return True
         pretty = demangle(name)
         return pretty != name and (
-            squeezed in (pretty.replace(" ", ""), base_name(name).replace(" ", ""))
-            or bool(glob.match(pretty))
+            squeezed in (pretty.replace(" ", ""), base_name(name).replace(" ", "")) or bool(glob.match(pretty))
         )
 
     return matches
@@ -41,20 +40,14 @@ def why(project: Project, wanted: str) -> Report:
     stories = [story for _, found in results for story in found]
     notes = [note for verdict, _ in results for note in verdict.notes]
     if not stories and results:
-        near = NameIndex(row.name for verdict, _ in results for row in verdict.image.symbols or ()).nearest(
-            wanted
-        )
-        notes.append(
-            f"no symbol or need matches '{wanted}'" + (f"; the nearest is {near.name}" if near else "")
-        )
+        near = NameIndex(row.name for verdict, _ in results for row in verdict.image.symbols or ()).nearest(wanted)
+        notes.append(f"no symbol or need matches '{wanted}'" + (f"; the nearest is {near.name}" if near else ""))
     images = (replace(verdict.image, needs=None, symbols=None) for verdict, _ in results)
     findings = (story.finding for story in stories if story.finding)
     return replace(project.report("why", images, findings, notes), stories=tuple(stories))
 
 
-def _stories(
-    project: Project, matches: Callable[[str], bool], subject: Subject
-) -> tuple[Verdict, list[Story]]:
+def _stories(project: Project, matches: Callable[[str], bool], subject: Subject) -> tuple[Verdict, list[Story]]:
     if not isinstance(subject.code, Link):
         verdict = judge_finished(project, subject, subject.code, symbols=True)
         return verdict, list(_outlines(verdict, matches))

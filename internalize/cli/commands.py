@@ -27,15 +27,10 @@ def run(arguments: argparse.Namespace, progress: Callable[[str], None]) -> Repor
     ]
     if read.count(STDIN) > 1:
         raise UsageError("standard input can be read only once")
-    if any(
-        ":" in name
-        for name in (given.get("policy", ""), *given.get("preserve", ()), *given.get("policies", ()))
-    ):
+    if any(":" in name for name in (given.get("policy", ""), *given.get("preserve", ()), *given.get("policies", ()))):
         sys.path.append(os.getcwd())  # Last, so that a file here cannot stand in for an installed module.
     given.setdefault("jobs", len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
-    limits = Limits(
-        **{field.name: given[field.name] for field in dataclasses.fields(Limits) if field.name in given}
-    )
+    limits = Limits(**{field.name: given[field.name] for field in dataclasses.fields(Limits) if field.name in given})
     chosen = {field.name: given[field.name] for field in dataclasses.fields(Options) if field.name in given}
     options = Options(**chosen, limits=limits, progress=progress)
     inputs = given.get("inputs", [])

@@ -54,9 +54,7 @@ def show(report: Report, arguments: argparse.Namespace) -> None:
         from ..report import text
 
         write(
-            text.render(
-                report, colour=_wants_colour(arguments), limit=None if path else limit, problems=bool(path)
-            ),
+            text.render(report, colour=_wants_colour(arguments), limit=None if path else limit, problems=bool(path)),
             arguments,
         )
     else:

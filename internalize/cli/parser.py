@@ -117,9 +117,7 @@ def _add_own(parser: argparse.ArgumentParser, name: str) -> None:
             help="IR, object, archive, library, executable or directory; - is stdin",
         )
     if name == "symbols":
-        add(
-            "--name", action="append", metavar="GLOB", help="only symbols whose raw or demangled name matches"
-        )
+        add("--name", action="append", metavar="GLOB", help="only symbols whose raw or demangled name matches")
         add(
             "--fate",
             action="append",
@@ -185,9 +183,7 @@ def _add_selection(group: Any, name: str) -> None:
 def _add_gate(group: Any, name: str) -> None:
     if name != "diagnose":
         group.add_argument("--baseline", metavar="FILE", help="accept the findings in this file")
-        group.add_argument(
-            "--write-baseline", metavar="FILE", help="accept today's findings, and record them"
-        )
+        group.add_argument("--write-baseline", metavar="FILE", help="accept today's findings, and record them")
     group.add_argument("--strict", action=argparse.BooleanOptionalAction, help="fail on warnings too")
 
 

@@ -100,16 +100,18 @@ def _checked(path: str, key: str, value: Any) -> Any:
             value = size(value)
         except argparse.ArgumentTypeError as error:
             raise UsageError(f"{path}: {key}: {error}") from None
-    if (
-        type(value) is not kind
-        or (kind is list and not all(isinstance(item, str) for item in value))
-        or (kind is int and value < 0)
-    ):
+    if not _has_type(value, kind):
         raise UsageError(f"{path}: '{key}' must be {_NOUNS[kind]}")
     if key in _PATHS:  # Relative to the settings file, so that any subdirectory gets the same answer.
         folder = os.path.dirname(path)
         return [os.path.join(folder, item) for item in value] if kind is list else os.path.join(folder, value)
     return value
+
+
+def _has_type(value: object, kind: type) -> bool:
+    if isinstance(value, list):
+        return kind is list and all(isinstance(item, str) for item in value)
+    return type(value) is kind and not (isinstance(value, int) and value < 0)
 
 
 def _refuse_plugins(path: str, key: str, value: Any) -> None:

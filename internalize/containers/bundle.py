@@ -43,7 +43,7 @@ def read_binary(data: Bytes, budget: Budget) -> tuple[list[Part], int]:
 
 
 def read_text(text: str, data: Bytes) -> list[Part]:
-    parts = []
+    parts: list[Part] = []
     at = 0
     while start := TEXT_START.search(text, at):
         marker = start[0].rstrip().replace("START__", "END__", 1)

@@ -27,9 +27,7 @@ def read(data: Bytes, budget: Budget) -> tuple[list[Part], int]:
             raise  # In version 1 only the end of the stream says where the next bundle starts.
         return [Part(name, error)], total[0]
     matches = _md5(contents)[:8] == digest
-    part = Part(
-        name, contents if matches else data.error("damaged: the contents do not match the stored hash")
-    )
+    part = Part(name, contents if matches else data.error("damaged: the contents do not match the stored hash"))
     return [part], total[0] if total else header + consumed
 
 

@@ -89,9 +89,7 @@ class Elf:
     def contents(self, section: Section) -> Bytes:
         if section.sh_type == SHT_NOBITS:
             return self.data.slice(0, 0, "")
-        return self.data.slice(
-            section.sh_offset, section.sh_size, f"section {section.name or section.number}"
-        )
+        return self.data.slice(section.sh_offset, section.sh_size, f"section {section.name or section.number}")
 
     def symbols(self, table: Section) -> list[ElfSymbol]:
         # Decoded once, a character for each byte, so that offsets hold.
@@ -114,9 +112,7 @@ class Elf:
         for extension in self.of_type(_SHT_SYMTAB_SHNDX):
             if extension.sh_link == table.number:
                 indices = self.contents(extension).records("I", 0, len(symbols), "the section index table")
-                symbols = [
-                    s._replace(st_shndx=i or s.st_shndx) for s, (i,) in zip(symbols, indices, strict=True)
-                ]
+                symbols = [s._replace(st_shndx=i or s.st_shndx) for s, (i,) in zip(symbols, indices, strict=True)]
         return symbols
 
     def relocations(self, section: Section) -> Iterator[tuple[int, ...]]:

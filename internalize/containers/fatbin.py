@@ -36,9 +36,7 @@ def read(data: Bytes, budget: Budget) -> tuple[list[Part], int]:
             raise
         except InputError as error:
             contents = error
-        parts.append(
-            Part(f"{_KINDS.get(kind, 'unknown')} {arch}", contents, "nvptx64-nvidia-cuda", arch, "cuda")
-        )
+        parts.append(Part(f"{_KINDS.get(kind, 'unknown')} {arch}", contents, "nvptx64-nvidia-cuda", arch, "cuda"))
     return parts, header + size
 
 

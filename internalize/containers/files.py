@@ -17,7 +17,7 @@ _DEVICE_ENDINGS = (".bc", ".ll", ".co", ".hsaco", ".cubin", ".ptx", ".hipfb", ".
 def open_inputs(paths: Iterable[PathLike]) -> Iterator[Bytes | InputError]:
     """Each file once, however often it is named or linked to."""
     seen: set[object] = set()
-    for path in map(os.fspath, paths):
+    for path in [os.fspath(path) for path in paths]:
         searched = os.path.isdir(path)
         found = False
         for name in _walk(path) if searched else (path,):

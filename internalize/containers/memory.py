@@ -12,7 +12,7 @@ from .reader import Bytes
 
 _ABSOLUTE = {elf.EM_X86_64: (1, 6, 7), elf.EM_AARCH64: (257, 1025, 1026)}  # 64, GLOB_DAT, JUMP_SLOT
 _RELATIVE = {elf.EM_X86_64: 8, elf.EM_AARCH64: 1027}
-_X86_PC32, _X86_32, _X86_GOTPCREL = (2, 4), (10, 11), (9, 41, 42)
+_X86_64, _X86_PC32, _X86_32, _X86_GOTPCREL = 1, (2, 4), (10, 11), (9, 41, 42)
 _A64_PAGE, _A64_BRANCH, _A64_GOT = (275, 276, 311), (282, 283), (311, 312)
 _A64_LOW12_SHIFT = {277: 0, 286: 3, 312: 3}
 _SHT_ANDROID_RELA, _SHT_CREL = 0x60000002, 0x40000014
@@ -24,9 +24,7 @@ class Memory:
 
     def __init__(self, file: Elf) -> None:
         if file.e_machine not in _RELATIVE:
-            raise file.data.error(
-                f"host code for ELF machine {file.e_machine}: only x86-64 and AArch64 are read"
-            )
+            raise file.data.error(f"host code for ELF machine {file.e_machine}: only x86-64 and AArch64 are read")
         if file.of_type(_SHT_CREL) or file.of_type(_SHT_ANDROID_RELA):
             raise file.data.error("its relocations are packed (CREL), which cannot be read")
         self.file = file
@@ -68,9 +66,7 @@ class Memory:
 
     def section_of(self, address: int) -> Section | None:
         at = bisect_right(self._starts, address) - 1
-        return (
-            self.sections[at] if at >= 0 and address < self._starts[at] + self.sections[at].sh_size else None
-        )
+        return self.sections[at] if at >= 0 and address < self._starts[at] + self.sections[at].sh_size else None
 
     def at(self, address: int, what: str) -> Bytes:
         """From an address to the end of its section."""
@@ -114,9 +110,7 @@ class Memory:
     def _target(self, table: Section, index: int) -> int:
         symbols = self._tables.get(table.sh_link, ())
         if index >= len(symbols):
-            raise self.file.data.error(
-                f"damaged: {table.name} refers to symbol {index}, which does not exist"
-            )
+            raise self.file.data.error(f"damaged: {table.name} refers to symbol {index}, which does not exist")
         return self.address_of(symbols[index])
 
     def _relocate_data(self) -> None:
@@ -140,13 +134,14 @@ class Memory:
         self.got[slot] = target
         return slot
 
-    def _patch(
-        self, code: bytearray, section: Section, offset: int, kind: int, target: int, addend: int
-    ) -> None:
+    def _patch(self, code: bytearray, section: Section, offset: int, kind: int, target: int, addend: int) -> None:
         place = section.sh_addr + offset
         [word] = struct.unpack_from("<I", code, offset)
         if self.file.e_machine == elf.EM_X86_64:
-            if kind in _X86_GOTPCREL:
+            if kind == _X86_64 and offset + 8 <= len(code):
+                struct.pack_into("<I", code, offset + 4, target + addend >> 32 & 0xFFFFFFFF)
+                word = target + addend
+            elif kind in _X86_GOTPCREL:
                 word = self._got_slot(target) + addend - place
             elif kind in _X86_PC32 or kind in _X86_32:
                 word = target + addend - (place if kind in _X86_PC32 else 0)

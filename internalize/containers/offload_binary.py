@@ -38,9 +38,7 @@ def read(data: Bytes, budget: Budget) -> tuple[list[Part], int]:
 
 def _strings(data: Bytes, version: int, offset: int, count: int, budget: Budget) -> dict[str, Bytes]:
     strings = {}
-    for key, value, *length in data.records(
-        "QQ" if version == 1 else "QQQ", offset, count, "the string table"
-    ):
+    for key, value, *length in data.records("QQ" if version == 1 else "QQQ", offset, count, "the string table"):
         budget.count(data)
         end = value + length[0] if length else data.find(b"\0", min(value, data.size))
         strings[data.string(key, "a key")] = data.slice(value, end - value, "a value")

@@ -26,9 +26,7 @@ class Bytes:
 
     __slots__ = ("_buffer", "origin", "path", "size", "start")
 
-    def __init__(
-        self, buffer: bytes | mmap.mmap, origin: Origin, start: int = 0, size: int | None = None
-    ) -> None:
+    def __init__(self, buffer: bytes | mmap.mmap, origin: Origin, start: int = 0, size: int | None = None) -> None:
         self._buffer = buffer
         self.origin = origin
         self.path = ""  # Set on a whole file.
@@ -118,9 +116,7 @@ def part_of(data: Bytes, offset: int, size: int, what: str) -> Bytes | InputErro
 
 def map_file(path: PathLike, origin: Origin | None = None) -> Bytes:
     with open_binary(path) as file:
-        data = Bytes(
-            file.read() if os.fspath(path) == STDIN else _contents(file), origin or Origin(label(path))
-        )
+        data = Bytes(file.read() if os.fspath(path) == STDIN else _contents(file), origin or Origin(label(path)))
     data.path = os.fspath(path)
     return data
 

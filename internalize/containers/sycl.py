@@ -52,9 +52,7 @@ def images(memory: Memory, descriptor: int, budget: Budget) -> Iterator[Part]:
         record += size
 
 
-def _part(
-    name: str, data: Bytes | InputError, triple: str, kernels: list[str], properties: Properties
-) -> Part:
+def _part(name: str, data: Bytes | InputError, triple: str, kernels: list[str], properties: Properties) -> Part:
     # A device_global is registered under a unique id, which the program metadata maps to its symbol.
     metadata = properties.get("SYCL/program metadata", {})
     mapped = {key.removesuffix(_MAPPING): value for key, value in metadata.items() if key.endswith(_MAPPING)}

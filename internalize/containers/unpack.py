@@ -182,19 +182,13 @@ class Unpacker:
             self.budget.count(data)
             number += 1
             blob = data.rest(at)
-            magic = next(
-                (magic for magic in (*_READERS, bitcode.MAGIC) if blob.head(32).startswith(magic)), None
-            )
+            magic = next((magic for magic in (*_READERS, bitcode.MAGIC) if blob.head(32).startswith(magic)), None)
             if magic is None:
                 raise data.error(f"damaged or of an unknown format at offset {at:,}")
             modules, size = bitcode.modules(blob, self.budget) if magic == bitcode.MAGIC else ([], 0)
             parts, size = ([], size) if modules else _READERS[magic](blob, self.budget)
             at = data.skip_zeros(at + size)
-            inner = (
-                place
-                if number == 1 and at == data.size
-                else replace(place, origin=place.origin / f"#{number}")
-            )
+            inner = place if number == 1 and at == data.size else replace(place, origin=place.origin / f"#{number}")
             if host:
                 inner = inner.scoped(blob_scope(host.origin, blob.start - host.start))
             elif any(part.is_host for part in parts):
@@ -232,9 +226,7 @@ class Unpacker:
                     raise data.error(f"{section.name} has no contents here, as in a file of debug symbols")
                 yield from self.unpack(file.contents(section), place.enter(section.name), data)
         # The host's entry is a placeholder: the host code is this object itself.
-        yield from self.parts(
-            (part for part in entries if not part.is_host), replace(place, driver="bundler")
-        )
+        yield from self.parts((part for part in entries if not part.is_host), replace(place, driver="bundler"))
 
     def _text(self, data: Bytes, place: Place) -> Found:
         head = _sniff(data)
@@ -244,9 +236,7 @@ class Unpacker:
             parts = bundle.read_text(decode_text(data.all(), data.origin), data)
             yield from self.parts(parts, place.scoped(str(place.origin)))
         elif sycl.FILE_TABLE.match(head):
-            yield from self.parts(
-                sycl.file_table(decode_text(data.all(), data.origin), data), place, linked=True
-            )
+            yield from self.parts(sycl.file_table(decode_text(data.all(), data.origin), data), place, linked=True)
         elif _IR.search(head) or (data.size > _SNIFFED and head.lstrip().startswith(";")):
             yield Payload("ir", data, place)
         elif all(line.lstrip()[:1] in ("", ";") for line in head.split("\n")):

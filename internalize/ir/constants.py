@@ -40,12 +40,8 @@ def structs(symbol: Symbol) -> list[list[str]]:
     value = initializer(symbol.code[0].text)
     if value == "zeroinitializer":
         return []
-    values = (
-        [item[end_of_type(item, 0) + 1 :] for item in operands(value, 0)] if value[:1] == "[" else [value]
-    )
-    return [
-        operands(item, item.find("{")) if "{" in item else [] for item in values if item != "zeroinitializer"
-    ]
+    values = [item[end_of_type(item, 0) + 1 :] for item in operands(value, 0)] if value[:1] == "[" else [value]
+    return [operands(item, item.find("{")) if "{" in item else [] for item in values if item != "zeroinitializer"]
 
 
 def calls(symbol: Symbol, callee: str) -> Iterator[list[str]]:

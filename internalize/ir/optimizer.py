@@ -12,7 +12,7 @@ from ..options import Limits
 from ..worker import isolated
 from . import llvm
 from .scanner import scan
-from .writer import print_parts
+from .writer import print_parts, rejoined
 
 
 def _names(text: str) -> frozenset[str]:
@@ -81,9 +81,7 @@ class Optimizer:
 
         inlined = isolated(module.name, inline, self.limits)
         off = _INTERPROCEDURAL | _NOT_IN_LTO | _IRRELEVANT
-        return self._rescan(
-            module, lambda: self._pipeline(_LTO_AFTER_INLINING, off, llvm.parse(inlined, module.name))
-        )
+        return self._rescan(module, lambda: self._pipeline(_LTO_AFTER_INLINING, off, llvm.parse(inlined, module.name)))
 
     def global_dce(self, module: Module) -> Module:
         def run(ir: llvm.LLVMModule) -> str:
@@ -122,9 +120,7 @@ class Optimizer:
 
         ir.triple = ir.triple or "amdgcn-amd-amdhsa"
         with tempfile.TemporaryFile("w+", encoding="utf-8") as dump:
-            llvm.set_options(
-                "-amdgpu-internalize-symbols", f"-opt-bisect-print-ir-path=/dev/fd/{dump.fileno()}"
-            )
+            llvm.set_options("-amdgpu-internalize-symbols", f"-opt-bisect-print-ir-path=/dev/fd/{dump.fileno()}")
             self._optimize((), _LATE, ir)
             llvm.keep_until_exit(ir)
             dump.seek(0)
@@ -136,11 +132,7 @@ class Optimizer:
 def _materialize(module: Module) -> llvm.LLVMModule:
     parts = print_parts(module)
     if len(parts) > 1:
-        joined = scan(str(llvm.link(parts, module.name)), module.name).symbols
-        # LLVM's linker leaves out the declarations that nothing uses.
-        pairs = ((s, joined[name]) for name, s in module.symbols.items() if name in joined)
-        kept = (s._replace(kind=new.kind, code=new.code) for s, new in pairs)
-        parts = print_parts(module.with_symbols(kept))
+        parts = print_parts(rejoined(module, scan(str(llvm.link(parts, module.name)), module.name)))
     return llvm.parse(parts[0], module.name)
 
 

@@ -82,9 +82,7 @@ class Unit:
         llvm.run_passes(module, ["globaldce"])
 
 
-def read_all(
-    inputs: Sequence[tuple[str, bytes | str]], limits: Limits, jobs: int
-) -> Iterator[Unit | InputError]:
+def read_all(inputs: Sequence[tuple[str, bytes | str]], limits: Limits, jobs: int) -> Iterator[Unit | InputError]:
     """Reads each (name, bitcode or text) in a worker of its own, so that one bad file spoils no other."""
     if inputs:
         llvm.load()

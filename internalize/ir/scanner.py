@@ -38,8 +38,8 @@ _FUNCTION = re.compile(
 )
 _AFTER_PARAMETERS = re.compile(r"\) (?:((?:local_)?unnamed_addr)|addrspace)")
 _COMDAT = re.compile(rf"\$({NAME}) = comdat (\w+)")
-# Strings, comments and debug records can hold an @ that is not a use.
-_REFERENCE = re.compile(rf"@({NAME})|{STRING}|;.*|#dbg_.*")
+# Strings, comments, debug records and block addresses can hold an @ that is not a use.
+_REFERENCE = re.compile(rf"@({NAME})|{STRING}|;.*|#dbg_.*|blockaddress\(@{NAME}")
 _METADATA_OPERAND = re.compile(rf"{STRING}|[( ](metadata) ")
 _RETURNS_AT_ONCE = re.compile(r"\n(?:\S.*\n)?(?:    #dbg.*\n|  call void @llvm\.pseudoprobe.*\n)*  ret void")
 _POINTER = re.compile(r"ptr(?: addrspace\((\d+)\))?")
@@ -183,9 +183,7 @@ def _variable(line: str, source: Source, unit: str) -> Symbol:
     match = _VARIABLE.match(line)
     if not match:
         raise _unexpected(unit, line)
-    token, linkage, dso_local, visibility, dll_storage, lead, unnamed, _, space, external, keyword = (
-        match.groups("")
-    )
+    token, linkage, dso_local, visibility, dll_storage, lead, unnamed, _, space, external, keyword = match.groups("")
     name = parse_name(token)
     text = line[match.start(8) :]
     section, comdat = _section_and_comdat(text, name)

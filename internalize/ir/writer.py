@@ -9,10 +9,13 @@ from ..model import STRUCTOR_LISTS, Code, Module, Source, Symbol
 from .scanner import structor
 from .syntax import (
     GLOBAL_OR_STRING,
+    NAME,
     SECTION_OR_COMDAT,
+    STRING,
     end_of_group,
     end_of_operand,
     end_of_type,
+    globals_in,
     initializer,
     operands,
     parse_name,
@@ -20,6 +23,7 @@ from .syntax import (
 )
 
 _FUNCTION_ATTRIBUTES = re.compile(r"(?: (?:local_)?unnamed_addr)?(?: addrspace\(\d+\))?(?: #\d+)?")
+_BLOCK_ADDRESS = re.compile(rf"blockaddress\(@({NAME}), %{NAME}\)|{STRING}")
 _KEYWORD = re.compile(r".*?(?:global|constant) ")
 
 
@@ -27,7 +31,7 @@ def print_parts(module: Module) -> list[str]:
     """One text for each source that the module's symbols came from.
 
     With several, every definition is external and every comdat unique, so that LLVM's linker joins
-    them without making choices of its own. The caller then restores the linkage.
+    them without making choices of its own. `rejoined` then restores the linkage.
     """
     by_source: dict[Source, list[tuple[Symbol, Code]]] = {}
     for symbol in module.symbols.values():
@@ -42,19 +46,32 @@ def print_parts(module: Module) -> list[str]:
     ]
 
 
+def rejoined(module: Module, linked: Module) -> Module:
+    """The module with the code of its linked parts. LLVM's linker leaves out unused declarations."""
+
+    def graft(symbol: Symbol, new: Symbol) -> Symbol:
+        stand_ins = dict(zip(new.refs, symbol.refs, strict=False)) if new.kind in ("alias", "ifunc") else None
+        return symbol._replace(kind=new.kind, code=(new.code[0]._replace(renames=stand_ins),))
+
+    return module.with_symbols(graft(s, linked.symbols[n]) for n, s in module.symbols.items() if n in linked.symbols)
+
+
 class _Part:
-    def __init__(self, module: Module, source: Source, comdat_prefix: str | None) -> None:
+    def __init__(self, module: Module, source: Source, tag: str | None) -> None:
+        """`tag` makes names unique to this part, and is None for a module in one part."""
         self._module = module
         self._source = source
-        self._comdat_prefix = comdat_prefix
+        self._tag = tag
         self._comdats: dict[str, str] = {}
+        self._stand_ins: dict[str, str] = {}
         self._mentioned: dict[str, str] = {}
 
     def print(self, symbols: list[tuple[Symbol, Code]]) -> str:
         lines = [self._rename(self._source.preamble, symbols[0][1].renames)]
         lines += (self._print_symbol(symbol, code) for symbol, code in symbols)
-        for symbol, _ in symbols:
-            self._mentioned.pop(symbol.name, None)
+        lines += self._stand_ins.values()
+        for name in (*self._stand_ins, *(symbol.name for symbol, _ in symbols)):
+            self._mentioned.pop(name, None)
         lines += self._foreign_declarations()
         lines += (f"${quote(name)} = comdat {kind}" for name, kind in self._comdats.items())
         return "\n".join(lines) + "\n"
@@ -75,13 +92,20 @@ class _Part:
             self._mentioned[name] = original
             return "@" + quote(name)
 
-        return GLOBAL_OR_STRING.sub(replace, text) if "@" in text else text
+        text = GLOBAL_OR_STRING.sub(replace, text) if "@" in text else text
+        return _BLOCK_ADDRESS.sub(self._block_address, text) if "blockaddress" in text else text
+
+    def _block_address(self, match: re.Match[str]) -> str:
+        """What LLVM leaves of the address of a block in a deleted function."""
+        function = self._module.symbols.get(parse_name(match[1])) if match[1] else None
+        return match[0] if not match[1] or (function and function.defined) else "inttoptr (i32 1 to ptr)"
 
     def _print_symbol(self, symbol: Symbol, code: Code) -> str:
         if not symbol.defined:
             return _declaration(symbol, code)
-        if self._comdat_prefix is not None and symbol.linkage != "appending":
+        if self._tag is not None and symbol.linkage != "appending":
             symbol = symbol._replace(linkage="external")
+            code = self._with_own_aliasee(symbol, code)
         text = _kept_structors(symbol, code) if symbol.name in STRUCTOR_LISTS else code.text
         header, newline, body = self._rename(text, code.renames).partition("\n")
         if " comdat" in header:
@@ -91,12 +115,21 @@ class _Part:
         unnamed_addr = symbol.unnamed_addr and symbol.unnamed_addr + " "
         return f"@{quote(symbol.name)} = {_prefix(symbol)}{code.lead}{unnamed_addr}{header}"
 
+    def _with_own_aliasee(self, symbol: Symbol, code: Code) -> Code:
+        """LLVM cannot link an alias of a declaration, so an aliasee from another part gets a stand-in."""
+        target = self._module.symbols[symbol.refs[0]] if symbol.kind in ("alias", "ifunc") and symbol.refs else None
+        if target is None or (target.defined and target.code[0].source is self._source):
+            return code
+        name = f"{self._tag}{target.name}.aliasee"
+        self._stand_ins[name] = f"@{quote(name)} = addrspace({target.address_space}) global i8 0"
+        return code._replace(renames=dict.fromkeys(globals_in(code.text), name))
+
     def _comdat_clause(self, symbol: Symbol, match: re.Match[str]) -> str:
         if not match[2]:
             return match[0]
         if symbol.comdat is None:
             return ""
-        name = (self._comdat_prefix or "") + symbol.comdat
+        name = (self._tag or "") + symbol.comdat
         self._comdats[name] = self._module.comdats[symbol.comdat]
         return f"{match[2]}(${quote(name)})"
 
@@ -135,8 +168,7 @@ def _kept_structors(symbol: Symbol, code: Code) -> str:
     kept = [
         element
         for element in elements
-        if (entry := structor(element))
-        and tuple(name and renames.get(name, name) for name in entry) in wanted
+        if (entry := structor(element)) and tuple(name and renames.get(name, name) for name in entry) in wanted
     ]
     if kept == elements:
         return code.text

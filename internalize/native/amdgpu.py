@@ -25,31 +25,23 @@ def _target_id(file: Elf) -> str:
         return f"mach-{file.e_flags & 0xFF:#x}"
     settings = {"sramecc": file.e_flags >> 10 & 3, "xnack": file.e_flags >> 8 & 3}
     # Before code object v4 the flags cannot say "any", so they are left out.
-    features = [
-        name + "-+"[value - 2] for name, value in settings.items() if value > 1 and file.abi_version > 1
-    ]
+    features = [name + "-+"[value - 2] for name, value in settings.items() if value > 1 and file.abi_version > 1]
     return ":".join(("gfx" + _PROCESSORS[index], *features))
 
 
 def read(file: Elf) -> NativeImage:
     image = NativeImage("code-object", "amdgcn-amd-amdhsa", _target_id(file), file.e_type == elf.ET_REL)
-    tables = [
-        file.symbols(table) for kind in (elf.SHT_DYNSYM, elf.SHT_SYMTAB) for table in file.of_type(kind)
-    ]
+    tables = [file.symbols(table) for kind in (elf.SHT_DYNSYM, elf.SHT_SYMTAB) for table in file.of_type(kind)]
     if not tables:
         raise file.data.error("this code object has no symbol table")
     # ROCr reads .symtab, and libomptarget .dynsym, so a name has to be in both.
-    exported = [
-        {s.name: s for s in table if s.st_shndx != elf.SHN_UNDEF and s.is_exported} for table in tables
-    ]
+    exported = [{s.name: s for s in table if s.st_shndx != elf.SHN_UNDEF and s.is_exported} for table in tables]
     code: dict[str, ElfSymbol] = {}
     for name in set(exported[0]).intersection(*exported[1:]):
         symbol = exported[0][name]
         if symbol.type == elf.STT_FUNC:
             code[name] = symbol
-        elif symbol.type == _STT_AMDGPU_HSA_KERNEL or (
-            symbol.type == elf.STT_OBJECT and name.endswith(DESCRIPTOR)
-        ):
+        elif symbol.type == _STT_AMDGPU_HSA_KERNEL or (symbol.type == elf.STT_OBJECT and name.endswith(DESCRIPTOR)):
             image.kernels.add(sys.intern(name.removesuffix(DESCRIPTOR)))  # Every target has the same names.
         elif symbol.type in (elf.STT_OBJECT, _STT_COMMON):
             image.variables.add(name)
@@ -77,9 +69,7 @@ def _undefined(file: Elf, table: list[ElfSymbol]) -> set[str]:
     }
 
 
-def _kernel_code(
-    file: Elf, image: NativeImage, table: list[ElfSymbol], code: dict[str, ElfSymbol]
-) -> set[str]:
+def _kernel_code(file: Elf, image: NativeImage, table: list[ElfSymbol], code: dict[str, ElfSymbol]) -> set[str]:
     """The functions that alias a kernel, or that the metadata note lists as kernels."""
     kernels = image.kernels | {name for name, kind in image.local.items() if kind == "kernel"}
     places = {(s.st_shndx, s.st_value) for s in table if s.type == elf.STT_FUNC and s.name in kernels}

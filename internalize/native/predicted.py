@@ -36,11 +36,7 @@ def is_exported(module: Module, symbol: Symbol) -> bool:
 
 def structor_kernels(module: Module) -> list[str]:
     """The kernels that the back end adds after Internalize, so that no policy can lose them."""
-    return [
-        name
-        for array, name in STRUCTOR_KERNELS.get(family(module.triple), {}).items()
-        if module.members(array)
-    ]
+    return [name for array, name in STRUCTOR_KERNELS.get(family(module.triple), {}).items() if module.members(array)]
 
 
 def predict(module: Module) -> NativeImage:

@@ -36,9 +36,7 @@ class AArch64(Machine):
             return [(op | target - base - at >> 2 & 0x3FFFFFF).to_bytes(4, "little") for op in (_B, _BL)]
 
         for start, piece in windows(code, 1 << 17):
-            for high in occurrences(
-                piece, (word[2:] for at in (0, len(piece)) for word in words(start + at))
-            ):
+            for high in occurrences(piece, (word[2:] for at in (0, len(piece)) for word in words(start + at))):
                 if high % 4 == 2 and piece[high - 2 : high + 2] in words(start + high - 2):
                     yield base + start + high + 2
 
@@ -53,10 +51,7 @@ class AArch64(Machine):
         for start, piece in windows(code, 1 << 17):
             for high in occurrences(piece, [(wanted >> 16).to_bytes(2, "little")]):
                 at = start + high - 2
-                is_load = (
-                    high % 4 == 2
-                    and int.from_bytes(piece[high - 2 : high + 2], "little") >> 10 == wanted >> 10
-                )
+                is_load = high % 4 == 2 and int.from_bytes(piece[high - 2 : high + 2], "little") >> 10 == wanted >> 10
                 if is_load and any(map(gives_page, range(at - 4, at - _ADRP_REACH, -4))):
                     yield base + at + 4, (base + at - 4, base + at - 8) if gives_page(at - 4) else ()
 

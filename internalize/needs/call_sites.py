@@ -63,17 +63,13 @@ class CallFinder:
         self.unread = sorted(direct - {call.end for call in calls})
         self.unread += sorted(end for end in indirect if self._function_around(end - 1) not in callers)
         return [
-            CallSite(
-                self._names[c.callee], c.end, _constant(c.first), _constant(c.fourth), self._wrapper(c.first)
-            )
+            CallSite(self._names[c.callee], c.end, _constant(c.first), _constant(c.fourth), self._wrapper(c.first))
             for c in calls
         ]
 
     def _loads(self) -> Iterator[int]:
         """Where code reads the functions' GOT slots. A PLT entry that does so becomes another name."""
-        slots = {
-            slot: self._names[target] for slot, target in self._memory.got.items() if target in self._names
-        }
+        slots = {slot: self._names[target] for slot, target in self._memory.got.items() if target in self._names}
         for section in self._sections:
             for slot, name in slots.items():
                 for end, entries in self._machine.loads_of(self._memory.code(section), section.sh_addr, slot):
@@ -92,11 +88,7 @@ class CallFinder:
             if section.sh_type == elf.SHT_INIT_ARRAY:
                 slots = range(section.sh_addr, section.sh_addr + data.size - 7, 8)
                 starts.update(memory.pointer(slot, "a constructor") for slot in slots)
-            elif (
-                section.name == ".eh_frame_hdr"
-                and data.size > 12
-                and data.unpack("BxBB", 0, "") == _EH_FRAME_HEADER
-            ):
+            elif section.name == ".eh_frame_hdr" and data.size > 12 and data.unpack("BxBB", 0, "") == _EH_FRAME_HEADER:
                 table = data.records("i4x", 12, data.unpack("I", 8, "")[0], "the unwind table")
                 starts.update(section.sh_addr + start for (start,) in table)
         return sorted(starts)
@@ -116,9 +108,7 @@ class CallFinder:
 
     def _wrapper(self, handle: Value) -> int | None:
         # The registrations are often in a function of their own, which the constructor passes the handle.
-        passed = (
-            self._first_arguments.get(handle.function, ()) if isinstance(handle, Parameter) else (handle,)
-        )
+        passed = self._first_arguments.get(handle.function, ()) if isinstance(handle, Parameter) else (handle,)
         wrappers = set(map(self._registered, passed))
         return wrappers.pop() if len(wrappers) == 1 else None
 

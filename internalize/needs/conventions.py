@@ -29,9 +29,7 @@ def probed(defined: Container[str], releases: Iterable[int]) -> Iterator[Need]:
             yield _need(name, "device-environment", "libomptarget, to set the device environment")
 
 
-def kernel_environments(
-    defined: Container[str], kernels: Iterable[str], releases: Iterable[int]
-) -> Iterator[Need]:
+def kernel_environments(defined: Container[str], kernels: Iterable[str], releases: Iterable[int]) -> Iterator[Need]:
     suffixes = sorted({RELEASES[release].kernel_suffix for release in releases})
     for kernel in kernels:
         for suffix in suffixes:
@@ -48,9 +46,7 @@ def profile(visible: Collection[str], *, openmp: bool) -> Iterator[Need]:
             yield _need(name, "profile", "the profile runtime, to find the device's counters")
         elif name.startswith(_COUNTERS):
             # With a table the runtime goes by section, and clang 22's HIP host reads no counters at all.
-            yield _need(
-                name, "profile", "the profile runtime, to copy counters", certain=openmp and not has_table
-            )
+            yield _need(name, "profile", "the profile runtime, to copy counters", certain=openmp and not has_table)
         elif name.startswith("__llvm_prf_nm"):
             yield _need(name, "profile", "the profile runtime, to copy names", certain=False)
     if PROFILE_VERSION in names or any(name.startswith(_COUNTERS) for name in names):
@@ -59,6 +55,4 @@ def profile(visible: Collection[str], *, openmp: bool) -> Iterator[Need]:
 
 def structor_kernels(names: Iterable[str]) -> Iterator[Need]:
     for name in names:
-        yield _need(
-            name, "structors", "the runtime, to run global constructors or destructors", kind="kernel"
-        )
+        yield _need(name, "structors", "the runtime, to run global constructors or destructors", kind="kernel")

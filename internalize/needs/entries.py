@@ -70,10 +70,7 @@ def from_call(function: str, name: str, origin: str) -> Need:
 def from_container(kernels: tuple[str, ...], variables: tuple[str, ...], origin: str) -> list[Need]:
     """The names that a SYCL image carries with it."""
     return [
-        *(
-            Need(name, "kernel", f"SYCL kernel entry in {origin}", language="sycl", origin=origin)
-            for name in kernels
-        ),
+        *(Need(name, "kernel", f"SYCL kernel entry in {origin}", language="sycl", origin=origin) for name in kernels),
         *(
             Need(name, "variable", f"SYCL device_global in {origin}", language="sycl", origin=origin)
             for name in variables

@@ -100,9 +100,7 @@ def _read_calls(found: HostLookups) -> None:
     if unread:
         where = f"the first before {min(unread):#x}"
         found.problems.append(
-            data.error(
-                f"the arguments of {plural(len(unread), 'registration call')} ({where}) cannot be recovered"
-            )
+            data.error(f"the arguments of {plural(len(unread), 'registration call')} ({where}) cannot be recovered")
         )
     for name in sorted(imported - {site.function for site in sites}) if not unread else ():
         found.problems.append(data.error(f"it imports {name}, but no call to it can be recovered"))
@@ -115,8 +113,6 @@ def _has_entry_table(file: Elf) -> bool:
 def _scope(memory: Memory, wrapper: int | None) -> str:
     """The fat binary that a wrapper points to, or the whole file where that is linked in later."""
     origin = memory.file.data.origin
-    address = (
-        memory.pointer(wrapper + 8, "a fat binary's wrapper") if wrapper and memory.section_of(wrapper) else 0
-    )
+    address = memory.pointer(wrapper + 8, "a fat binary's wrapper") if wrapper and memory.section_of(wrapper) else 0
     section = memory.section_of(address)
     return blob_scope(origin, section.sh_offset + address - section.sh_addr) if section else str(origin)

@@ -24,9 +24,7 @@ def _registers(symbol: Symbol) -> bool:
     return (
         name.startswith("__")
         and not symbol.defined
-        and bool(
-            REGISTRATION.fullmatch(name) or name in (*entries.REGISTER_FAT_BINARY, entries.SYCL_REGISTER)
-        )
+        and bool(REGISTRATION.fullmatch(name) or name in (*entries.REGISTER_FAT_BINARY, entries.SYCL_REGISTER))
     )
 
 
@@ -36,23 +34,17 @@ def host_needs(module: Module) -> Iterator[Need | InputError]:
         try:
             if symbol.defined and ENTRY_SECTION.fullmatch(symbol.section):
                 for fields in constants.structs(symbol):
-                    if need := entries.from_entry(
-                        _entry(module, symbol, fields), symbol.section, module.name
-                    ):
+                    if need := entries.from_entry(_entry(module, symbol, fields), symbol.section, module.name):
                         yield need
             elif symbol.name == entries.SYCL_REGISTER and symbol.name in module.users:
-                raise InputError(
-                    module.name, "this is a SYCL wrapper module; pass the object compiled from it"
-                )
+                raise InputError(module.name, "this is a SYCL wrapper module; pass the object compiled from it")
         except InputError as error:
             yield error
         for callee in filter(REGISTRATION.fullmatch, symbol.refs):
             for arguments in constants.calls(symbol, callee):
                 name = _string(module, "".join(arguments[entries.NAME_ARGUMENT :][:1]))
                 if name is None:
-                    yield InputError(
-                        module.name, f"the name that {symbol.name} gives to {callee} is not a constant"
-                    )
+                    yield InputError(module.name, f"the name that {symbol.name} gives to {callee} is not a constant")
                 else:
                     yield entries.from_call(callee, name, module.name)
 

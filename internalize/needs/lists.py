@@ -29,9 +29,7 @@ def keep_patterns(path: PathLike) -> tuple[list[str], list[str]]:
         warnings.append("LLVM reads neither UTF-16 nor a byte order mark; save it as plain UTF-8")
     elif b"\r" in data.replace(b"\r\n", b""):
         warnings.append("LLVM does not end a line at a bare carriage return; save it with line feeds")
-    padded = [
-        number for number, pattern in enumerate(patterns, 1) if pattern and pattern != lines[number - 1]
-    ]
+    padded = [number for number, pattern in enumerate(patterns, 1) if pattern and pattern != lines[number - 1]]
     if padded:
         more = f" and {len(padded) - 1} more" if len(padded) > 1 else ""
         warnings.append(f"LLVM does not trim spaces, so to it line {padded[0]}{more} would match nothing")

@@ -57,11 +57,7 @@ class X86(Machine):
                 # A PLT entry may put endbr64, a bnd prefix or mold's `mov r11d` before its jump.
                 yield (
                     base + at + 4,
-                    tuple(
-                        base + at - 2 - lead
-                        for lead in (0, 1, 4, 5, 6, 10)
-                        if (base + at - 2 - lead) % 8 == 0
-                    ),
+                    tuple(base + at - 2 - lead for lead in (0, 1, 4, 5, 6, 10) if (base + at - 2 - lead) % 8 == 0),
                 )
 
     def step(self, mnemonic: str, operands: str, end: int) -> None:
@@ -120,9 +116,6 @@ def _references(code: Bytes, base: int, target: int) -> Iterator[tuple[int, byte
         distance = target - base - start
         highs = ((distance - edge >> 16 & 0xFFFF).to_bytes(2, "little") for edge in (0, 1 << 15, len(piece)))
         for high in occurrences(piece, highs):
-            if (
-                high >= 2
-                and int.from_bytes(piece[high - 2 : high + 2], "little", signed=True) == distance - high - 2
-            ):
+            if high >= 2 and int.from_bytes(piece[high - 2 : high + 2], "little", signed=True) == distance - high - 2:
                 at = start + high - 2
                 yield at, code.read(max(at - 2, 0), min(at, 2), "an instruction").rjust(2, b"\0")

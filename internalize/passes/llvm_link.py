@@ -92,9 +92,7 @@ class _ModuleLinker:
         elif symbol.linkage in DISCARDABLE:
             return False
         return (
-            symbol.defined
-            and self._module.comdat_of(symbol) not in self._lost_comdats
-            and _overrides(symbol, existing)
+            symbol.defined and self._module.comdat_of(symbol) not in self._lost_comdats and _overrides(symbol, existing)
         )
 
     def _lazy_members(self, symbol: Symbol) -> list[str]:
@@ -102,8 +100,7 @@ class _ModuleLinker:
         return [
             name
             for name in (() if comdat is None else self._module.comdat_members[comdat])
-            if self._source[name].linkage in LINKONCE
-            and _overrides(self._source[name], self._mover.symbols.get(name))
+            if self._source[name].linkage in LINKONCE and _overrides(self._source[name], self._mover.symbols.get(name))
         ]
 
     def _add_lazily(self, symbol: Symbol) -> list[str]:

@@ -105,9 +105,7 @@ def _resolved(module: Module, index: int, resolution: Resolution) -> tuple[dict[
             chosen.append(name)
         elif symbol.in_symbol_table:
             # Only one copy of a kernel is compiled, so its K.kd is as visible as that copy.
-            source[name] = symbol = (
-                symbol if name in resolution.descriptors else resolution.with_visibility(symbol)
-            )
+            source[name] = symbol = symbol if name in resolution.descriptors else resolution.with_visibility(symbol)
             if resolution.prevailing.get(name) == index:
                 source[name] = promoted(symbol)
                 chosen.append(name)

@@ -97,8 +97,6 @@ class Mover:
             # A constructor goes with the variable that it initializes.
             array = array.with_structors(e for e in array.structors if not e.key or self._should_link(e.key))
         existing = self.symbols.get(array.name)
-        self._appended.setdefault(array.name, [existing] if existing and existing.defined else []).append(
-            array
-        )
+        self._appended.setdefault(array.name, [existing] if existing and existing.defined else []).append(array)
         self.symbols[array.name] = array
         self._refer(array)

@@ -64,6 +64,4 @@ def always_inline(module: Module, summarize: Callable[[Symbol], Summary]) -> tup
                 gone.add(name)
     if gone:
         module = module.with_symbols(s.internalized() if n in gone else s for n, s in module.symbols.items())
-    return module, [
-        Decision(name, "the back end", "discarded", "it is always inlined") for name in sorted(gone)
-    ]
+    return module, [Decision(name, "the back end", "discarded", "it is always inlined") for name in sorted(gone)]

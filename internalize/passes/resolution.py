@@ -75,9 +75,7 @@ def resolve(modules: Sequence[Module]) -> Resolution:
             result.visibility[name] = least_visible(seen, symbol.visibility) if seen else symbol.visibility
             if symbol.defined_for_linker:
                 _define(result, modules, index, symbol)
-    sections = {
-        name.split("_", 3)[3] for name in result.visibility if name.startswith(("__start_", "__stop_"))
-    }
+    sections = {name.split("_", 3)[3] for name in result.visibility if name.startswith(("__start_", "__stop_"))}
     for module in modules if sections else ():
         result.pinned.update(name for name, symbol in module.symbols.items() if symbol.section in sections)
     return result

@@ -22,16 +22,12 @@ _IMPORT_INSTR_LIMIT = 100.0
 _IMPORT_INSTR_FACTOR = 0.7
 
 
-def thin_link(
-    modules: Sequence[Module], summarize: Callable[[Symbol], Summary]
-) -> tuple[list[Module], list[Decision]]:
+def thin_link(modules: Sequence[Module], summarize: Callable[[Symbol], Summary]) -> tuple[list[Module], list[Decision]]:
     link = _ThinLink(modules, summarize)
     imports = [link.imports_of(index) for index in range(len(modules))]
     exported = link.exported(imports)
     resolved = [link.resolved(index, exported) for index in range(len(modules))]
-    result = [
-        link.with_imports(module, names, resolved) for module, names in zip(resolved, imports, strict=True)
-    ]
+    result = [link.with_imports(module, names, resolved) for module, names in zip(resolved, imports, strict=True)]
     decisions = hidden_elsewhere(modules, Module("", {}), STEP)
     decisions += resolution_decisions(link.resolution)
     dead = (name for name in link.home if name not in link.live)
@@ -51,11 +47,7 @@ class _ThinLink:
         self._significant: set[str] = set()
         for index, module in reversed(list(enumerate(modules))):
             for name, symbol in module.symbols.items():
-                if (
-                    symbol.defined_for_linker
-                    and symbol.kind == "function"
-                    and symbol.linkage not in INTERPOSABLE
-                ):
+                if symbol.defined_for_linker and symbol.kind == "function" and symbol.linkage not in INTERPOSABLE:
                     self._donors[name] = index
                 if symbol.defined and not can_be_omitted(symbol):
                     self._significant.add(name)
@@ -174,9 +166,7 @@ class _ThinLink:
     def _is_copied(self, symbol: Symbol) -> bool:
         return len(self._modules) > 1 and symbol.name in self.home and self._is_one_way(symbol)
 
-    def _resolved_definition(
-        self, symbol: Symbol, index: int, exported: set[str], aliased: set[str]
-    ) -> Symbol:
+    def _resolved_definition(self, symbol: Symbol, index: int, exported: set[str], aliased: set[str]) -> Symbol:
         name = symbol.name
         symbol = symbol.with_visibility(self.resolution.visibility[name])
         if self.home.get(name) == index:
@@ -184,9 +174,7 @@ class _ThinLink:
                 return promoted(symbol)
             if name not in exported:
                 return symbol
-            return (
-                promoted(symbol) if name in self._significant else promoted(symbol).with_visibility("hidden")
-            )
+            return promoted(symbol) if name in self._significant else promoted(symbol).with_visibility("hidden")
         if symbol.kind == "alias" or name in aliased:
             return symbol
         if symbol.linkage in ODR:
@@ -197,9 +185,7 @@ class _ThinLink:
         mover = Mover(module.name, module)
         for home in sorted({self._donors[name] for name in names}):
             donor = resolved[home]
-            source = {
-                n: s._replace(linkage="external") if s.is_local else s for n, s in donor.symbols.items()
-            }
+            source = {n: s._replace(linkage="external") if s.is_local else s for n, s in donor.symbols.items()}
             chosen = [name for name in names if self._donors[name] == home]
             for name in chosen:
                 base = donor.base_object(donor.symbols[name])

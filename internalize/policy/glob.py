@@ -49,9 +49,7 @@ def _compile(pattern: str) -> re.Pattern[bytes]:
         if plain == b"*":
             segments.append(b"")
         else:
-            segments[-1] += (
-                _bracket(members) if members else b"." if plain == b"?" else re.escape(escaped or plain)
-            )
+            segments[-1] += _bracket(members) if members else b"." if plain == b"?" else re.escape(escaped or plain)
     first, *rest = segments
     # Each inner segment takes its first match and is never revisited, so many stars stay cheap.
     inner = b"".join(b"(?>.*?" + segment + b")" for segment in rest[:-1])

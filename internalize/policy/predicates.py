@@ -40,11 +40,7 @@ Predicate = Callable[[Symbol, Context], str | None]
 def entry_points(symbol: Symbol, context: Context) -> str | None:
     """Functions with a kernel or shader calling convention."""
     entries = _AMDGPU_ENTRIES if context.amdgpu_flag else _ALL_ENTRIES
-    return (
-        f"it is an entry point ({symbol.calling_convention})"
-        if symbol.calling_convention in entries
-        else None
-    )
+    return f"it is an entry point ({symbol.calling_convention})" if symbol.calling_convention in entries else None
 
 
 def rpc_client(symbol: Symbol, context: Context) -> str | None:

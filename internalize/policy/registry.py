@@ -28,9 +28,7 @@ class Entry(NamedTuple):
 
 
 class Registry(Generic[T]):
-    def __init__(
-        self, noun: str, group: str, built_in: Mapping[str, T], accepts: Callable[[object], bool]
-    ) -> None:
+    def __init__(self, noun: str, group: str, built_in: Mapping[str, T], accepts: Callable[[object], bool]) -> None:
         self._noun = noun
         self._group = group
         self._accepts = accepts
@@ -62,9 +60,7 @@ class Registry(Generic[T]):
         targets = sorted({f"{point.module}:{point.attr}" for point in self._installed.get(name, ())})
         if not targets:
             known = [*self.built_in, *self._installed]
-            raise UsageError(
-                f"unknown {self._noun} '{name}'{did_you_mean(name, known)}; known: {', '.join(known)}"
-            )
+            raise UsageError(f"unknown {self._noun} '{name}'{did_you_mean(name, known)}; known: {', '.join(known)}")
         if len(targets) > 1:
             raise PluginError(f"two plugins claim the {self._noun} {name}: {' and '.join(targets)}")
         return targets[0]
@@ -83,9 +79,7 @@ class Registry(Generic[T]):
 
 
 PREDICATES = Registry("predicate", "internalize.predicates", predicates.BUILT_IN, callable)
-POLICIES = Registry(
-    "policy", "internalize.policies", policies.BUILT_IN, lambda value: isinstance(value, Policy)
-)
+POLICIES = Registry("policy", "internalize.policies", policies.BUILT_IN, lambda value: isinstance(value, Policy))
 
 
 def get_policy(name: str) -> Policy:
@@ -103,9 +97,7 @@ def predicate(name: str) -> Predicate:
         try:
             reason: object = function(symbol, context)
         except (Exception, SystemExit) as error:
-            raise PluginError(
-                f"predicate {name} raised {type(error).__name__} on {symbol.name}: {error}"
-            ) from error
+            raise PluginError(f"predicate {name} raised {type(error).__name__} on {symbol.name}: {error}") from error
         if reason is not None and not (isinstance(reason, str) and reason):
             raise PluginError(f"predicate {name} returned {reason!r} for {symbol.name}, not a reason or None")
         return reason

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -86,10 +87,7 @@ def stale_message(entry: BaselineEntry) -> str:
 
 def remarks(report: Report) -> list[str]:
     """Notes, and what else a reader of the findings alone would miss."""
-    said = [
-        f"line {d.line} of the log{f', {d.symbol}' if d.symbol else ''}: {d.explanation}"
-        for d in report.diagnoses
-    ]
+    said = [f"line {d.line} of the log{f', {d.symbol}' if d.symbol else ''}: {d.explanation}" for d in report.diagnoses]
     return [*said, *report.notes]
 
 
@@ -129,12 +127,8 @@ def _needs_summary(report: Report) -> list[str]:
 
 
 def _diff_summary(report: Report) -> list[str]:
-    names = {
-        kind: {c.symbol for c in report.changes if c.change == kind} for kind in ("lost", "gained", "dropped")
-    }
-    return [
-        f"{plural(len(names['lost']), 'name')} lost, {len(names['gained']):,} gained, {len(names['dropped']):,} no longer needed"
-    ]
+    count = Counter(kind for _, kind in {(change.symbol, change.change) for change in report.changes})
+    return [f"{plural(count['lost'], 'name')} lost, {count['gained']:,} gained, {count['dropped']:,} no longer needed"]
 
 
 def _diagnose_summary(report: Report) -> list[str]:
@@ -146,6 +140,15 @@ def _diagnose_summary(report: Report) -> list[str]:
 
 def targets_of(group: Group) -> str:
     return listing(list(group.targets), most=12)
+
+
+def whereabouts(group: Group) -> list[tuple[str, str]]:
+    location = group.finding.location
+    return [("targets", targets_of(group)), ("source", place(location) if location else "")]
+
+
+def compared(comparison: Comparison) -> str:
+    return f"{comparison.origin} ({comparison.arch})"
 
 
 SCORE_TITLES = ("policy", "lost needs", "exported", "internalized", "removed", "instructions")

@@ -29,16 +29,11 @@ def _story(story: Story, number: int) -> Iterator[str]:
     nodes = {name: f"n{number}_{index}" for index, name in enumerate(names)}
     focus = nodes[story.symbol]
     alone = set(story.keeps_alive)
-    yield f"label={_quoted(', '.join(filter(None, (story.arch, story.policy, story.outcome.fate if story.outcome else 'missing'))))}"
+    fate = story.outcome.fate if story.outcome else "missing"
+    yield f"label={_quoted(', '.join(filter(None, (story.arch, story.policy, fate))))}"
     for name, node in nodes.items():
         lost = story.need and not story.need.resolvable
-        fill = (
-            ("mistyrose" if lost else "palegreen")
-            if node == focus
-            else "lightyellow"
-            if name in alone
-            else "white"
-        )
+        fill = ("mistyrose" if lost else "palegreen") if node == focus else "lightyellow" if name in alone else "white"
         yield f"{node} [label={_quoted(demangle(name))}, style=filled, fillcolor={fill}]"
     if story.need:
         yield f"host{number} [label=host, shape=ellipse]"
@@ -47,5 +42,6 @@ def _story(story: Story, number: int) -> Iterator[str]:
     yield from (f"{nodes[user]} -> {nodes[used]} [style=bold]" for user, used in chain)
     for user in story.users:
         if (user.name, story.symbol) not in chain[-1:]:
-            yield f"{nodes[user.name]} -> {focus} [label={_quoted(user.note)}, style={'solid' if user.note == 'live' else 'dashed'}]"
+            style = "solid" if user.note == "live" else "dashed"
+            yield f"{nodes[user.name]} -> {focus} [label={_quoted(user.note)}, style={style}]"
     yield from (f"{focus} -> {nodes[name]}" for name in story.refs)

@@ -32,12 +32,10 @@ def render(report: Report) -> str:
             )
         )
     lines += (
-        _command("error", printable(str(problem)), title="internalize could not check")
-        for problem in report.problems
+        _command("error", printable(str(problem)), title="internalize could not check") for problem in report.problems
     )
     lines += (
-        _command("warning", printable(common.stale_message(entry)), title="internalize")
-        for entry in report.stale
+        _command("warning", printable(common.stale_message(entry)), title="internalize") for entry in report.stale
     )
     lines += (_command("notice", printable(remark), title="internalize") for remark in common.remarks(report))
     return "".join(lines) + common.summary(report) + "\n"

@@ -37,8 +37,7 @@ def document(report: Report) -> Json:
     optional = {
         "accepted": [{"finding": _finding(item.finding), "reason": item.reason} for item in report.accepted],
         "stale": [
-            dict(zip(("rule", "symbol", "arch", "count", "reason"), entry, strict=True))
-            for entry in report.stale
+            dict(zip(("rule", "symbol", "arch", "count", "reason"), entry, strict=True)) for entry in report.stale
         ],
         "comparisons": [_comparison(comparison) for comparison in report.comparisons],
         "stories": [_story(story) for story in report.stories],
@@ -66,9 +65,7 @@ def document(report: Report) -> Json:
 
 
 def _image(image: Image) -> Json:
-    fields: Json = {
-        key: getattr(image, key) for key in ("origin", "triple", "arch", "basis", "format", "policy")
-    }
+    fields: Json = {key: getattr(image, key) for key in ("origin", "triple", "arch", "basis", "format", "policy")}
     if image.llvm is not None:
         fields |= {"predicates": list(image.predicates), "llvm": image.llvm, "opt_level": image.opt_level}
     fields |= {key: value for key in ("size", "extracted") if (value := getattr(image, key)) is not None}

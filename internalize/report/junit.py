@@ -38,9 +38,7 @@ def render(report: Report) -> str:
             element.set("file", printable(common.relative(finding.location.file)))
             element.attrib |= {"line": str(finding.location.line)} if finding.location.line else {}
         if report.fails(finding):
-            child = SubElement(
-                element, "failure", type=finding.rule, message=printable(common.title(finding))
-            )
+            child = SubElement(element, "failure", type=finding.rule, message=printable(common.title(finding)))
         else:
             child = SubElement(element, "system-out")
         child.text = common.plain_message(finding)

@@ -44,28 +44,20 @@ def _findings(report: Report) -> Iterator[str]:
     for group in common.grouped(report.findings):
         finding = group.finding
         yield from (f"### {finding.severity} ({finding.rule}): {_text(common.title(finding))}", "")
-        where = (
-            ("targets", common.targets_of(group)),
-            ("source", common.place(finding.location) if finding.location else ""),
-        )
-        yield from (
-            f"- **{label}:** {_text(text)}" for label, text in (*where, *common.details(finding)) if text
-        )
+        where = common.whereabouts(group)
+        yield from (f"- **{label}:** {_text(text)}" for label, text in (*where, *common.details(finding)) if text)
         yield ""
 
 
 def _comparison(comparison: Comparison) -> Iterator[str]:
-    yield from (f"### {_text(f'{comparison.origin} ({comparison.arch})')}", "")
+    yield from (f"### {_text(common.compared(comparison))}", "")
     yield from _table(common.SCORE_TITLES, [common.score_cells(score) for score in comparison.scores])
     yield from (f"**{_text(common.tightest(comparison))}**", "")
     policies = [score.policy for score in comparison.scores]
     rows = [
         [
             common.display(d.symbol),
-            *(
-                "" if row is None else "exported" if row.exported else row.fate
-                for row in map(d.outcomes.get, policies)
-            ),
+            *("" if row is None else "exported" if row.exported else row.fate for row in map(d.outcomes.get, policies)),
         ]
         for d in comparison.differences
         if d.needed

@@ -62,7 +62,5 @@ def _result(finding: Finding) -> dict[str, Any]:
         "level": finding.severity,
         "message": _message(common.plain_message(finding)),
         "locations": [{"physicalLocation": physical, "logicalLocations": [logical]}],
-        "partialFingerprints": {
-            "stableName/v1": printable(f"{finding.rule}:{stable(finding.symbol)}:{finding.arch}")
-        },
+        "partialFingerprints": {"stableName/v1": printable(f"{finding.rule}:{stable(finding.symbol)}:{finding.arch}")},
     }

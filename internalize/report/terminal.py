@@ -25,15 +25,11 @@ class Page:
     def line(self, *pieces: str | tuple[str, str]) -> None:
         """Each piece is text, or text and its style."""
         self._lines.append(
-            "".join(
-                self._paint(*piece) if isinstance(piece, tuple) else printable(piece) for piece in pieces
-            ).rstrip()
+            "".join(self._paint(*piece) if isinstance(piece, tuple) else printable(piece) for piece in pieces).rstrip()
         )
 
     def _paint(self, text: str, style: str) -> str:
-        return (
-            f"\x1b[{_COLOURS[style]}m{printable(text)}\x1b[0m" if self._colour and style else printable(text)
-        )
+        return f"\x1b[{_COLOURS[style]}m{printable(text)}\x1b[0m" if self._colour and style else printable(text)
 
     def gap(self) -> None:
         if self._lines and self._lines[-1]:
@@ -46,9 +42,7 @@ class Page:
         """The items within the limit, and after them a line that counts the rest."""
         yield from items[: self._limit]
         if self._limit is not None and len(items) > self._limit:
-            self.line(
-                (f"{indent}... and {len(items) - self._limit:,} more {noun}; --all shows them", "faint")
-            )
+            self.line((f"{indent}... and {len(items) - self._limit:,} more {noun}; --all shows them", "faint"))
 
     def abridged(self, items: list[str]) -> list[str]:
         """Both ends of a long list that goes on one line."""
@@ -68,15 +62,13 @@ class Page:
         """Cut to the limit if `noun` is given. The columns in `numbers` align to the right."""
         shown = rows[: self._limit] if noun else rows
         widths = [
-            min(max(len(printable(row[at])) for row in (titles, *shown)), _WIDEST_COLUMN)
-            for at in range(len(titles))
+            min(max(len(printable(row[at])) for row in (titles, *shown)), _WIDEST_COLUMN) for at in range(len(titles))
         ]
 
         def join(row: Sequence[str]) -> str:
             cells = (printable(cell) for cell in row)
             return "  ".join(
-                c.rjust(w) if at in numbers else c.ljust(w)
-                for at, (c, w) in enumerate(zip(cells, widths, strict=True))
+                c.rjust(w) if at in numbers else c.ljust(w) for at, (c, w) in enumerate(zip(cells, widths, strict=True))
             ).rstrip()
 
         self.line((join(titles), "faint"))

@@ -28,9 +28,7 @@ def render(report: Report, *, colour: bool = False, limit: int | None = None, pr
     for path in report.written:
         page.line(f"wrote {path}")
     if report.command in ("check", "diagnose", "diff", "apply") and (report.images or report.findings):
-        page.line(
-            (common.summary(report), {"clean": "good", "findings": "error"}.get(report.status, "warning"))
-        )
+        page.line((common.summary(report), {"clean": "good", "findings": "error"}.get(report.status, "warning")))
     return page.text()
 
 
@@ -51,9 +49,7 @@ def _headings(page: Page, images: tuple[Image, ...]) -> None:
 
 def _finding(page: Page, finding: Finding, targets: str = "") -> None:
     page.gap()
-    page.line(
-        (f"{finding.severity}[{finding.rule}]", finding.severity), (f": {common.title(finding)}", "strong")
-    )
+    page.line((f"{finding.severity}[{finding.rule}]", finding.severity), (f": {common.title(finding)}", "strong"))
     if targets:
         page.field("targets", targets)
     if finding.location and finding.location.line:
@@ -97,17 +93,13 @@ def _symbols(page: Page, report: Report) -> None:
         # What is exported comes first, since a long list is cut.
         ordered = sorted(rows, key=lambda row: (not row.exported, row.fate != "preserved", row.fate))
         cells = [
-            (demangle(row.name), row.kind, row.fate, "yes" if row.exported else "no", row.reason)
-            for row in ordered
+            (demangle(row.name), row.kind, row.fate, "yes" if row.exported else "no", row.reason) for row in ordered
         ]
         if cells:
             page.table(("symbol", "kind", "fate", "exported", "reason"), cells, "symbols")
-        fates = ", ".join(
-            f"{count:,} {fate}" for fate, count in sorted(Counter(row.fate for row in rows).items())
-        )
+        fates = ", ".join(f"{count:,} {fate}" for fate, count in sorted(Counter(row.fate for row in rows).items()))
         page.line(
-            plural(len(rows), "symbol")
-            + (f": {fates}; {sum(row.exported for row in rows):,} exported" if rows else "")
+            plural(len(rows), "symbol") + (f": {fates}; {sum(row.exported for row in rows):,} exported" if rows else "")
         )
     _findings(page, report)
 
@@ -126,7 +118,7 @@ def _images(page: Page, report: Report) -> None:
 def _compare(page: Page, report: Report) -> None:
     for comparison in report.comparisons:
         page.gap()
-        page.line((f"{comparison.origin} ({comparison.arch})", "strong"))
+        page.line((common.compared(comparison), "strong"))
         page.gap()
         page.table(
             common.SCORE_TITLES,
@@ -164,9 +156,7 @@ def _why(page: Page, report: Report) -> None:
 def _story(page: Page, story: Story) -> None:
     row, need = story.outcome, story.need
     fate = f"{row.fate}, {'exported' if row.exported else 'not exported'}" if row else "not in the image"
-    page.field(
-        "outcome", fate + (f"; the host {'can' if need.resolvable else 'cannot'} resolve it" if need else "")
-    )
+    page.field("outcome", fate + (f"; the host {'can' if need.resolvable else 'cannot'} resolve it" if need else ""))
     page.field("needed by", need.needed_by if need else "nothing on the host")
     if story.definition:
         page.field("definition", story.definition)

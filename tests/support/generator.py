@@ -24,11 +24,7 @@ SPELLINGS = ["{}"] * 8 + [
 SHARED = ["weak", "weak_odr", "linkonce", "linkonce_odr", "linkonce_odr", "available_externally"]
 KEYWORDS = ["global"] * 5 + ["constant"] * 3 + ["externally_initialized global"]
 KINDS = (
-    ["number"] * 5
-    + ["pointer"] * 2
-    + ["function"] * 4
-    + ["kernel"] * 2
-    + ["ctor", "variable alias", "function alias"]
+    ["number"] * 5 + ["pointer"] * 2 + ["function"] * 4 + ["kernel"] * 2 + ["ctor", "variable alias", "function alias"]
 )
 
 
@@ -74,9 +70,7 @@ class _Unit:
     def text(self):
         for name in self.kinds:
             if self.homes[name] == self.number and self.chance(0.95):
-                self.linkage[name] = self.rng.choice(
-                    ["external"] * 9 + SHARED + ["internal", "internal", "private"]
-                )
+                self.linkage[name] = self.rng.choice(["external"] * 9 + SHARED + ["internal", "internal", "private"])
             elif self.chance(0.2):
                 self.linkage[name] = self.rng.choice([*SHARED, "internal"])
             elif self.chance(0.5) and self.kinds[name] not in ("kernel", "ctor"):
@@ -94,12 +88,8 @@ class _Unit:
     def prefix(self, linkage):
         if linkage in ("internal", "private"):
             return linkage
-        visibility = self.rng.choice(
-            ["", "dso_local", "protected", "protected", "protected", "hidden", "hidden"]
-        )
-        exported = (
-            "dllexport" if visibility != "hidden" and linkage == "external" and self.chance(0.05) else ""
-        )
+        visibility = self.rng.choice(["", "dso_local", "protected", "protected", "protected", "hidden", "hidden"])
+        exported = "dllexport" if visibility != "hidden" and linkage == "external" and self.chance(0.05) else ""
         return f"{'' if linkage == 'external' else linkage} {visibility} {exported}"
 
     def comdat(self, name):
@@ -125,9 +115,7 @@ class _Unit:
                 return f"{ref(name)} = {self.prefix(linkage)} alias {shape} {ref(self.rng.choice(targets))}"
             self.linkage[name] = linkage = None
         if linkage is None:
-            prefix = self.rng.choice(
-                ["external"] * 6 + ["external hidden", "external protected", "extern_weak"]
-            )
+            prefix = self.rng.choice(["external"] * 6 + ["external hidden", "external protected", "extern_weak"])
             if is_function:
                 return f"declare {prefix} i32 {ref(name)}(i32)"
             return f"{ref(name)} = {prefix} addrspace(1) global {GLOBAL if kind == 'pointer' else 'i32'}"
@@ -209,23 +197,17 @@ class _Unit:
                 guarded(f"{t} = load i32, {GLOBAL} {other}\n{t}.c = icmp eq i32 {t}, 1"),
             ]
         if pointer:
-            choices.append(
-                f"{t}.p = load {GLOBAL}, {GLOBAL} {pointer}\n{t} = load i32, {GLOBAL} {t}.p\n{add}"
-            )
+            choices.append(f"{t}.p = load {GLOBAL}, {GLOBAL} {pointer}\n{t} = load i32, {GLOBAL} {t}.p\n{add}")
         if pointer and number:
             choices.append(f"store {GLOBAL} {number}, {GLOBAL} {pointer}\n{same}")
         if callee:
             choices += [
-                f"{t} = call i32 {callee}(i32 {argument})\n{use}"
-                for argument in (old, "3")
-                for use in (add, add, same)
+                f"{t} = call i32 {callee}(i32 {argument})\n{use}" for argument in (old, "3") for use in (add, add, same)
             ]
         return self.rng.choice(choices)
 
     def lists(self):
-        defined = [
-            name for name, linkage in self.linkage.items() if linkage not in (None, "available_externally")
-        ]
+        defined = [name for name, linkage in self.linkage.items() if linkage not in (None, "available_externally")]
 
         def flat(name):
             is_data = self.kinds[name] in ("number", "pointer", "variable alias")
@@ -233,12 +215,11 @@ class _Unit:
 
         for array in ("llvm.used", "llvm.compiler.used"):
             if members := [flat(name) for name in defined if self.chance(0.07)]:
-                yield f'@{array} = appending addrspace(1) global [{len(members)} x ptr] [{", ".join(members)}], section "llvm.metadata"'
+                value = f"[{len(members)} x ptr] [{', '.join(members)}]"
+                yield f'@{array} = appending addrspace(1) global {value}, section "llvm.metadata"'
         entry = "{ i32, ptr, ptr }"
         array = self.rng.choice(["llvm.global_ctors", "llvm.global_ctors", "llvm.global_dtors"])
-        if entries := [
-            f"{entry} {{ i32 65535, ptr {ref(n)}, ptr null }}" for n in defined if self.kinds[n] == "ctor"
-        ]:
+        if entries := [f"{entry} {{ i32 65535, ptr {ref(n)}, ptr null }}" for n in defined if self.kinds[n] == "ctor"]:
             yield f"@{array} = appending addrspace(1) global [{len(entries)} x {entry}] [{', '.join(entries)}]"
 
     def metadata(self):

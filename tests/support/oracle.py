@@ -45,9 +45,7 @@ def real_build(policy, files, keep, level, folder):
         files = [file.with_suffix(".opt") for file in files]
     if "lto" not in policy:
         for file in files:
-            tools.run(
-                "llc", "-mcpu=gfx90a", "-filetype=obj", "-relocation-model=pic", file, "-o", f"{file}.o"
-            )
+            tools.run("llc", "-mcpu=gfx90a", "-filetype=obj", "-relocation-model=pic", file, "-o", f"{file}.o")
         files = [f"{file}.o" for file in files]
     flag = [f"-plugin-opt={FLAG}"] if policy.startswith("amdgpu-") else []
     undefined, _ = tools.link(folder / "out.co", *files, *flag, f"--lto-O{level}")
@@ -107,15 +105,14 @@ def disagreements(scenario, seed, folder):
         ]
         # Elsewhere the linker also complains of dead code, which is no finding.
         if "lto" in policy and level > 1:
-            comparisons.append(
-                ("undefined", predicted - foreign, {without_suffix(n) for n in undefined} - foreign)
-            )
+            if scenario == "thinlto":  # Only what the policy leaves undefined, since modules keep dead code here.
+                defined = {row.name for row in rows if row.fate != "declared"}
+                predicted, undefined = predicted & defined, {without_suffix(n) for n in undefined} & defined
+            comparisons.append(("undefined", predicted - foreign, {without_suffix(n) for n in undefined} - foreign))
         if table is not None and units == 1:
             local = {row.name for row in rows if row.fate in ("internalized", "local")}
             private = {row.name for row in rows if "it is private" in row.reason}
-            comparisons.append(
-                ("local", local - private, {name for name, code in table.items() if code.islower()})
-            )
+            comparisons.append(("local", local - private, {name for name, code in table.items() if code.islower()}))
         found += [
             (policy, what, {"only ours": sorted(ours - theirs), "only real": sorted(theirs - ours)})
             for what, ours, theirs in comparisons

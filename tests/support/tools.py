@@ -34,9 +34,7 @@ class ToolError(Exception):
 
 def run(tool, *arguments, version=22, cwd=None, check=True):
     command = [str(path_of(tool, version)), *map(str, arguments)]
-    done = subprocess.run(
-        command, cwd=cwd, capture_output=True, text=True, errors="surrogateescape", timeout=600
-    )
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="surrogateescape", timeout=600)
     if done.returncode < 0 or (check and done.returncode):
         raise ToolError(f"{' '.join(command)}\n{done.stderr[:2000]}")
     return done
@@ -63,10 +61,6 @@ def link(output, *arguments, version=22, cwd=None):
         "--error-limit=0",
         "--threads=1",
     ]
-    said = run(
-        "ld.lld", *options, "-plugin-opt=mcpu=gfx90a", "-o", output, *arguments, version=version, cwd=cwd
-    ).stderr
-    undefined = re.findall(
-        r"(?:undefined (?:hidden |protected )?symbol|symbol in a discarded section): (.*)", said
-    )
+    said = run("ld.lld", *options, "-plugin-opt=mcpu=gfx90a", "-o", output, *arguments, version=version, cwd=cwd).stderr
+    undefined = re.findall(r"(?:undefined (?:hidden |protected )?symbol|symbol in a discarded section): (.*)", said)
     return set(undefined), set(re.findall(r"duplicate symbol: (.*)", said))

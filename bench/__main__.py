@@ -1,0 +1,85 @@
+"""python -m bench [--repeat N] [races] [growth]
+
+Exits 1 if an answer differs from the real tools' or a target is missed. Needs Debian's llvm-22,
+lld-22, libclc-22 and librocsparse0, and 2 GB of temporary space.
+"""
+
+import argparse
+import compileall
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import internalize
+
+from . import inputs
+from .measure import best, measure
+from .races import PRODUCT, RACES
+
+GROWTH_LIMIT = 15
+"""Ten times the input may cost this many times as much. Quadratic work would cost a hundred."""
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def races(folder, repeat):
+    inputs.large_programs(folder)
+    row("Work", "Ours", "Real tools", "Ratio", "Target", "Peak MB, ours / theirs", "Answers")
+    row(*["---"] * 7)
+    passed = True
+    for race in RACES:
+        ours, theirs = [], []
+        for _ in range(repeat):  # In turns, so that both meet the same load.
+            ours.append(measure(folder, [*PRODUCT, *race.ours]))
+            cost, truth = race.theirs(folder)
+            theirs.append(cost)
+        agrees = race.answer(json.loads(measure(folder, [*PRODUCT, *race.ours, "--format=json"]).output)) == truth
+        a, b = best(ours), best(theirs)
+        mine, real = getattr(a, race.clock), getattr(b, race.clock)
+        met = mine <= race.target * real and a.megabytes <= (race.megabytes or a.megabytes)
+        passed &= met and agrees
+        figures = (f"{mine:.2f} s {race.clock}", f"{real:.2f} s", f"{mine / real:.2f}x")
+        target = f"{race.target}x" + ("" if met else " MISSED")
+        row(race.name, *figures, target, f"{a.megabytes:.0f} / {b.megabytes:.0f}", "agree" if agrees else "DIFFER")
+    return passed
+
+
+def growth(folder):
+    row("Input", "Size", "CPU", "Peak MB", "Ten times the size: CPU", "Peak MB", "Growth in CPU")
+    row(*["---"] * 7)
+    passed = True
+    for name, (family, size) in inputs.FAMILIES.items():
+        costs = []
+        for count in (size, 10 * size):
+            scratch = Path(tempfile.mkdtemp(dir=folder))
+            arguments, status = family(scratch, count)
+            costs.append(measure(scratch, [*PRODUCT, *arguments, "--format=json"]))
+            passed &= costs[-1].status == status
+        ratio = costs[1].cpu / costs[0].cpu
+        passed &= ratio <= GROWTH_LIMIT
+        figures = (cell for cost in costs for cell in (f"{cost.cpu:.1f} s", f"{cost.megabytes:.0f}"))
+        row(name, f"{size:,}", *figures, f"{ratio:.1f}x" + ("" if costs[1].status == status else " FAILED"))
+    return passed
+
+
+def main():
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("--repeat", type=int, default=5)
+    parser.add_argument("parts", nargs="*", default=["races", "growth"])
+    arguments = parser.parse_args()
+    compileall.compile_dir(Path(internalize.__file__).parent, quiet=1)  # As pip does on installing.
+    passed = True
+    with tempfile.TemporaryDirectory() as folder:
+        if "races" in arguments.parts:
+            passed &= races(Path(folder), arguments.repeat)
+            print()
+        if "growth" in arguments.parts:
+            passed &= growth(Path(folder))
+    return int(not passed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

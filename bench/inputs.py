@@ -1,0 +1,107 @@
+"""The benchmark's inputs: two 8 MB programs over libclc, and families of generated ones."""
+
+import random
+import re
+import subprocess
+from pathlib import Path
+
+LLVM = Path("/usr/lib/llvm-22/bin")
+LIBCLC = Path("/usr/lib/clc/amdgcn-amd-amdhsa.bc")
+ROCSPARSE = Path("/usr/lib/x86_64-linux-gnu/librocsparse.so.0")
+TRIPLE = 'target triple = "amdgcn-amd-amdhsa"\n'
+KERNELS = 200
+
+_ONE_ARGUMENT = re.compile(
+    r"(?m)^define (?!internal)[^@\n]*? (float|double|<4 x float>|<2 x double>) @(_Z\w+)\(\1 [^,()]*%\w+\)"
+)
+
+
+def large_programs(folder):
+    """Each kernel reads a variable and calls into libclc, and one variable beside it is unused.
+
+    In pinned.bc the variables are externally_initialized, as HIP's are, so no verdict needs the
+    optimizer. In plain.bc they are not, as with OpenMP, and the AMDGPU flag loses the unused ones.
+    """
+    library = subprocess.run([LLVM / "llvm-dis", LIBCLC, "-o", "-"], check=True, capture_output=True, text=True).stdout
+    callees = random.Random(1).sample(_ONE_ARGUMENT.findall(library), KERNELS)
+    for name, marker in (("pinned", "externally_initialized"), ("plain", "")):
+        lines = re.findall(r"(?m)^target .*", library)
+        for n, (shape, callee) in enumerate(callees):
+            lines += (
+                f"@used_{n} = protected addrspace(1) {marker} global {shape} zeroinitializer",
+                f"@unused_{n} = protected addrspace(1) {marker} global i32 0",
+                f"declare {shape} @{callee}({shape})",
+                f"define protected amdgpu_kernel void @kernel_{n}(ptr addrspace(1) %out) {{",
+                f"  %x = load {shape}, ptr addrspace(1) @used_{n}",
+                f"  %y = call {shape} @{callee}({shape} %x)",
+                f"  store {shape} %y, ptr addrspace(1) %out\n  ret void\n}}",
+            )
+        command = [LLVM / "llvm-link", "-", LIBCLC, "-o", folder / f"{name}.bc"]
+        subprocess.run(command, input="\n".join(lines), text=True, check=True)
+    names = (f"{kind}_{n}\n" for n in range(KERNELS) for kind in ("kernel", "used", "unused"))
+    (folder / "needs.txt").write_text("".join(names))
+
+
+def _kernel(n):
+    return (
+        f"@value_{n} = protected addrspace(1) global i32 0\n"
+        f"define protected amdgpu_kernel void @kernel_{n}() {{\n"
+        f"  store i32 1, ptr addrspace(1) @value_{n}\n  ret void\n}}\n"
+    )
+
+
+def _variables(count):
+    return "".join(
+        f"@_ZN6solver{len(str(n)) + 6}table_{n}E = protected addrspace(1) global i32 0\n" for n in range(count)
+    )
+
+
+def _write(folder, ir, needs=()):
+    (folder / "device.ll").write_text(TRIPLE + ir)
+    (folder / "needs.txt").write_text("".join(f"{name}\n" for name in needs))
+    return ["device.ll", "--need-file", "needs.txt"]
+
+
+# Each family writes an input of the given size, and returns the command and its expected exit status.
+def symbols(folder, count):
+    return ["symbols", *_write(folder, "".join(map(_kernel, range(count // 2))))], 0
+
+
+def units(folder, count):
+    for n in range(count):
+        (folder / f"unit_{n}.ll").write_text(TRIPLE + _kernel(n))
+    return ["check", ".", "--need", "value_0"], 0
+
+
+def lost_needs(folder, count):
+    ir = _variables(count)
+    return ["check", *_write(folder, ir, re.findall(r"@(\w+)", ir))], 1
+
+
+def missing_names(folder, count):
+    ir = _variables(count)
+    return ["check", *_write(folder, ir, (name.replace("table", "tabel") for name in re.findall(r"@(\w+)", ir)))], 1
+
+
+def call_chain(folder, count):
+    calls = (f"define void @f{n}() {{\n  call void @f{n + 1}()\n  ret void\n}}\n" for n in range(count))
+    inputs = _write(folder, "".join(calls) + f"define void @f{count}() {{\n  ret void\n}}\n")
+    return ["why", f"f{count}", *inputs, "--policy", "generic", "--keep", "f0"], 0
+
+
+def checked_chain(folder, count):
+    calls = (f"define hidden void @f{n}() noinline {{\n  call void @f{n + 1}()\n  ret void\n}}\n" for n in range(count))
+    ends = f"define hidden void @f{count}() {{\n  store volatile i32 1, ptr addrspace(1) @v\n  ret void\n}}\n"
+    ends += "@v = protected addrspace(1) global i32 0\n"
+    ends += "define protected amdgpu_kernel void @k() {\n  call void @f0()\n  ret void\n}\n"
+    return ["check", *_write(folder, "".join(calls) + ends, ["v"])], 0
+
+
+FAMILIES = {
+    "symbols (`symbols`)": (symbols, 5_000),
+    "units (`check`)": (units, 100),
+    "lost needs (`check`)": (lost_needs, 5_000),
+    "missing names (`check`)": (missing_names, 2_000),
+    "calls in one chain (`why`)": (call_chain, 10_000),
+    "calls in one chain (`check`)": (checked_chain, 10_000),
+}

@@ -1,0 +1,133 @@
+"""Each piece of work, the real tools that do the same, and the test that their answers agree."""
+
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from .inputs import LLVM, ROCSPARSE
+from .measure import measure
+
+PRODUCT = [sys.executable, "-m", "internalize"]
+GRID = Path(__file__).resolve().parents[1] / "fixtures/openmp-grid-points"
+FLAG = "-amdgpu-internalize-symbols"
+
+
+class Race(NamedTuple):
+    name: str
+    ours: list
+    theirs: Callable
+    """Runs the real tools in a folder, and returns their cost and their answer."""
+    answer: Callable
+    """The same answer, from our JSON."""
+    target: float
+    clock: str = "cpu"
+    megabytes: float | None = None
+
+
+def _nm(file, table="-D"):
+    return [LLVM / "llvm-nm", table, "--defined-only", "--quiet", "-j", file]
+
+
+def _names(cost):
+    return {line.removesuffix(".kd") for line in cost.output.splitlines() if line and not line.endswith(":")}
+
+
+def _lld(file, *options):
+    return [LLVM / "ld.lld", "-shared", "-plugin-opt=mcpu=gfx90a", *options, file, "-o", "real.co"], _nm("real.co")
+
+
+def _generic(file):
+    passes = ["-passes=internalize,globaldce", "-internalize-public-api-list=kernel_*"]
+    return _nm(file, "-g"), [LLVM / "opt", *passes, file, "-o", "real.bc"], _nm("real.bc", "-g")
+
+
+def _amdgpu(file):
+    return (
+        [LLVM / "opt", "-O2", "-mcpu=gfx90a", FLAG, file, "-o", "real.bc"],
+        [LLVM / "llc", "-mcpu=gfx90a", "-filetype=obj", "real.bc", "-o", "real.o"],
+        *_lld("real.o"),
+    )
+
+
+def _needs(folder):
+    return set((folder / "needs.txt").read_text().split())
+
+
+def real_link(file):
+    def run(folder):
+        cost = measure(folder, *_lld(file, f"-plugin-opt={FLAG}"))
+        return cost, _needs(folder) - _names(cost)
+
+    return run
+
+
+def real_generic(folder):
+    cost = measure(folder, *_generic("plain.bc"))
+    return cost, _names(cost)
+
+
+def real_policies(folder):
+    builds = (_generic("plain.bc"), _amdgpu("plain.bc"), _lld("plain.bc"), _lld("plain.bc", f"-plugin-opt={FLAG}"))
+    costs = [measure(folder, *commands) for commands in builds]
+    total = costs[0]._replace(
+        cpu=sum(c.cpu for c in costs), wall=sum(c.wall for c in costs), megabytes=max(c.megabytes for c in costs)
+    )
+    return total, [_names(cost) for cost in costs]
+
+
+def real_extraction(folder):
+    def images():
+        return sorted(folder.glob("lib.so.*amdgcn*"))
+
+    (folder / "lib.so").symlink_to(ROCSPARSE)
+    cost = measure(
+        folder, [LLVM / "llvm-objdump", "--offloading", "lib.so"], lambda: [*_nm(images()[0]), *images()[1:]]
+    )
+    answer = len(images()), {line[:-3] for line in cost.output.splitlines() if line.endswith(".kd")}
+    for path in folder.glob("lib.so*"):
+        path.unlink()
+    return cost, answer
+
+
+def bare_import(folder):
+    lost = json.loads((GRID / "expected.json").read_text())["lost"]["grid.22.full.flag"]
+    return measure(folder, [sys.executable, "-c", "import llvmlite.binding"]), set(lost)
+
+
+def _lost(report):
+    return {need["symbol"] for image in report["images"] for need in image["needs"] if not need["resolvable"]}
+
+
+def _exported(image):
+    return {row["name"] for row in image["symbols"] if row["exported"]}
+
+
+def _resolved(report):
+    names = {need["symbol"] for image in report["images"] for need in image["needs"] if need["resolvable"]}
+    return len(report["images"]), names - _lost(report)
+
+
+SMALL = [GRID / "grid.22.full.bc", GRID / "../common/devrt.22.full.bc", GRID / "grid.22.host.ll"]
+POLICIES = "generic,amdgpu,lto,amdgpu-lto"
+RACES = [
+    Race("check pinned.bc", ["check", "pinned.bc", "--need-file=needs.txt"], real_link("pinned.bc"), _lost, 0.5),
+    Race("check plain.bc", ["check", "plain.bc", "--need-file=needs.txt"], real_link("plain.bc"), _lost, 1.0),
+    Race(
+        "symbols plain.bc",
+        ["symbols", "plain.bc", "--policy=generic", "--keep=kernel_*"],
+        real_generic,
+        lambda report: _exported(report["images"][0]),
+        2.0,
+    ),
+    Race(
+        "compare plain.bc",
+        ["compare", "plain.bc", f"--policy={POLICIES}", "--keep=kernel_*"],
+        real_policies,
+        lambda report: [_exported(image) for image in report["images"]],
+        0.6,
+    ),
+    Race("check librocsparse.so", ["check", ROCSPARSE], real_extraction, _resolved, 1.0, "wall", 400),
+    Race("check a small fixture", ["check", *SMALL], bare_import, _lost, 3.0),
+]

@@ -1,0 +1,12 @@
+# A CTest gate. In a real project, `app` is your own add_executable() or add_library() target.
+cmake_minimum_required(VERSION 3.20)
+project(gate NONE)
+
+add_executable(app IMPORTED)
+set_target_properties(app PROPERTIES IMPORTED_LOCATION "${APP}")
+
+enable_testing()
+find_program(INTERNALIZE internalize REQUIRED)
+add_test(NAME device-symbols
+         COMMAND "${INTERNALIZE}" check "$<TARGET_FILE:app>"
+         WORKING_DIRECTORY "${CMAKE_SOURCE_DIR}")

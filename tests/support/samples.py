@@ -1,0 +1,72 @@
+"""Small inputs, and writers for the containers that no tool at hand produces."""
+
+import hashlib
+import struct
+import sys
+import zlib
+from pathlib import Path
+
+from .generator import HEADER, ref
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+GFX90A = "hipv4-amdgcn-amd-amdhsa--gfx90a"
+KERNEL = "define protected amdgpu_kernel void @k() {\n  ret void\n}\n"
+
+
+def device(path, body, header=HEADER):
+    Path(path).write_text(header + body + "\n")
+    return str(path)
+
+
+def variables(names):
+    return "".join(f"{ref(name)} = protected addrspace(1) global i32 0\n" for name in names)
+
+
+def bundle(entries):
+    table = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", len(entries))
+    at = len(table) + sum(24 + len(name.encode()) for name in entries)
+    for name, data in entries.items():
+        table += struct.pack("<QQQ", at, len(data), len(name.encode())) + name.encode()
+        at += len(data)
+    return table + b"".join(entries.values())
+
+
+def ccob(data, version=3, method="zstd", size=None):
+    stream = zstd.compress(data) if method == "zstd" else zlib.compress(data)
+    size = len(data) if size is None else size
+    sizes = {1: ("<I", [size]), 2: ("<II", [24 + len(stream), size]), 3: ("<QQ", [32 + len(stream), size])}
+    layout, values = sizes[version]
+    header = b"CCOB" + struct.pack("<HH", version, method == "zstd") + struct.pack(layout, *values)
+    return header + hashlib.md5(data).digest()[:8] + stream
+
+
+def offload_binary_v2(images):
+    """Each image is its bytes and its string table. None for the bytes makes a metadata-only entry."""
+    heap = bytearray()
+    base = 32 + 40 * len(images)
+
+    def put(data):
+        heap.extend(bytes(-len(heap) % 8))
+        heap.extend(data)
+        return base + len(heap) - len(data)
+
+    entries = b""
+    for data, strings in images:
+        records = b"".join(struct.pack("<QQQ", put(k.encode() + b"\0"), put(v), len(v)) for k, v in strings.items())
+        fields = (2, 8, data is None, put(records), len(strings), put(data or b""), len(data or b""))
+        entries += struct.pack("<HHIQQQQ", *fields)
+    put(b"")
+    return b"\x10\xff\x10\xad" + struct.pack("<IQQQ", 2, base + len(heap), 32, len(images)) + entries + heap
+
+
+def archive(members):
+    out = b"!<arch>\n"
+    for name, data in members.items():
+        out += (
+            f"{name + '/':<16}{0:<12}{0:<6}{0:<6}{644:<8}{len(data):<10}`\n".encode() + data + b"\n" * (len(data) % 2)
+        )
+    return out

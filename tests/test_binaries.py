@@ -1,0 +1,228 @@
+"""Executables, libraries and objects: host needs from machine code, and finished device code."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from .support import samples, tools
+from .support.paths import FIXTURES, GRID, GRID_LOST, GRID_NEEDS, HIP, expected
+
+PROGRAMS = [(case, name) for case in ("hip-basic", "cuda-basic") for name in expected(case)["needs"]]
+APP_NEEDS = set(expected("hip-basic")["needs"]["app"])
+ROCRAND, ROCSPARSE = (Path("/usr/lib/x86_64-linux-gnu", name) for name in ("librocrand.so.1", "librocsparse.so.0"))
+HIP_FLAGS = ["-x", "hip", *tools.BARE, "--offload-arch=gfx90a"]
+
+
+@pytest.mark.parametrize(("case", "name"), PROGRAMS)
+def test_the_names_found_are_those_that_the_program_registers(cli, case, name):
+    run = cli.cd(case)("check", name)
+    assert run.needs("host") == set(expected(case)["needs"][name])
+    assert run.code == (name == "broken")
+    assert not run.json["notes"]
+
+
+def test_a_loss_on_one_target_only(cli):
+    run = cli.cd("hip-basic")("check broken")
+    lost = expected("hip-basic")["lost"]["broken.gfx1100"]
+    assert [(f["symbol"], f["arch"]) for f in run.json["findings"]] == [(name, "gfx1100") for name in lost]
+    assert cli("check broken --arch gfx90a").code == 0
+
+
+@pytest.mark.parametrize("name", ["app-normal", "app-flag", "app-flag-stripped"])
+def test_openmp_executables(cli, name):
+    run = cli("check", GRID / name)
+    assert (run.needs("host"), run.lost) == (GRID_NEEDS, set() if "normal" in name else GRID_LOST)
+    assert (run.json["images"][0]["basis"], run.json["images"][0]["policy"]) == ("observed", None)
+
+
+@pytest.mark.parametrize(("name", "lost"), expected("openmp-host-run")["lost"].items())
+def test_offload_to_the_host_processor(cli, name, lost):
+    assert cli.cd("openmp-host-run")("check", name).lost == set(lost)
+
+
+@pytest.mark.parametrize("version", [19, 22])
+def test_an_object_predicts_its_link(cli, version):
+    run = cli("check", GRID / f"grid.{version}.o", FIXTURES / f"common/devrt.{version}.full.bc")
+    assert (run.needs("host"), run.lost) == (GRID_NEEDS, GRID_LOST)
+
+
+@pytest.mark.parametrize("build", ["19.old", "19.new", "22.old", "22.new"])
+def test_relocatable_objects_with_their_archive(cli, build):
+    run = cli.cd("hip-basic")(f"check rdc-main.{build}.o rdc-second.{build}.o librdc.{build}.a")
+    assert (run.code, run.json["findings"]) == (0, [])
+    assert run.needs() == set(expected("hip-basic")["needs"][f"rdc-app.{build}"])
+    assert [image["arch"] for image in run.json["images"]] == ["gfx1100", "gfx90a"]
+
+
+@pytest.mark.parametrize("name", ["main.22.old.o", "main.22.new.z.o", "main.aarch64.o", "libmain.aarch64.so"])
+def test_objects_and_aarch64(cli, name):
+    run = cli("check", HIP / name)
+    assert (run.code, run.needs("host")) == (0, APP_NEEDS)
+
+
+def test_each_registration_is_paired_with_its_own_bundle(cli):
+    # Both units have a static_host. Only the second unit's images lose theirs.
+    data = (HIP / "libtwo.22.so").read_bytes()
+    second = data.rindex(b"__CLANG_OFFLOAD_BUNDLE__")
+    end = data.index(b"FPIH\1\0\0\0")
+    hits = [m.start() for m in re.finditer(b"_ZL11static_host", data) if second < m.start() < end]
+    patched = bytearray(data)
+    for at in hits:
+        patched[at + 5] = ord("S")
+    Path("lib.so").write_bytes(patched)
+    findings = cli("check lib.so").json["findings"]
+    assert [(f["symbol"], "#2" in f["origin"]) for f in findings] == [("_ZL11static_host", True)] * 2
+
+
+HOST_BUILDS = {
+    "O0": ("-O0 -fPIC", "-shared"),
+    "Os, sections": ("-Os -fPIC -ffunction-sections -fdata-sections", "-shared -fuse-ld=lld -Wl,--gc-sections"),
+    "not PIE": ("-O2 -fno-pic", "-no-pie"),
+    "not PIE, O0": ("-O0 -fno-pic", "-no-pie -fuse-ld=lld"),
+    "no PLT": ("-O2 -fPIE -fno-plt", "-pie"),
+    "IBT": ("-O2 -fPIE -Xarch_host -fcf-protection=full", "-pie -Wl,-z,ibtplt,-z,now"),
+    "RELR": ("-O2 -fPIC", "-shared -fuse-ld=lld -Wl,-z,pack-relative-relocs"),
+    "no unwind tables": ("-O2 -fPIC -fno-exceptions -fno-asynchronous-unwind-tables", "-shared"),
+    "AArch64 O0": ("--target=aarch64-linux-gnu -O0 -fPIC", "-shared"),
+    "AArch64 not PIE": ("--target=aarch64-linux-gnu -O2 -fno-pic", "-no-pie"),
+    "AArch64 PIE": ("--target=aarch64-linux-gnu -O2 -fPIE", "-pie"),
+    "AArch64 no PLT": ("--target=aarch64-linux-gnu -O2 -fPIC -fno-plt", "-shared"),
+    "AArch64 BTI": ("--target=aarch64-linux-gnu -O2 -fPIC -Xarch_host -mbranch-protection=standard", "-shared"),
+}
+
+
+@tools.needs_llvm()
+@pytest.mark.parametrize(("compile_flags", "link_flags"), HOST_BUILDS.values(), ids=HOST_BUILDS)
+def test_ways_to_build_the_host(cli, compile_flags, link_flags):
+    for unit in ("main", "second"):
+        tools.run("clang", *HIP_FLAGS, *compile_flags.split(), "-c", HIP / f"{unit}.hip", "-o", f"{unit}.o")
+    cross = ["--target=aarch64-linux-gnu", "-fuse-ld=lld", "-nostdlib"] if "aarch64" in compile_flags else []
+    called = {name for unit in ("main.o", "second.o") for name in tools.symbol_table(unit, "-u")}
+    Path("runtime.c").write_text("".join(f"void {name}(void) {{}}\n" for name in called if not name.startswith("_G")))
+    tools.run("clang", *cross, "-w", "-shared", "-fPIC", "runtime.c", "-o", "libruntime.so")
+    entry = ["-Wl,-e,main"] if cross else []
+    tools.run("clang", *cross, *entry, *link_flags.split(), "-s", "main.o", "second.o", "libruntime.so", "-o", "app")
+    needs = set(expected("hip-basic")["needs"]["libtwo.22.so"])
+    for inputs in ("app", "main.o second.o"):
+        run = cli(f"check {inputs}")
+        assert (run.code, run.needs(), run.json["notes"]) == (0, needs, [])
+        assert [len(image["needs"]) for image in run.json["images"]] == [14, 5]
+
+
+@tools.needs_llvm()
+@pytest.mark.parametrize("flags", [["-O0"], ["-O2", "-fgpu-rdc", "--offload-new-driver"]])
+def test_aarch64_entry_tables_and_host_ir(cli, flags):
+    compiler = ["clang", *HIP_FLAGS, "--target=aarch64-linux-gnu", "-cuid=x", *flags, HIP / "second.hip"]
+    tools.run(*compiler, "-c", "-o", "unit.o")
+    tools.run(*compiler, "--offload-host-only", "-S", "-emit-llvm", "-o", "host.ll")
+    tools.run(*compiler, "--offload-device-only", "-c", "-emit-llvm", "-o", "device.bc")
+    from_object, from_ir = cli("check unit.o"), cli("check host.ll device.bc")
+    assert (from_object.code, from_ir.code) == (0, 0)
+    assert from_object.needs("host") == from_ir.needs("host")
+    assert len(from_ir.needs("host")) == 5
+
+
+@tools.needs_llvm()
+def test_a_stripped_static_runtime_makes_the_check_incomplete(cli):
+    tools.run("clang", "-O1", "-fvisibility=hidden", "-c", FIXTURES / "common/trace.c", "-o", "runtime.o")
+    tools.run("clang", HIP / "main.22.old.o", "runtime.o", "-o", "app")
+    assert cli("check app").needs("host") == APP_NEEDS
+    tools.run("llvm-strip", "app")
+    for more in ([], ["--need", "counter"]):
+        run = cli("check app", *more)
+        assert (run.code, run.json["status"]) == (3, "incomplete")
+        assert "statically linked" in run.err
+
+
+@tools.needs_llvm()
+def test_a_name_computed_at_run_time_makes_the_check_incomplete(cli):
+    source = "void __hipRegisterVar(void *, void *, char *, char *);\n"
+    Path("late.c").write_text(source + "void f(char **n) { while (*n) __hipRegisterVar(0, 0, *n, *n), n++; }")
+    tools.run("clang", "-O2", "-fPIC", "-shared", "late.c", HIP / "main.22.old.o", "-o", "lib.so")
+    run = cli("check lib.so")
+    assert (run.code, run.needs("host")) == (3, APP_NEEDS)
+    assert "1 registration call" in run.err
+
+
+def test_a_registered_local_resolves_in_a_cubin_and_no_other_does(cli):
+    cli.cd("cuda-basic")
+    assert cli("symbols nvcc.cubin").symbols["counter"]["fate"] == "local"
+    assert cli("check nvcc.cubin --need counter --need _Z4stepPi").rules == {("not-exported", "counter")}
+
+
+def test_ptx(cli):
+    needs = expected("cuda-basic")["needs"]["clang-app"]
+    run = cli.cd("cuda-basic")("check main.ptx --need _Z12never_calledv --need absent", *(f"--need={n}" for n in needs))
+    assert run.lost == {"absent"}
+
+
+def test_host_ir_goes_with_a_bare_code_object(cli):
+    run = cli("check", HIP / "main.host.ll", HIP / "main.gfx90a.co")
+    assert (run.code, run.needs("host")) == (0, APP_NEEDS)
+
+
+def code_object(body, *link_options):
+    tools.run(
+        "llc", "-mcpu=gfx90a", "-filetype=obj", "-relocation-model=pic", samples.device("a.ll", body), "-o", "a.o"
+    )
+    tools.run("ld.lld", "-shared", "a.o", *link_options, "-o", "a.co")
+    return "a.co"
+
+
+@tools.needs_llvm()
+def test_what_the_amdgpu_loader_refuses(cli):
+    cases = FIXTURES / "reports"
+
+    def body(case):
+        return (cases / case / "device.ll").read_text().split('amdhsa"\n')[1]
+
+    assert cli("check --need plough --need harrow", code_object(body("kernel-alias"))).rules == {
+        ("no-descriptor", "plough")
+    }
+    run = cli("check --need orchard_pick", code_object(body("undefined-reference")))
+    assert (run.code, run.rules) == (1, {("undefined-reference", "__orchard_abi_level")})
+    assert cli("check a.co --need orchard_pick --supplied __orchard_*").code == 0
+    Path("exports").write_text("{ global: k; local: *; };")
+    assert cli("check --need k", code_object(samples.KERNEL, "--version-script=exports")).rules == {
+        ("no-descriptor", "k")
+    }
+
+
+@tools.needs_llvm()
+def test_every_processor_is_named_from_its_elf_flags(cli):
+    listed = tools.run("llc", "-mtriple=amdgcn", "-mcpu=help", "/dev/null", "-o", "/dev/null", check=False).stderr
+    processors = sorted(set(re.findall(r"(?m)^ +(gfx[\w-]+) +- Select", listed)))
+    assert len(processors) > 40
+    Path("empty.s").write_text("")
+    for cpu in processors:
+        options = ["-triple=amdgcn-amd-amdhsa", f"-mcpu={cpu}", "--amdhsa-code-object-version=6", "-filetype=obj"]
+        tools.run("llvm-mc", *options, samples.device("empty.s", ".globl x", header=""), "-o", f"{cpu}.o")
+    assert {i["origin"]: i["arch"] for i in cli("images", *Path().glob("gfx*.o")).json["images"]} == {
+        f"{cpu}.o": cpu for cpu in processors
+    }
+
+
+@tools.needs(ROCRAND, ROCSPARSE)
+@pytest.mark.parametrize(("library", "images", "kernels"), [(ROCRAND, 7, 80), (ROCSPARSE, 777, 11349)])
+def test_debians_rocm_libraries(cli, library, images, kernels):
+    run = cli("check", library)
+    assert (run.code, len(run.json["images"]), len(run.needs()), run.json["notes"]) == (0, images, kernels, [])
+
+
+@tools.needs(ROCRAND, tools.path_of("llvm-objdump"))
+@pytest.mark.parametrize("tables", [slice(0, 1), slice(1, 2), slice(0, 2)], ids=["dynsym", "symtab", "both"])
+def test_one_descriptor_taken_out_of_librocrand(cli, tables):
+    shutil.copyfile(ROCRAND, "lib.so")
+    subprocess.run([tools.path_of("llvm-objdump"), "--offloading", "lib.so"], check=True, capture_output=True)
+    [image] = Path().glob("*gfx906*")
+    kernel = next(name for name in tools.symbol_table(image, "-D") if name.endswith(".kd"))
+    data = bytearray(Path("lib.so").read_bytes())
+    start = data.index(image.read_bytes())
+    for match in list(re.finditer(re.escape(kernel.encode() + b"\0"), image.read_bytes()))[tables]:
+        data[start + match.end() - 2] = ord("x")
+    Path("lib.so").write_bytes(data)
+    findings = cli("check lib.so").json["findings"]
+    assert [(f["rule"], f["symbol"], f["arch"]) for f in findings] == [("no-descriptor", kernel[:-3], "gfx906:xnack-")]
