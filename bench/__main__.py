@@ -1,7 +1,7 @@
 """python -m bench [--repeat N] [races] [growth]
 
 Exits 1 if an answer differs from the real tools' or a target is missed. Needs Debian's llvm-22,
-lld-22, libclc-22 and librocsparse0, and 2 GB of temporary space.
+lld-22, libclc-22, time and librocsparse0, and 2 GB of temporary space.
 """
 
 import argparse
@@ -36,7 +36,8 @@ def races(folder, repeat):
             ours.append(measure(folder, [*PRODUCT, *race.ours]))
             cost, truth = race.theirs(folder)
             theirs.append(cost)
-        agrees = race.answer(json.loads(measure(folder, [*PRODUCT, *race.ours, "--format=json"]).output)) == truth
+        report = json.loads(measure(folder, [*PRODUCT, *race.ours, "--format=json"]).output)
+        agrees = race.agree(race.answer(report), truth)
         a, b = best(ours), best(theirs)
         mine, real = getattr(a, race.clock), getattr(b, race.clock)
         met = mine <= race.target * real and a.megabytes <= (race.megabytes or a.megabytes)

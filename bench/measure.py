@@ -4,6 +4,7 @@ import os
 import subprocess
 import tempfile
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 
@@ -19,18 +20,20 @@ class Cost(NamedTuple):
 def measure(folder, *commands):
     """Runs the commands one after another. A callable is asked for its command when its turn comes."""
     cpu = wall = peak = 0.0
-    with tempfile.TemporaryFile("w+", errors="replace") as output:
+    with tempfile.TemporaryFile("w+", errors="replace") as output, tempfile.NamedTemporaryFile("r") as memory:
+        # A child's own peak starts at its parent's size, so a tiny parent has to measure it.
+        gnu_time = ["/usr/bin/time", "--quiet", "--format=%M", f"--output={memory.name}"]
         for command in commands:
             command = command() if callable(command) else command
             output.seek(0)
             output.truncate()
             start = time.perf_counter()
-            process = subprocess.Popen(command, cwd=folder, stdout=output)
+            process = subprocess.Popen([*gnu_time, *command], cwd=folder, stdout=output)
             _, status, usage = os.wait4(process.pid, 0)
             wall += time.perf_counter() - start
             process.returncode = os.waitstatus_to_exitcode(status)
             cpu += usage.ru_utime + usage.ru_stime
-            peak = max(peak, usage.ru_maxrss / 1024)
+            peak = max(peak, int(Path(memory.name).read_text()) / 1024)
         output.seek(0)
         return Cost(cpu, wall, peak, output.read(), process.returncode)
 

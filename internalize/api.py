@@ -96,7 +96,8 @@ def diff(old: PathLike, new: PathLike, options: Options = _DEFAULTS) -> Report:
         report = saved.read(path)
         return replace(report, images=tuple(image for image in report.images if options.selects(image.arch)))
 
-    return _gate(diff(side(old), side(new), label(old), label(new)), options)
+    # A baseline is written for check, so here an entry that matches nothing is not stale.
+    return replace(_gate(diff(side(old), side(new), label(old), label(new)), options), stale=())
 
 
 def _gate(report: Report, options: Options) -> Report:

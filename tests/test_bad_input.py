@@ -126,7 +126,7 @@ def test_a_warning_where_llvm_reads_a_keep_file_differently(cli, data, warning):
 
 
 def test_latin_1_in_a_comment_and_in_a_name(cli):
-    Path("a").write_bytes(b'; r\xe9sum\xe9\n@"caf\xe9" = global i32 0\n')
+    Path("a").write_bytes(b'; r\xe9sum\xe9\n@"caf\xe9" = global i32 0 "cl\xe9"\n')
     Path("needs").write_bytes(b"caf\xe9\n")
     assert cli("check a --need-file needs").code == 0
 

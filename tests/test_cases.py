@@ -4,11 +4,12 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from .support import samples, tools
-from .support.paths import FIXTURES, GRID_INPUTS, GRID_LOST, GRID_NEEDS, expected
+from .support.paths import DEVRT, FIXTURES, GRID_INPUTS, GRID_LOST, GRID_NEEDS, expected
 
 
 def grid(version, lto="full", suffix=""):
@@ -92,6 +93,22 @@ def test_rpc_client(cli, build, lost):
     broken = mode == "builtin" and "__llvm_rpc_client" in lost
     errors = [(f["rule"], f["symbol"]) for f in cli(command).json["findings"] if f["severity"] == "error"]
     assert (cli(command).code, errors) == (broken, [("internalized", "__llvm_rpc_client")] * broken)
+
+
+@tools.needs_llvm()
+def test_openmp_opt_runs_while_the_runtime_is_still_whole(cli):
+    """It rewrites a generic-mode kernel to call runtime functions that nothing called before."""
+    Path("a.c").write_text(
+        "void work(void);\nint main(void) {\n#pragma omp target\n{ work();\n#pragma omp parallel\nwork(); } }"
+    )
+    options = ["-fopenmp", "--offload-arch=gfx90a", *tools.BARE, "-O0", "--offload-device-only", "-emit-llvm", "-c"]
+    tools.run("clang", *options, "a.c", "-o", "a.bc")
+    late = ("barrier_simple_generic", "get_hardware_num_threads_in_block", "get_warp_size", "kernel_parallel")
+    signatures = ("void @__kmpc_{}(ptr, i32)", "i32 @__kmpc_{}()", "i32 @__kmpc_{}()", "i1 @__kmpc_{}(ptr)")
+    bodies = (f"define hidden {s.format(n)} {{\n unreachable\n}}\n" for s, n in zip(signatures, late, strict=True))
+    tools.run("opt", samples.device("rt.ll", "".join(bodies)), "-o", "rt.bc")
+    undefined, _ = tools.link("a.co", "a.bc", "rt.bc", DEVRT)
+    assert cli("check a.bc rt.bc --policy lto", DEVRT).findings.keys() == undefined
 
 
 def test_the_cost_of_retain_is_shown(cli):

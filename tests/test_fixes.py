@@ -83,7 +83,8 @@ CASES = {
     "discarded": Case(
         "c++",
         "lto",
-        f'extern "C" {EXPORT} {{}} __attribute__((noinline)) int v(int x) {{{{ return x + 1; }}}} int f(int x) {{{{ return v(x); }}}}',
+        f'extern "C" {EXPORT} {{}} __attribute__((noinline)) int v(int x) {{{{ return x + 1; }}}}'
+        " int f(int x) {{ return v(x); }}",
         "inline",
         "",
         "not inline",

@@ -173,7 +173,8 @@ def test_the_page_pages_and_filters_10000_symbols(cli):
     samples.device("many.ll", samples.variables(f"v{n}" for n in range(10_000)) + samples.KERNEL)
     page = cli.text("compare many.ll --need v7 --policy lto,generic --format html").out
     script = """
-        const seen = [], note = () => seen.push(count.textContent + "/" + document.querySelectorAll("#symbols tbody tr").length);
+        const seen = [], rows = document.querySelector("#symbols tbody").rows;
+        const note = () => seen.push(count.textContent + "/" + rows.length);
         const type = (text) => { filter.value = text; filter.dispatchEvent(new Event("input")); note(); };
         note(); next.click(); note(); type("v999"); type("shared object"); needed.click(); note();
         document.title = seen.join("; ");"""

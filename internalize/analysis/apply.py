@@ -11,7 +11,7 @@ from ..names import encode, listing
 from ..options import PathLike
 from ..policy import glob, predicates
 from ..results import Report
-from ..textio import refuse_to_overwrite, write_atomically
+from ..textio import STDIN, refuse_to_overwrite, write_atomically
 from .check import require_needs, summarize
 from .project import Project
 from .verdicts import LinkJudge
@@ -21,6 +21,8 @@ def apply(project: Project, output: PathLike | None, keep_file: PathLike | None)
     targets = [os.fspath(path) for path in (output, keep_file) if path is not None]
     if not targets or len({os.path.realpath(path) for path in targets}) < len(targets):
         raise UsageError("apply needs -o OUT, --emit-keep-file FILE, or both with different names")
+    if STDIN in targets:
+        raise UsageError("apply prints its report on standard output, so it needs a file to write to")
     for path in targets:
         refuse_to_overwrite(path, project.files)
     project.keep_only_links("apply")

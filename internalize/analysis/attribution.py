@@ -115,6 +115,6 @@ def _with_cause(finding: Finding, attribution: Attribution, link: Link) -> Findi
         cause=loss.cause,
         fix=loss.fix,
         users=loss.users,
-        location=locations.of_symbol(loss.definition, link.outlines) if loss.definition else None,
+        location=locations.of_symbol(loss.definition, link.modules) if loss.definition else None,
         policy=attribution.policy,
     )

@@ -109,26 +109,23 @@ class Builds:
         yield from self._producer_notes(build, link)
 
     def _producer_notes(self, build: Build, link: Link) -> Iterator[str]:
-        for producer in sorted({module.producer or build.llvm for module in link.outlines} - {build.llvm}):
-            if producer not in RELEASES:
-                yield f"LLVM {producer} wrote this IR; it is modelled as LLVM {build.llvm}, and may behave differently"
-                continue
-            theirs = RELEASES[producer]
-            differences = []
-            inert = bool(self._why_inert(build.policy, link, producer))
-            if inert != bool(self._why_inert(build.policy, link)):
-                differences.append(f"{FLAG} {'does nothing' if inert else 'acts'} in this pipeline")
-            exempt = theirs.keeps_nvptx_rpc_client
-            if (
-                exempt != build.release.keeps_nvptx_rpc_client
-                and family(link.triple) == "nvptx"
-                and RPC_CLIENT in link.defined
-            ):
-                differences.append(f"Internalize {'keeps' if exempt else 'does not keep'} {RPC_CLIENT}")
-            if theirs.api_list_globs != build.release.api_list_globs and build.api_list:
-                differences.append(f"the public API list takes {'globs' if theirs.api_list_globs else 'no globs'}")
-            if differences:
-                yield (
-                    f"LLVM {producer} wrote this IR, and there {' and '.join(differences)}; "
-                    f"pass --llvm {producer} if that is the release you link with"
-                )
+        # An old library links with a new toolchain, so only the newest producer says which that is.
+        producer = max((module.producer or 0 for module in link.outlines), default=0) or build.llvm
+        if producer not in RELEASES:
+            yield f"LLVM {producer} wrote this IR; it is modelled as LLVM {build.llvm}, and may behave differently"
+        elif differences := list(self._differences(build, link, producer)):
+            yield (
+                f"LLVM {producer} wrote this IR, and there {' and '.join(differences)}; "
+                f"pass --llvm {producer} if that is the release you link with"
+            )
+
+    def _differences(self, build: Build, link: Link, producer: int) -> Iterator[str]:
+        ours, theirs = build.release, RELEASES[producer]
+        inert = bool(self._why_inert(build.policy, link, producer))
+        if inert != bool(self._why_inert(build.policy, link)):
+            yield f"{FLAG} {'does nothing' if inert else 'acts'} in this pipeline"
+        has_client = family(link.triple) == "nvptx" and RPC_CLIENT in link.defined
+        if has_client and theirs.keeps_nvptx_rpc_client != ours.keeps_nvptx_rpc_client:
+            yield f"Internalize {'keeps' if theirs.keeps_nvptx_rpc_client else 'does not keep'} {RPC_CLIENT}"
+        if build.api_list and theirs.api_list_globs != ours.api_list_globs:
+            yield f"the public API list takes {'globs' if theirs.api_list_globs else 'no globs'}"

@@ -35,8 +35,9 @@ def _finding(rule: str, severity: Severity, symbol: str, needed_by: str, cause: 
     return Finding(rule, severity, symbol, "", needed_by, cause, effect, fix)
 
 
-def _must_be_defined(triple: str, supplied: GlobList) -> Callable[[Symbol], bool]:
+def _must_be_defined(triple: str, modules: Sequence[Module], supplied: GlobList) -> Callable[[Symbol], bool]:
     target = family(triple)
+    lowers_printf = target == "amdgpu" and not any("openmp" in module.flags for module in modules)
 
     def must_be_defined(symbol: Symbol) -> bool:
         name = symbol.name
@@ -48,7 +49,7 @@ def _must_be_defined(triple: str, supplied: GlobList) -> Callable[[Symbol], bool
             or symbol.is_shared_memory  # Dynamic shared memory, sized at launch.
             or _LINKER_DEFINED.fullmatch(name)
             or (target == "nvptx" and _NVPTX_SUPPLIED.fullmatch(name))
-            or (name == "printf" and target == "amdgpu")  # OpenCL's, which the back end lowers.
+            or (name == "printf" and lowers_printf)
             or supplied.match(name)
         )
 
@@ -57,14 +58,14 @@ def _must_be_defined(triple: str, supplied: GlobList) -> Callable[[Symbol], bool
 
 def may_be_undefined(link: Link, supplied: GlobList, *, stays_linked: bool) -> bool:
     """Judged by the symbol tables alone. `stays_linked` says that any definition will serve a reference."""
-    must_be_defined = _must_be_defined(link.triple, supplied)
+    must_be_defined = _must_be_defined(link.triple, link.outlines, supplied)
     declared = {n for module in link.outlines for n, s in module.symbols.items() if must_be_defined(s)}
     return bool(declared - resolve(link.outlines).prevailing.keys() if declared and stays_linked else declared)
 
 
 def undefined_references(simulation: Simulation, supplied: GlobList) -> Iterator[Finding]:
     module = simulation.emitted
-    must_be_defined = _must_be_defined(module.triple, supplied)
+    must_be_defined = _must_be_defined(module.triple, simulation.inputs, supplied)
     # A reference is weak only if every file's mention of the name is.
     candidates = [
         symbol
@@ -78,32 +79,31 @@ def undefined_references(simulation: Simulation, supplied: GlobList) -> Iterator
         users = [
             demangle(user) for user in module.users.get(symbol.name, ()) if user in live and user not in USED_LISTS
         ]
-        if symbol.name not in live or not users:
-            continue
-        refused = symbol.visibility != "default"
-        effect = (
-            f'the link fails with "undefined {symbol.visibility} symbol"'
-            if refused
-            else f"the link fails, or {_LOAD_FAILS}"
-        )
-        needed_by = f"device code: {listing(users)}"
-        if decision := simulation.last(symbol.name, "internalized"):
-            cause = f"{decision.step} makes its definition internal to one module, while another still refers to it"
-            fix = (
-                f"use full LTO, or build without {FLAG}"
-                if decision.step == FLAG
-                else "link the library into every file that uses it"
-            )
-            yield _finding("undefined-reference", "error", symbol.name, needed_by, cause, effect, fix)
-        else:
-            inline = any(copy.linkage == "available_externally" for copy in simulation.copies.get(symbol.name, ()))
-            cause = (
-                "it has only an available_externally body, which is never emitted"
-                if inline
-                else "none of these files defines it"
-            )
-            fix = "add the library that defines it to the device link, and to these inputs"
-            yield _finding("undefined-reference", "warning", symbol.name, needed_by, cause, effect, fix)
+        if symbol.name in live and users and not _is_optimizer_artefact(simulation, symbol.name):
+            yield _undefined(simulation, symbol, f"device code: {listing(users)}")
+
+
+def _undefined(simulation: Simulation, symbol: Symbol, needed_by: str) -> Finding:
+    effect = f"the link fails, or {_LOAD_FAILS}"
+    if symbol.visibility != "default":
+        effect = f'the link fails with "undefined {symbol.visibility} symbol"'
+    if decision := simulation.last(symbol.name, "internalized"):
+        cause = f"{decision.step} makes its definition internal to one module, while another still refers to it"
+        fix = "link the library into every file that uses it"
+        if decision.step == FLAG:
+            fix = f"use full LTO, or build without {FLAG}"
+        return _finding("undefined-reference", "error", symbol.name, needed_by, cause, effect, fix)
+    cause = "none of these files defines it"
+    if any(copy.linkage == "available_externally" for copy in simulation.copies.get(symbol.name, ())):
+        cause = "it has only an available_externally body, which is never emitted"
+    fix = "add the library that defines it to the device link, and to these inputs"
+    return _finding("undefined-reference", "warning", symbol.name, needed_by, cause, effect, fix)
+
+
+def _is_optimizer_artefact(simulation: Simulation, name: str) -> bool:
+    """llvmlite's openmp-opt does not know that the link is over, and may call a function that has been deleted."""
+    is_linked = name.startswith("__kmpc_") and any(copy.defined for copy in simulation.copies.get(name, ()))
+    return is_linked and "lto-link" in simulation.build.stages and not simulation.last(name, "internalized")
 
 
 def _without_foreign_bodies(module: Module) -> Module:

@@ -32,10 +32,17 @@ class Link:
         return [ir.unit.outline for ir in self.taken]
 
     @cached_property
+    def modules(self) -> dict[str, Module]:
+        """Its files and builtin libraries, by name."""
+        return {module.name: module for module in (*self.outlines, *(lib.outline for lib in self.builtins))}
+
+    @cached_property
+    def assembly(self) -> str:
+        return "\n".join(module.assembly for module in self.outlines if module.assembly)
+
+    @cached_property
     def defined(self) -> set[str]:
-        """Every name that its files or builtin libraries define."""
-        modules = (*self.outlines, *(library.outline for library in self.builtins))
-        return {name for module in modules for name, symbol in module.symbols.items() if symbol.defined}
+        return {name for module in self.modules.values() for name, symbol in module.symbols.items() if symbol.defined}
 
     @cached_property
     def available(self) -> set[str]:

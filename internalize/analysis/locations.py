@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -23,10 +23,10 @@ _PARENT = re.compile(r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.+)_l\d+", re.S)
 _LARGEST_DWARF = 8 << 20
 
 
-def of_symbol(symbol: Symbol, modules: Sequence[Module]) -> Location | None:
+def of_symbol(symbol: Symbol, modules: Mapping[str, Module]) -> Location | None:
     if location := metadata.location(symbol):
         return location
-    file = next((module.source_filename for module in modules if module.name == symbol.unit), "")
+    file = modules[symbol.unit].source_filename if symbol.unit in modules else ""
     return (
         Location(file, offload_line(symbol.name)) if file not in ("", "<string>", "<stdin>", "llvm-link", "-") else None
     )

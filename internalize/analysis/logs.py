@@ -41,7 +41,7 @@ _KEYWORDS = (
     "ailed",
     "Cannot ",
     "undefined",
-    "kernel ",
+    "o kernel ",
     "not found",
     "hipError",
     "_ERROR_",

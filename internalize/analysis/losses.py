@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import NamedTuple
 
-from ..model import DISCARDABLE, Decision, Module, Need, Symbol
+from ..model import DISCARDABLE, Decision, Need, Symbol
 from ..names import demangle, listing
 from ..native.image import NativeImage
 from ..native.predicted import honours_visibility
@@ -106,11 +106,6 @@ class SimulatedLosses:
         return NameIndex(n for n, found in copies.items() if n not in self._needed and any(s.defined for s in found))
 
     @cached_property
-    def _originals(self) -> dict[str, Module]:
-        modules = (*self._link.outlines, *(library.outline for library in self._link.builtins))
-        return {module.name: module for module in modules}
-
-    @cached_property
     def _unlinked(self) -> dict[str, Symbol]:
         modules = (
             *(ir.unit.outline for ir in self._link.left_out),
@@ -118,10 +113,14 @@ class SimulatedLosses:
         )
         return {s.linker_name: s for m in reversed(modules) for s in m.symbols.values() if s.defined and not s.is_local}
 
+    @cached_property
+    def _listed(self) -> set[str]:
+        return {info.name for module in self._link.outlines for info in module.offload_info}
+
     def definitions(self, name: str) -> list[Symbol]:
         """As the input files have them, before any builtin link, with the visible ones first."""
         copies = self._simulation.copies.get(name) or self._simulation.copies.get("\x01" + name, [])
-        found = (self._originals[s.unit].symbols.get(s.source_name, s) for s in copies if s.defined)
+        found = (self._link.modules[s.unit].symbols.get(s.source_name, s) for s in copies if s.defined)
         return sorted(found, key=lambda s: (s.is_local, not s.defined_for_linker, s.visibility == "hidden"))
 
     def explain(self, need: Need) -> Loss:
@@ -134,14 +133,14 @@ class SimulatedLosses:
 
     def _undefined(self, need: Need) -> Loss:
         if symbol := self._unlinked.get(need.symbol):
-            if symbol.unit in self._originals:
+            if symbol.unit in self._link.modules:
                 cause = f"it is in the builtin library {symbol.unit}, from which only what device code uses is linked"
                 return Loss("not-linked", cause, fixes.FOR_UNUSED_BUILTIN, definition=symbol)
             cause = f"it is in {symbol.unit}, and no device code refers to anything in that archive member"
             return Loss("not-linked", cause, fixes.FOR_NOT_LINKED, definition=symbol)
         if need.symbol in self._simulation.copies:
             return _missing(self._index, need, "the device code declares it, but none of these files defines it")
-        if any(need.symbol == info.name for module in self._link.outlines for info in module.offload_info):
+        if need.symbol in self._listed:
             cause = "!omp_offload.info lists it, but it is not in the IR: it was deleted when this was compiled"
             return Loss("missing", cause, f"compile without -mllvm {FLAG} or any other Internalize pass")
         return _missing(self._index, need, "the device code has no such symbol")
@@ -189,7 +188,7 @@ class SimulatedLosses:
         history = self._simulation.history[symbol.name]
         removal = next((d for d in history[history.index(decision) :] if d.action == "removed"), None)
         outcome = f"{decision.step} makes it internal" + (f" and {removal.step} deletes it" if removal else "")
-        from_clang = self._originals[symbol.unit].producer is not None
+        from_clang = self._link.modules[symbol.unit].producer is not None
         if decision.step == BUILTIN:
             return Loss("internalized", f"{decision.reason}, so {outcome}", fixes.after_builtin(symbol))
         if build.uses_flag:

@@ -208,8 +208,9 @@ class Simulator:
             return state.each(_optimized(partial(self._simplify, optimizer)))
         if stage == "optimize":
             return state.each(_optimized(optimizer.default))
-        run = optimizer.lto if optimizer.level > 1 else optimizer.openmp_only
-        return state.each(dce).each(_optimized(run)).each(dce)
+        # openmp-opt comes first, while the runtime functions that it adds calls to are still there.
+        state = state.each(_optimized(optimizer.openmp_only)).each(dce)
+        return state.each(_optimized(optimizer.lto)).each(dce) if optimizer.level > 1 else state
 
     def _preserve(self, module: Module, build: Build) -> Preserve:
         context = Context(module=module, needs=self._needs, amdgpu_flag=build.uses_flag, _api_list=build.api_list)

@@ -2,37 +2,39 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from ..model import STRUCTOR_LISTS, USED_LISTS, Module, Symbol
-from ..passes.global_dce import is_root, reachable
+from ..passes.global_dce import follow
 from ..results import User
-from .simulator import OPTIMIZER, Simulation
+from .simulator import Simulation
 
 DEAD, FOLDED, ELSEWHERE = "dead", "the optimizer removes this use", "in another file"
 
 
-def used_by_code(modules: tuple[Module, ...]) -> set[str]:
-    """What kernels, constructors and exported functions lead to. Being in a used list is no use."""
-    merged: dict[str, Symbol] = {}
+def _reachable(modules: Sequence[Module], is_start: Callable[[Symbol], bool]) -> set[str]:
+    """Follows every copy of a name, since which one prevails depends on the policy."""
+    refs: dict[str, list[str]] = {}
     for module in modules:
         for name, symbol in module.symbols.items():
-            refs = merged[name].refs if name in merged else ()
-            if symbol.defined or name not in merged:
-                merged[name] = symbol._replace(
-                    kind="function" if symbol.kind == "alias" else symbol.kind,
-                    comdat=None,
-                    refs=refs + symbol.refs,
-                )
-    pinned = {name for array in USED_LISTS if array in merged for name in merged[array].refs}
-    entries = [
-        name
-        for name, s in merged.items()
-        if s.is_kernel
-        or name in STRUCTOR_LISTS
-        or (s.kind == "function" and (name in pinned or (is_root(s) and s.visibility != "hidden")))
-    ]
-    return reachable(Module("", merged), entries)
+            refs.setdefault(name, []).extend(symbol.refs)
+    return follow(refs, (s.name for module in modules for s in module.symbols.values() if is_start(s)))
+
+
+def _is_visible(symbol: Symbol) -> bool:
+    return symbol.defined_for_linker and not symbol.is_local and symbol.visibility != "hidden"
+
+
+def used_by_code(modules: Sequence[Module]) -> set[str]:
+    """What kernels, constructors and exported functions lead to. Being in a used list is no use."""
+    pinned = {name for module in modules for array in USED_LISTS for name in module.members(array)}
+
+    def can_run(symbol: Symbol) -> bool:
+        is_entry = symbol.is_kernel or symbol.name in pinned or _is_visible(symbol)
+        return symbol.name in STRUCTOR_LISTS or (symbol.kind == "function" and is_entry)
+
+    return _reachable(modules, can_run)
 
 
 class Uses:
@@ -62,14 +64,17 @@ class Uses:
         modules = self._simulation.at_pass or (self._simulation.result,)
         return {(user, name) for module in modules for name, users in module.users.items() for user in users}
 
+    @cached_property
+    def _live(self) -> set[str]:
+        return _reachable(self._simulation.inputs, _is_visible)
+
     def of(self, name: str) -> tuple[User, ...]:
         return tuple(dict.fromkeys(User(user.name, self._note(user, name)) for user in self._users.get(name, ())))
 
     def _note(self, user: Symbol, name: str) -> str:
         homes = self._at_pass.get(user.name)
         if homes is None:
-            removal = self._simulation.last(user.name, "removed")
-            if removal is None or removal.step == OPTIMIZER:
+            if user.name in self._live:
                 return "inlined or deleted by the optimizer"
             return f"{user.visibility if user.visibility == 'hidden' else user.linkage} and {DEAD}"
         if name in self._at_pass and not any(home is other for home in homes for other in self._at_pass[name]):

@@ -158,12 +158,12 @@ class LinkJudge:
 
     def _explain(self, need: Need, losses: SimulatedLosses) -> Finding:
         loss = losses.explain(need)
-        if loss.rule == "missing" and any(need.symbol in module.assembly for module in self.link.outlines):
+        if loss.rule == "missing" and need.symbol in self.link.assembly:
             raise InputError(
                 self.link.name,
                 f"{need.symbol} may be defined by module asm, which is not read; check the code object",
             )
-        location = locations.of_symbol(loss.definition, self.link.outlines) if loss.definition else None
+        location = locations.of_symbol(loss.definition, self.link.modules) if loss.definition else None
         return _finding(need, loss)._replace(location=location)
 
     @cached_property

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..names import decode
+from .syntax import escape_stray_bytes
 
 LLVMModule = Any  # llvmlite has no type annotations.
 
@@ -51,7 +52,7 @@ def parse(ir: bytes | str, origin: str, context: Any = None) -> LLVMModule:
     context = context or load().create_context()
     try:
         if isinstance(ir, str):
-            return load().parse_assembly(ir, context)
+            return load().parse_assembly(escape_stray_bytes(ir), context)
         return load().parse_bitcode(ir, context)
     except (RuntimeError, UnicodeDecodeError) as error:
         raise InputError(origin, _parse_failure(ir, _message(error))) from None
@@ -150,4 +151,7 @@ def keep_until_exit(module: LLVMModule) -> None:
 
 def print_last(module: LLVMModule) -> str:
     keep_until_exit(module)
-    return str(module)
+    try:
+        return str(module)
+    except UnicodeDecodeError as error:  # LLVM escapes everything but an attribute's key.
+        return escape_stray_bytes(decode(error.object))

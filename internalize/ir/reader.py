@@ -19,7 +19,6 @@ LARGE_BITCODE = 1 << 20
 """From this size on, function bodies are read only when a verdict needs them."""
 
 _UPGRADED_KERNEL = re.compile(r"^(define [\w ]*?)ptx_kernel ", re.M)
-_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 
 
 class Unit:
@@ -107,9 +106,6 @@ def _print_outline(ir: bytes | str, origin: str) -> tuple[str, bool]:
 
 
 def _print_whole(ir: bytes | str, origin: str) -> str:
-    if isinstance(ir, str):
-        # llvmlite takes UTF-8 only. An escape means the same byte in a string, and nothing in a comment.
-        ir = _STRAY_BYTE.sub(lambda match: f"\\{ord(match[0]) - 0xDC00:02X}", ir)
     return _print_verified(llvm.parse(ir, origin), origin)
 
 

@@ -15,6 +15,7 @@ SECTION_OR_COMDAT = re.compile(
     rf" section ({STRING})|(,? comdat)(?![-\w$.])(?:\(\$({NAME})\))?|{STRING}",
 )
 
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _PLAIN = re.compile(r"[-a-zA-Z$._][-\w$.]*", re.ASCII)
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-Fa-f]{2})")
 _NEEDS_ESCAPE = re.compile(rb'[^ -~]|["\\]')
@@ -32,6 +33,11 @@ def unescape(quoted: str) -> bytes:
         pieces = (piece.replace(b"\\", b"\\x") for piece in raw.split(b"\\\\"))
         return b"\\\\".join(pieces).decode("unicode_escape").encode("latin-1")
     return _ESCAPE.sub(lambda m: b"\\" if m[1] == b"\\" else bytes([int(m[1], 16)]), raw)
+
+
+def escape_stray_bytes(text: str) -> str:
+    """For bytes that are not UTF-8. An escape means the same byte in a string, and nothing in a comment."""
+    return _STRAY_BYTE.sub(lambda match: f"\\{ord(match[0]) - 0xDC00:02X}", text)
 
 
 def parse_name(token: str) -> str:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import re
 import sys
+from collections.abc import Iterator
 
 from ..containers import elf
 from ..containers.elf import Elf, ElfSymbol
-from ..names import encode
+from ..names import decode
 from .image import NativeImage
 
 DESCRIPTOR = ".kd"
+_SYMBOL_KEY = re.compile(rb"\xa7\.symbol([\xa0-\xbf]|\xd9.|\xda..)", re.S)
 _STT_COMMON, _STT_AMDGPU_HSA_KERNEL = 5, 10
 # EF_AMDGPU_MACH in llvm/include/llvm/BinaryFormat/ELF.h, from 0x20 on.
 _PROCESSORS = """
@@ -73,23 +76,12 @@ def _kernel_code(file: Elf, image: NativeImage, table: list[ElfSymbol], code: di
     """The functions that alias a kernel, or that the metadata note lists as kernels."""
     kernels = image.kernels | {name for name, kind in image.local.items() if kind == "kernel"}
     places = {(s.st_shndx, s.st_value) for s in table if s.type == elf.STT_FUNC and s.name in kernels}
-    notes = b"".join(file.contents(section).all() for section in file.of_type(elf.SHT_NOTE))
-    return {
-        name
-        for name in image.functions
-        if (code[name].st_shndx, code[name].st_value) in places or _packed(name) in notes
-    }
+    listed = {name for section in file.of_type(elf.SHT_NOTE) for name in _listed_kernels(file.contents(section).all())}
+    return {name for name in image.functions if name in listed or (code[name].st_shndx, code[name].st_value) in places}
 
 
-def _packed(name: str) -> bytes:
-    """The `.name` key of a kernel's metadata with this value, in MessagePack."""
-    raw = encode(name)
-    size = len(raw)
-    length = (
-        bytes([0xA0 | size])
-        if size < 32
-        else bytes([0xD9, size])
-        if size < 256
-        else b"\xda" + (size & 0xFFFF).to_bytes(2)
-    )
-    return b"\xa5.name" + length + raw
+def _listed_kernels(note: bytes) -> Iterator[str]:
+    """The value of each `.symbol` key, which is a MessagePack string with its length in 5, 8 or 16 bits."""
+    for match in _SYMBOL_KEY.finditer(note):
+        size = match[1][0] & 31 if len(match[1]) == 1 else int.from_bytes(match[1][1:])
+        yield decode(note[match.end() : match.end() + size]).removesuffix(DESCRIPTOR)

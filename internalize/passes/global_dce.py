@@ -5,7 +5,7 @@ Drop the empty constructors, mark what the roots lead to, and delete the rest.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from ..model import DISCARDABLE, Decision, Module, Symbol
@@ -50,6 +50,17 @@ def reachable(module: Module, start: Iterable[str]) -> set[str]:
             if name not in live:
                 live.add(name)
                 pending.append(name)
+    return live
+
+
+def follow(refs: Mapping[str, Iterable[str]], start: Iterable[str]) -> set[str]:
+    """Plain reachability, for references that span modules."""
+    live = set(start)
+    pending = list(live)
+    while pending:
+        fresh = set(refs.get(pending.pop(), ())) - live
+        live |= fresh
+        pending += fresh
     return live
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..model import LINKONCE, Decision, Module, Symbol
+from .global_dce import follow
 from .mover import Mover
 from .object_link import LOST_COMDAT
 from .resolution import Resolution, hidden_elsewhere, resolve, table_order
@@ -62,12 +63,10 @@ def live_by_summary(modules: Sequence[Module], resolution: Resolution, roots: It
             refs.setdefault(name, []).extend(symbol.refs)
             if symbol.linkage == "appending" and name.startswith("llvm."):
                 live.add(name)
-    pending = list(live)
-    while pending:
-        fresh = set(refs.get(pending.pop(), ())) - live
-        live |= fresh
-        pending += fresh
-    return live
+            elif symbol.kind == "function" and symbol.is_local and symbol.source_name not in resolution.prevailing:
+                # The index takes a call to a name that nothing defines for one to the local function that had it.
+                refs.setdefault(symbol.source_name, []).append(name)
+    return follow(refs, live)
 
 
 def resolution_decisions(resolution: Resolution) -> Iterable[Decision]:
