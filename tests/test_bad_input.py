@@ -71,6 +71,11 @@ def test_a_missing_file(cli, option):
     assert (run.code, run.err) == (3, "internalize: error: absent: cannot read it: No such file or directory\n")
 
 
+def test_an_empty_need_file_is_not_a_clean_check(cli):
+    Path("needs").write_text("# generated\n")
+    assert "needs: this --need-file names no symbol" in cli.text("check --need-file needs", GRID / "app-normal").err
+
+
 def test_findings_in_the_readable_part_still_exit_1(cli):
     run = cli("check absent", *GRID_INPUTS)
     assert (run.code, run.lost, len(run.json["problems"])) == (1, GRID_LOST, 1)

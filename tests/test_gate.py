@@ -215,3 +215,7 @@ def test_the_cmake_recipe(tmp_path, app, passes):
     done = subprocess.run(["ctest", "--output-on-failure"], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode == 0) == passes
     assert ("cannot resolve grid_points" in done.stdout) != passes
+
+
+def test_the_first_report_format_still_opens(cli):
+    assert cli("diff", GRID / "report.v1.json", GRID / "app-flag").findings.keys() == GRID_LOST

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..errors import InputError
 from ..model import Need
 from ..options import Options, PathLike
 from ..textio import decode_text, encoding_of, label, read_bytes, read_text
@@ -11,7 +12,10 @@ def requested_needs(options: Options) -> list[Need]:
     named = [(name, "--need") for name in options.need]
     for path in options.need_file:
         lines = (line.strip() for line in read_text(path).split("\n"))
-        named += ((line, f"--need-file {label(path)}") for line in lines if line and not line.startswith("#"))
+        names = [line for line in lines if line and not line.startswith("#")]
+        if not names:  # A step that failed to write the list must not turn the gate green.
+            raise InputError(label(path), "this --need-file names no symbol")
+        named += ((name, f"--need-file {label(path)}") for name in names)
     # HSA's messages and llvm-nm name a kernel by its descriptor.
     return [
         Need(name.removesuffix(".kd"), "kernel" if name.endswith(".kd") else "any", evidence, "option")
