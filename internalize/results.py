@@ -217,7 +217,9 @@ class Report:
 
     @property
     def exit_code(self) -> int:
-        if self.status == "findings" and self.command in ("check", "diagnose", "diff"):
+        is_gate = self.command in ("check", "diagnose", "diff")
+        # --require-arch asks any command to fail.
+        if any(self.fails(finding) and (is_gate or finding.rule == "missing-arch") for finding in self.findings):
             return 1
         if self.problems:
             return 3

@@ -147,6 +147,12 @@ def test_a_name_computed_at_run_time_makes_the_check_incomplete(cli):
     assert "1 registration call" in run.err
 
 
+def test_a_kernel_environment_that_is_gone_from_finished_code(cli):
+    Path("app").write_bytes((GRID / "app-normal").read_bytes().replace(b"_kernel_environment", b"_kernel_elsewhere__"))
+    [finding] = cli("check app").json["findings"]
+    assert (finding["severity"], finding["symbol"].endswith("main_l28_kernel_environment")) == ("warning", True)
+
+
 def test_a_registered_local_resolves_in_a_cubin_and_no_other_does(cli):
     cli.cd("cuda-basic")
     assert cli("symbols nvcc.cubin").symbols["counter"]["fate"] == "local"

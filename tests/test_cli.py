@@ -150,4 +150,4 @@ def test_installed_from_a_git_url_and_a_wheel_with_no_llvm_on_the_path(tmp_path)
 def test_no_fixture_holds_a_path_of_the_machine_that_built_it():
     for path in (ROOT / "fixtures").rglob("*"):
         if path.is_file():
-            assert not any(sign in path.read_bytes() for sign in (b"/home/", b"/root/", b"/tmp/")), path
+            assert not any(sign in path.read_bytes() for sign in (b"/home/", b"/root/", b"/tmp/", bytes(ROOT))), path

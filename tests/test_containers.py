@@ -199,6 +199,21 @@ def test_sycl_embedded_ir_beside_the_native_image(cli, name):
         }
 
 
+@tools.needs_llvm()
+def test_a_sycl_wrapper_that_is_still_ir(cli):
+    shutil.copy(FIXTURES / "sycl/amdgcn.bc", "ir")
+    macros = ["-DVERSION=1", '-DTARGET="amdgcn"', '-DNATIVE="ir"', '-DIR="ir"', "--embed-dir=."]
+    tools.run("clang", "-std=c23", *macros, "-emit-llvm", "-c", FIXTURES / "sycl/wrapper.c", "-o", "wrapper.bc")
+    assert cli("check wrapper.bc").lost == set(expected("sycl")["lost"]["amdgcn.flag"])
+
+
+@pytest.mark.parametrize("padding", [b"\n", b"\r\n", bytes(3), b"\n" * 8])
+def test_padding_after_bitcode(cli, padding):
+    Path("padded").write_bytes(BITCODE + padding)
+    run = cli("check padded")
+    assert (run.lost, run.json["problems"]) == (GRID_LOST, [])
+
+
 def test_a_sycl_post_link_file_table(cli):
     os.mkdir("split")
     shutil.copy(FIXTURES / "sycl/amdgcn.bc", "split/a_0.bc")

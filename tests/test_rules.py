@@ -144,4 +144,6 @@ def test_ptx_serves_later_gpus_and_a_cubin_does_not(cli):
 
 def test_offload_binaries_for_several_targets_are_one_fat_binary(cli):
     assert cli.cd("hip-basic")("check rdc-second.22.new.o --require-arch gfx90a,gfx1100").code == 0
-    assert cli("check rdc-second.22.new.o --require-arch gfx942").rules == {("missing-arch", "gfx942")}
+    for command in ("check", "images", "symbols", "compare", "why second_used"):
+        run = cli.text(f"{command} rdc-second.22.new.o --require-arch gfx942")
+        assert (run.code, run.out.count("error[missing-arch]")) == (1, 1)

@@ -9,10 +9,10 @@ from ..errors import InputError, UsageError
 from ..ir.optimizer import serialize
 from ..names import encode, listing
 from ..options import PathLike
-from ..policy import glob, predicates
 from ..results import Report
 from ..textio import STDIN, refuse_to_overwrite, write_atomically
 from .check import require_needs, summarize
+from .keep_list import smallest_keep_list
 from .project import Project
 from .verdicts import LinkJudge
 
@@ -45,7 +45,10 @@ def apply(project: Project, output: PathLike | None, keep_file: PathLike | None)
         )
     if keep_file is not None:
         require_needs(project, [verdict.image])
-        files[keep_file] = _keep_file(project, judge)
+        patterns, beyond = smallest_keep_list(judge, project.builds.build(judge.link, "generic"))
+        files[keep_file] = encode("".join(pattern + "\n" for pattern in patterns))
+        if beyond:
+            project.notes.append(f"no list can save {listing(sorted(beyond))}; check --policy host-aware says why")
     if project.problems:
         return project.report("apply")
     for file, contents in files.items():
@@ -53,42 +56,3 @@ def apply(project: Project, output: PathLike | None, keep_file: PathLike | None)
     # Without a module to write, what the chosen policy would lose is beside the point.
     verdict = verdict if output is not None else replace(verdict, findings=())
     return replace(summarize(project, "apply", [verdict]), written=tuple(targets))
-
-
-def _keep_file(project: Project, judge: LinkJudge) -> bytes:
-    """The fewest names that let `opt -passes=internalize,globaldce` lose no need that it can keep."""
-
-    def run(names: list[str]) -> tuple[set[str], dict[str, str | None]]:
-        build = replace(
-            project.builds.build(judge.link, "generic"),
-            predicates={"api-list": predicates.api_list},
-            api_list=glob.GlobList(names, globs=False),
-        )
-        simulation = judge.simulator.run(build)
-        [module] = simulation.at_pass
-        verdict = judge.judge(simulation)
-        lost = {need.symbol for need in verdict.image.needs or () if not need.resolvable}
-        return lost, {
-            s.name: module.comdat_of(s)
-            for s in module.symbols.values()
-            if s.linker_name in lost and s.defined and not s.is_local
-        }
-
-    _, candidates = run([])
-    # Naming one member keeps its whole comdat.
-    chosen = sorted(
-        {
-            ("comdat", comdat) if comdat else ("name", name): name
-            for name, comdat in sorted(candidates.items(), reverse=True)
-        }.values()
-    )
-    beyond, _ = run(chosen)
-    if beyond:
-        project.notes.append(
-            f"no public API list can save {listing(sorted(beyond))}; check --policy host-aware says why"
-        )
-    helped = {name for name in candidates if name.removeprefix("\x01") not in beyond}
-    groups = {candidates[name] for name in helped} - {None}
-    return b"".join(
-        encode(glob.escape(name)) + b"\n" for name in chosen if name in helped or candidates[name] in groups
-    )

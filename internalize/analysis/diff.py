@@ -10,6 +10,18 @@ from ..results import Change, Finding, Report
 from ..targets import runs_on
 
 _UNLOADABLE = ("undefined-reference", "duplicate-definition")
+_VANISHED = {
+    "missing": (
+        "it resolves in {old}, and {new} does not export it",
+        'a host that looks it up gets "symbol not found"',
+        "run `internalize why {name}` on the new build's bitcode",
+    ),
+    "missing-arch": (
+        "{old} has an image for {name}, and {new} has none",
+        "the runtime finds no code for that GPU",
+        "build with --offload-arch={name}",
+    ),
+}
 
 
 @dataclass
@@ -40,53 +52,24 @@ def diff(old: Report, new: Report, old_name: str, new_name: str) -> Report:
     known = {(f.symbol, f.arch): f for f in reversed(new.findings)}
     changes: list[Change] = []
     findings: list[Finding] = []
+    vanished: list[Finding] = []
     notes = [*old.notes, *new.notes]
     for key, was in before.items():
         now = after.get(key) or next((t for t in after.values() if t.arch and runs_on(t.arch, was.arch)), None)
         if now is None:
-            if not new.problems:
-                cause = f"{old_name} has an image for {key}, and {new_name} has none"
-                effect = "the runtime finds no code for that GPU"
-                findings.append(
-                    Finding(
-                        "missing-arch",
-                        "error",
-                        key,
-                        was.arch,
-                        old_name,
-                        cause,
-                        effect,
-                        f"build with --offload-arch={key}",
-                        new_name,
-                        new_name,
-                    )
-                )
+            vanished.append(_vanished("missing-arch", key, was.arch, old_name, new_name))
             continue
         found = list(_changes(was, now))
         changes += found
-        for change in found:
-            if change.change == "lost" and (finding := known.get((change.symbol, now.arch))):
+        for name in (change.symbol for change in found if change.change == "lost"):
+            if finding := known.get((name, now.arch)):
                 findings.append(finding)
-            elif change.change == "lost" and not new.problems:
-                cause = f"it resolves in {old_name}, and {new_name} does not export it"
-                effect = 'a host that looks it up gets "symbol not found"'
-                fix = f"run `internalize why {change.symbol}` on the new build's bitcode"
-                findings.append(
-                    Finding(
-                        "missing",
-                        "error",
-                        change.symbol,
-                        now.arch,
-                        old_name,
-                        cause,
-                        effect,
-                        fix,
-                        new_name,
-                        new_name,
-                    )
-                )
+            else:
+                vanished.append(_vanished("missing", name, now.arch, old_name, new_name))
         if others := sorted(now.failing - {change.symbol for change in found}):
             notes.append(f"{new_name} also cannot resolve {listing(others)}, which did not resolve before either")
+    if not new.problems:  # Otherwise they may only be in the part that could not be read.
+        findings += vanished
     earlier = {(f.rule, stable(f.symbol)) for f in old.findings}
     findings += (f for f in new.findings if f.rule in _UNLOADABLE and (f.rule, stable(f.symbol)) not in earlier)
     findings += (f for f in new.findings if f.rule == "missing-arch")
@@ -99,6 +82,12 @@ def diff(old: Report, new: Report, old_name: str, new_name: str) -> Report:
         changes=tuple(sorted(changes)),
         files=old.files + new.files,
     )
+
+
+def _vanished(rule: str, name: str, arch: str, old: str, new: str) -> Finding:
+    """For an export or a target that the new build lacks, though nothing in that build asks for it."""
+    cause, effect, fix = (text.format(name=name, old=old, new=new) for text in _VANISHED[rule])
+    return Finding(rule, "error", name, arch, old, cause, effect, fix, origin=new, file=new)
 
 
 def _names(target: _Target, other: _Target) -> set[str]:

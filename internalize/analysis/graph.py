@@ -28,7 +28,7 @@ class ReferenceGraph:
 
     @cached_property
     def _parents(self) -> dict[str, str]:
-        return dict(nx.bfs_predecessors(self._graph, _ROOT))
+        return {child: parent for parent, child in nx.bfs_edges(self._graph, _ROOT)}
 
     @cached_property
     def _dominator_tree(self) -> nx.DiGraph[str]:

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..model import Module, Need
 from ..native.image import NativeImage
-from ..native.predicted import is_exported
+from ..native.predicted import STRUCTOR_KERNELS, is_exported
 from ..needs import conventions
 from ..needs.inferred import inferred_needs
+from ..targets import family
 from ..versions import RELEASES
 from .links import Link
 from .subjects import Subject
@@ -57,13 +58,15 @@ def _profile_names(modules: Sequence[Module]) -> list[str]:
 def of_finished(subject: Subject, image: NativeImage) -> list[Need]:
     """A probed name that is still there as a local symbol is taken to be in use."""
     present = image.variables | {name for name, kind in image.local.items() if kind == "variable"}
+    structors = STRUCTOR_KERNELS.get(family(image.triple), {}).values()
     kernels = [need.symbol for need in subject.needs if need.kind == "kernel" and need.language == "openmp"]
     return merge(
         (
             *subject.needs,
             *conventions.kernel_environments(present, kernels, RELEASES),
+            *conventions.absent_environments(present, (name for name in kernels if name in image.kernels)),
             *conventions.probed(present, RELEASES),
             *conventions.profile(sorted(image.variables), openmp=bool(kernels)),
-            *conventions.structor_kernels(sorted(image.kernels & {"amdgcn.device.init", "amdgcn.device.fini"})),
+            *conventions.structor_kernels(n for n in structors if n in image.kernels or n in image.local),
         )
     )

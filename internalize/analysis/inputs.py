@@ -20,11 +20,13 @@ from ..containers.unpack import (
 )
 from ..errors import InputError
 from ..ir import constants
+from ..ir.optimizer import compile_to_object
 from ..ir.reader import Unit, read_all
 from ..model import Module, Need
 from ..native.image import NativeImage
 from ..native.read import read_native
 from ..needs import host_ir
+from ..needs.entries import SYCL_REGISTER
 from ..needs.host_elf import host_lookups
 from ..options import Options, PathLike
 from ..passes.archives import LinkInput, link_input
@@ -172,6 +174,9 @@ class _Loader:
             self._inputs.ir.append(ir)
         elif self._offloading_hosts.intersection(place.scopes):
             return  # The .llvmbc of a host binary says nothing that its machine code did not.
+        elif SYCL_REGISTER in module.symbols:
+            wrapper = Bytes(compile_to_object(unit.whole(), self._options.limits), place.origin)
+            self._add_host_elf(elf.Elf(wrapper), place, unpacker)
         elif place.role == "host" or host_ir.has_lookups(module) or _embedded(module):
             self._add_host_ir(unit.whole(), place, unpacker)
         elif module.triple:

@@ -111,7 +111,7 @@ def _blocks(path: PathLike) -> Iterator[tuple[str, int]]:
             held = "\r" if data and text.endswith("\r") else ""
             text = _COLOUR.sub("", text) if "[" in text and any(s in text for s in ("\x1b", "033[", "^[")) else text
             if "\r" in text:
-                text = re.sub(r"\r+\n?", "\n", text.removesuffix(held)) + held
+                text = text.removesuffix(held).replace("\r\n", "\n").replace("\r", "\n") + held
             end = len(text)
             for _ in range(_LINES_AHEAD if data else 0):
                 end = max(text.rfind("\n", 0, end - 1) + 1, len(text) - _LONGEST_LINE, 0)

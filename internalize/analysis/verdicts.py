@@ -124,10 +124,8 @@ class LinkJudge:
         link = self.link
         if self._depends_on_code or any(array in link.defined for array in STRUCTOR_LISTS):
             return None
-        stays_linked = build.stages[0] == "lto-link"
-        if hazards.may_be_undefined(link, self._supplied, stays_linked=stays_linked) or any(
-            hazards.duplicates(link.outlines)
-        ):
+        undefined = hazards.may_be_undefined(link, self._supplied, stays_linked=build.stages[0] == "lto-link")
+        if undefined or any(hazards.duplicates(link.outlines)):
             return None
         worst = self.simulator.worst_case(build)
         if worst is None or not all(resolves(worst.exports, need) for need in self.needs):

@@ -43,7 +43,7 @@ def why(project: Project, wanted: str) -> Report:
         near = NameIndex(row.name for verdict, _ in results for row in verdict.image.symbols or ()).nearest(wanted)
         notes.append(f"no symbol or need matches '{wanted}'" + (f"; the nearest is {near.name}" if near else ""))
     images = (replace(verdict.image, needs=None, symbols=None) for verdict, _ in results)
-    findings = (story.finding for story in stories if story.finding)
+    findings = (*(story.finding for story in stories if story.finding), *project.missing_archs)
     return replace(project.report("why", images, findings, notes), stories=tuple(stories))
 
 

@@ -22,6 +22,8 @@ USAGE, COULD_NOT_CHECK, INTERRUPTED = 2, 3, 130
 
 def console() -> NoReturn:
     """The `internalize` command. It skips the interpreter's teardown, which only frees memory, slowly."""
+    # The model is millions of long-lived tuples, and scanning them for cycles would cost a third of the time.
+    gc.disable()
     code = main()
     with contextlib.suppress(OSError):
         sys.stdout.flush()
@@ -74,11 +76,5 @@ def _analyse(arguments: argparse.Namespace) -> Report:
     settings.fill_in(arguments)
     if arguments.format not in (None, *FORMATS[arguments.command]):
         raise UsageError(f"{arguments.config}: format must be one of {', '.join(FORMATS[arguments.command])}")
-    # The model is millions of long-lived tuples, and scanning them for cycles would cost a third of the time.
-    gc.disable()
-    try:
-        with Progress() as progress:
-            return commands.run(arguments, progress)
-    finally:
-        gc.freeze()
-        gc.enable()
+    with Progress() as progress:
+        return commands.run(arguments, progress)

@@ -22,7 +22,7 @@ def modules(data: Bytes, budget: Budget) -> tuple[list[Bytes], int]:
     found: list[list[Bytes]] = []
     waiting = 0  # The first module that has no string table yet.
     at = start = len(MAGIC)
-    while at < data.size and data.rest(at).head(1)[0] & 3 == _ENTER_SUBBLOCK:
+    while at < data.size and data.rest(at).head(1)[0] & 3 == _ENTER_SUBBLOCK and data.skip_padding(at) < data.size:
         budget.count(data)
         header, words = data.unpack("II", at, "a bitcode block's header")
         block = data.slice(at, 8 + 4 * words, "a bitcode block")

@@ -16,7 +16,8 @@ from ..names import decode
 from ..options import PathLike
 from ..textio import STDIN, label, open_binary
 
-_NOT_ZERO = re.compile(rb"[^\0]")
+# Linkers pad with zeros, and archivers and editors with newlines.
+_NOT_PADDING = re.compile(rb"[^\0\r\n ]")
 # A mapping holds a file descriptor, so small files are simply read.
 _MAP_FROM = 1 << 20
 
@@ -81,8 +82,8 @@ class Bytes:
             raise self.error(f"truncated or damaged: {what} at offset {offset:,} has no end")
         return decode(self.read(offset, end - offset, what))
 
-    def skip_zeros(self, offset: int) -> int:
-        match = _NOT_ZERO.search(self._buffer, self.start + offset, self.start + self.size)
+    def skip_padding(self, offset: int) -> int:
+        match = _NOT_PADDING.search(self._buffer, self.start + offset, self.start + self.size)
         return match.start() - self.start if match else self.size
 
     def release(self) -> None:

@@ -176,7 +176,7 @@ class Unpacker:
 
     def _sequence(self, data: Bytes, place: Place, host: Bytes | None) -> Found:
         """A linker leaves one blob for each translation unit, with zeros between them."""
-        at = data.skip_zeros(0)
+        at = data.skip_padding(0)
         number = 0
         while at < data.size:
             self.budget.count(data)
@@ -187,7 +187,7 @@ class Unpacker:
                 raise data.error(f"damaged or of an unknown format at offset {at:,}")
             modules, size = bitcode.modules(blob, self.budget) if magic == bitcode.MAGIC else ([], 0)
             parts, size = ([], size) if modules else _READERS[magic](blob, self.budget)
-            at = data.skip_zeros(at + size)
+            at = data.skip_padding(at + size)
             inner = place if number == 1 and at == data.size else replace(place, origin=place.origin / f"#{number}")
             if host:
                 inner = inner.scoped(blob_scope(host.origin, blob.start - host.start))

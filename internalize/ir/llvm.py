@@ -117,6 +117,12 @@ def name_unnamed(module: LLVMModule) -> None:
         value.name = f"@{slot}"
 
 
+def emit_object(module: LLVMModule) -> bytes:
+    load().initialize_all_asmprinters()
+    target = load().Target.from_triple(module.triple)
+    return bytes(target.create_target_machine(opt=0, reloc="pic", codemodel="small").emit_object(module))
+
+
 def _pass_builder(module: LLVMModule, arch: str, level: int) -> Any:
     binding = load()
     processor, *features = arch.split(":")

@@ -146,3 +146,8 @@ def serialize(module: Module, limits: Limits, *, bitcode: bool) -> bytes:
         return bytes(ir.as_bitcode()) if bitcode else str(ir).encode()
 
     return isolated(module.name, run, limits)
+
+
+def compile_to_object(module: Module, limits: Limits) -> bytes:
+    """For host IR whose data is easier to follow once it is laid out. The object is only ever read."""
+    return isolated(module.name, lambda: llvm.emit_object(_materialize(module)), limits)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Container, Iterable, Iterator
 
 from ..model import Need, NeedKind
-from ..versions import RELEASES, RPC_CLIENTS
+from ..versions import LATEST, RELEASES, RPC_CLIENTS
 
 PROBED_ROLES = ("rpc-client", "device-environment")
 """The runtime only probes for these, so they are needs only where device code uses them."""
@@ -35,6 +35,15 @@ def kernel_environments(defined: Container[str], kernels: Iterable[str], release
         for suffix in suffixes:
             if kernel + suffix in defined:
                 yield _need(kernel + suffix, "kernel-environment", f"libomptarget, to configure {kernel}")
+
+
+def absent_environments(defined: Container[str], kernels: Iterable[str]) -> Iterator[Need]:
+    """For finished code, where a deleted environment leaves no trace. Only an ompx_bare kernel rightly has none."""
+    suffixes = {release.kernel_suffix for release in RELEASES.values()}
+    for kernel in kernels:
+        if not any(kernel + suffix in defined for suffix in suffixes):
+            evidence = f"libomptarget, to configure {kernel}, unless it is ompx_bare"
+            yield _need(kernel + RELEASES[LATEST].kernel_suffix, "kernel-environment", evidence, certain=False)
 
 
 def profile(visible: Collection[str], *, openmp: bool) -> Iterator[Need]:

@@ -24,7 +24,7 @@ def _registers(symbol: Symbol) -> bool:
     return (
         name.startswith("__")
         and not symbol.defined
-        and bool(REGISTRATION.fullmatch(name) or name in (*entries.REGISTER_FAT_BINARY, entries.SYCL_REGISTER))
+        and bool(REGISTRATION.fullmatch(name) or name in entries.REGISTER_FAT_BINARY)
     )
 
 
@@ -36,8 +36,6 @@ def host_needs(module: Module) -> Iterator[Need | InputError]:
                 for fields in constants.structs(symbol):
                     if need := entries.from_entry(_entry(module, symbol, fields), symbol.section, module.name):
                         yield need
-            elif symbol.name == entries.SYCL_REGISTER and symbol.name in module.users:
-                raise InputError(module.name, "this is a SYCL wrapper module; pass the object compiled from it")
         except InputError as error:
             yield error
         for callee in filter(REGISTRATION.fullmatch, symbol.refs):

@@ -68,6 +68,13 @@ def _findings(page: Page, report: Report) -> None:
         )
 
 
+def _missing_archs(page: Page, report: Report) -> None:
+    """For the commands that show their other findings in their own way."""
+    for finding in report.findings:
+        if finding.rule == "missing-arch":
+            _finding(page, finding)
+
+
 def _check(page: Page, report: Report) -> None:
     _headings(page, report.images)
     for diagnosis in page.some(report.diagnoses, "logged failures"):
@@ -128,6 +135,7 @@ def _compare(page: Page, report: Report) -> None:
         _differences(page, comparison)
         page.gap()
         page.line((common.tightest(comparison), "good" if comparison.tightest else "error"))
+    _missing_archs(page, report)
 
 
 def _differences(page: Page, comparison: Comparison) -> None:
@@ -151,6 +159,7 @@ def _why(page: Page, report: Report) -> None:
             where + (f", under {story.policy}" if story.policy else ", observed"),
         )
         _story(page, story)
+    _missing_archs(page, report)
 
 
 def _story(page: Page, story: Story) -> None:
