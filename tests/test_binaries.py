@@ -113,9 +113,18 @@ def test_ways_to_build_the_host(cli, compile_flags, link_flags):
 
 
 @tools.needs_llvm()
-@pytest.mark.parametrize("flags", [["-O0"], ["-O2", "-fgpu-rdc", "--offload-new-driver"]])
-def test_aarch64_entry_tables_and_host_ir(cli, flags):
-    compiler = ["clang", *HIP_FLAGS, "--target=aarch64-linux-gnu", "-cuid=x", *flags, HIP / "second.hip"]
+@pytest.mark.parametrize("driver", ["", "-fgpu-rdc --offload-new-driver"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-O0 --target=aarch64-linux-gnu",
+        "-O2 --target=aarch64-linux-gnu",
+        "-O2 -g -Xarch_host -fsanitize=address",
+        "-O1 -Xarch_host -fprofile-generate",
+    ],
+)
+def test_host_ir_and_its_object_give_the_same_needs(cli, flags, driver):
+    compiler = ["clang", *HIP_FLAGS, "-cuid=x", *flags.split(), *driver.split(), HIP / "second.hip"]
     tools.run(*compiler, "-c", "-o", "unit.o")
     tools.run(*compiler, "--offload-host-only", "-S", "-emit-llvm", "-o", "host.ll")
     tools.run(*compiler, "--offload-device-only", "-c", "-emit-llvm", "-o", "device.bc")
@@ -153,16 +162,20 @@ def test_a_kernel_environment_that_is_gone_from_finished_code(cli):
     assert (finding["severity"], finding["symbol"].endswith("main_l28_kernel_environment")) == ("warning", True)
 
 
-def test_a_registered_local_resolves_in_a_cubin_and_no_other_does(cli):
+def test_a_registered_local_resolves_in_a_cubin_and_another_is_in_doubt(cli):
     cli.cd("cuda-basic")
     assert cli("symbols nvcc.cubin").symbols["counter"]["fate"] == "local"
-    assert cli("check nvcc.cubin --need counter --need _Z4stepPi").rules == {("not-exported", "counter")}
+    run = cli("check nvcc.cubin --need counter --need _Z4stepPi")
+    assert (run.code, run.rules) == (0, {("not-exported", "counter")})
 
 
-def test_ptx(cli):
+def test_ptx(cli, tmp_path):
     needs = expected("cuda-basic")["needs"]["clang-app"]
     run = cli.cd("cuda-basic")("check main.ptx --need _Z12never_calledv --need absent", *(f"--need={n}" for n in needs))
     assert run.lost == {"absent"}
+    (tmp_path / "local.ptx").write_text(re.sub(r"\.visible (.* counter)", r"\1", Path("main.ptx").read_text()))
+    run = cli("check --need counter", tmp_path / "local.ptx")
+    assert (run.code, run.rules) == (1, {("not-exported", "counter")})
 
 
 def test_host_ir_goes_with_a_bare_code_object(cli):

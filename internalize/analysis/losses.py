@@ -27,6 +27,7 @@ class Loss(NamedTuple):
     nearest: str | None = None
     users: tuple[User, ...] = ()
     definition: Symbol | None = None
+    certain: bool = True
 
 
 def _wrong_kind(image: NativeImage, need: Need) -> Loss | None:
@@ -87,6 +88,9 @@ class ObservedLosses:
     def explain(self, need: Need) -> Loss:
         if loss := _wrong_kind(self._image, need):
             return loss
+        if self._image.from_nvcc and need.source == "option" and self._image.local.get(need.symbol) == "variable":
+            cause = "it is local, as nvcc's variables are, and whether the driver finds it unregistered is unverified"
+            return Loss("not-exported", cause, "pass the host code too, if that registers it", certain=False)
         if need.symbol in self._image.local:
             cause = "the image has it only as a local symbol: it is static or hidden, or it was internalized"
             return Loss("not-exported", cause, fixes.FOR_UNKNOWN_LOSS)
@@ -157,7 +161,9 @@ class SimulatedLosses:
             )
         hiding = next((d for d in simulation.history.get(symbol.name, ()) if d.action == "hidden"), None)
         if symbol.visibility == "hidden" and (hiding or honours_visibility(self._link.triple)):
-            return Loss("not-exported", f"it has hidden visibility in {symbol.unit}", fixes.FOR_HIDDEN)
+            # Nothing says that the host wants a symbol that its author hid.
+            cause = f"it has hidden visibility in {symbol.unit}"
+            return Loss("not-exported", cause, fixes.FOR_HIDDEN, certain=need.source != "inferred")
         if hiding:
             return Loss("not-exported", f"{hiding.reason}, and the least visible mention wins", fixes.FOR_HIDDEN)
         if decision := simulation.last(symbol.name, "internalized"):

@@ -39,13 +39,7 @@ def _results(needs: Sequence[Need], lost: set[str]) -> tuple[NeedResult, ...]:
 
 def _finding(need: Need, loss: Loss) -> Finding:
     # A HIP host registers profile names without knowing whether the device has them.
-    doubtful = not need.certain or (need.role == "profile" and loss.rule == "missing")
-    # Nothing says that the host wants a symbol that its author hid.
-    doubtful |= (
-        need.source == "inferred"
-        and loss.rule == "not-exported"
-        and bool(loss.definition and loss.definition.visibility == "hidden")
-    )
+    doubtful = not (need.certain and loss.certain) or (need.role == "profile" and loss.rule == "missing")
     return Finding(
         loss.rule,
         "warning" if doubtful else "error",

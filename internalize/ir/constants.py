@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterator
 
 from ..model import Module, Symbol
-from .syntax import end_of_type, globals_in, initializer, operands, quote, unescape
+from .syntax import end_of_operand, end_of_type, globals_in, initializer, operands, quote, unescape
 
 _INTEGER = re.compile(r"i\d+ (?:\w+ )*?(-?\d+)")
 _BYTE_OFFSET = re.compile(r"getelementptr [a-z ]*\(i8, .*, i\d+ (\d+)\)")
-_BYTE_ARRAY = re.compile(r"(?:global|constant) \[(\d+) x i8\] ")
+_BYTE_ARRAY = re.compile(r"(?:global|constant) (?:\{ )?\[\d+ x i8\]")
 
 
 def integer(operand: str) -> int | None:
@@ -19,9 +19,12 @@ def integer(operand: str) -> int | None:
 
 
 def byte_array(symbol: Symbol) -> bytes | None:
+    """The bytes that a variable starts with. AddressSanitizer puts a string in a struct, before its red zone."""
     if symbol.kind != "variable" or not symbol.defined or not _BYTE_ARRAY.search(symbol.code[0].text[:200]):
         return None
     value = initializer(symbol.code[0].text)
+    if value.startswith("{"):
+        value = value[end_of_type(value, 2) + 1 : end_of_operand(value, 1)].strip()
     return unescape(value[1:]) if value.startswith('c"') else b"" if value == "zeroinitializer" else None
 
 

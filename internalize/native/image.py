@@ -12,6 +12,8 @@ class NativeImage:
     triple: str
     arch: str
     relocatable: bool = False
+    from_nvcc: bool = False
+    """It may be nvcc's, which leaves even the variables that the host uses local. A cubin does not say."""
     kernels: set[str] = field(default_factory=set)
     """Exported, and on AMDGPU with an exported descriptor."""
     variables: set[str] = field(default_factory=set)

@@ -27,7 +27,7 @@ _DECLARATION = re.compile(
 
 def read_cubin(file: Elf) -> NativeImage:
     number = file.e_flags >> 8 & 0xFF if file.abi_version >= 8 else file.e_flags & 0xFF
-    image = NativeImage("cubin", _TRIPLE, f"sm_{number}", file.e_type == elf.ET_REL)
+    image = NativeImage("cubin", _TRIPLE, f"sm_{number}", file.e_type == elf.ET_REL, from_nvcc=True)
     tables = file.of_type(elf.SHT_SYMTAB)
     if not tables:
         raise file.data.error("this cubin has no symbol table")
@@ -50,7 +50,7 @@ def read_ptx(data: Bytes) -> NativeImage:
     target = _TARGET.search(text)
     if not target:
         raise data.error("truncated or damaged PTX: it has no .target")
-    image = NativeImage("ptx", _TRIPLE, target[1])
+    image = NativeImage("ptx", _TRIPLE, target[1], from_nvcc=b"NVIDIA NVVM" in data.head(200))
     for linkage, keyword, function, variable, end in _DECLARATION.findall(text):
         if not end:
             raise data.error(f"truncated PTX: it ends inside {function or variable}")

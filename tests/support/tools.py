@@ -42,8 +42,8 @@ def run(tool, *arguments, version=22, cwd=None, check=True):
 
 def symbol_table(path, *options):
     """llvm-nm's letter for each name."""
-    lines = run("llvm-nm", "--quiet", *options, path).stdout.split("\n")
-    return {line[19:]: line[17] for line in lines if len(line) > 19}
+    listing = run("llvm-nm", "--quiet", *options, path).stdout
+    return {name: letter for letter, name in re.findall(r"(?m)^(?:[-0-9a-f ]{16}|[-0-9a-f ]{8}) (\S) (.+)", listing)}
 
 
 def exports(path):
