@@ -22,6 +22,7 @@ from .options import Limits
 
 T = TypeVar("T")
 _PR_SET_PDEATHSIG = 1
+_BAD_INPUT = "damaged or invalid IR"
 _STDERR_KEPT = 1 << 16
 
 
@@ -29,11 +30,14 @@ class Task(NamedTuple, Generic[T]):
     origin: str
     """What to blame if the worker dies."""
     run: Callable[[], T]
+    on_crash: str = _BAD_INPUT
+    """What it most likely means if LLVM aborts."""
 
 
 @dataclass
 class _Child:
     origin: str
+    on_crash: str
     pid: int
     result_fd: int
     open_fds: set[int]
@@ -41,8 +45,8 @@ class _Child:
     stderr: bytes = b""
 
 
-def isolated(origin: str, run: Callable[[], T], limits: Limits) -> T:
-    [result] = run_all([Task(origin, run)], limits, jobs=1)
+def isolated(origin: str, run: Callable[[], T], limits: Limits, on_crash: str = _BAD_INPUT) -> T:
+    [result] = run_all([Task(origin, run, on_crash)], limits, jobs=1)
     if isinstance(result, InputError):
         raise result
     return result
@@ -89,7 +93,7 @@ def _start(task: Task[T], limits: Limits) -> _Child:
         _serve(task, limits, parent, result_end, stderr_end)
     os.close(result_end)
     os.close(stderr_end)
-    return _Child(task.origin, pid, result, {result, stderr})
+    return _Child(task.origin, task.on_crash, pid, result, {result, stderr})
 
 
 def _serve(task: Task[T], limits: Limits, parent: int, result_fd: int, stderr_fd: int) -> NoReturn:
@@ -147,14 +151,15 @@ def _receive(selector: selectors.BaseSelector) -> None:
 def _finish(child: _Child, limits: Limits) -> object:
     status = os.waitstatus_to_exitcode(os.waitpid(child.pid, 0)[1])
     if status != 0 or not child.result:
-        return InputError(child.origin, _cause_of_death(status, child.stderr, limits))
+        return InputError(child.origin, _cause_of_death(status, child, limits))
     result = pickle.loads(b"".join(child.result))
     if isinstance(result, InternalizeError) and not isinstance(result, InputError):
         raise result
     return result
 
 
-def _cause_of_death(status: int, stderr: bytes, limits: Limits) -> str:
+def _cause_of_death(status: int, child: _Child, limits: Limits) -> str:
+    stderr = child.stderr
     if status == -signal.SIGALRM:
         return f"the LLVM worker did not finish in {limits.timeout} s (raise --timeout)"
     if any(sign in stderr for sign in (b"out of memory", b"bad_alloc", b"cannot allocate memory")):
@@ -164,4 +169,4 @@ def _cause_of_death(status: int, stderr: bytes, limits: Limits) -> str:
     lines = [line.strip() for line in stderr.decode(errors="replace").splitlines() if line.strip()]
     said = "; ".join(dict.fromkeys(lines[:1] + lines[-1:]))[:400]
     how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-    return f"damaged or invalid IR: LLVM stopped ({how})" + (f": {said}" if said else "")
+    return f"{child.on_crash}: LLVM stopped ({how})" + (f": {said}" if said else "")

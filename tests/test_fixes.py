@@ -144,6 +144,12 @@ def test_generated_symbols_get_no_attribute_advice(cli):
     assert indirect in really_exported("lto", GRID / "grid.22.full.bc", DEVRT)
 
 
+def test_unified_shared_memory_gets_no_advice_about_link(cli):
+    compile_("openmp", "#pragma omp requires unified_shared_memory\n" + TARGET.format(f"{USED} int v;"))
+    assert "v_decl_tgt_ref_ptr" not in really_exported("amdgpu-lto", "unit.bc")
+    assert cli("check unit.bc").findings["v_decl_tgt_ref_ptr"]["fix"] == f"link without {FLAG}"
+
+
 def test_a_builtin_library(cli):
     compile_("c", f"int get(void); {KERNEL} void k(int *out) {{ *out = get(); }}", "app.bc")
     app = Path("unit").read_text()

@@ -16,9 +16,8 @@ _ORDINARY = "give it one ordinary definition (not inline, not a template)"
 
 def _is_generated(need: Need) -> bool:
     """The compiler made the symbol, so there is no declaration to put an attribute on."""
-    return need.role in ("indirect", "link", "profile", "kernel-environment") or need.symbol.startswith(
-        "__omp_offloading_"
-    )
+    is_openmps = need.symbol.startswith("__omp_offloading_") or need.symbol.endswith("_decl_tgt_ref_ptr")
+    return is_openmps or need.role in ("profile", "kernel-environment")
 
 
 def _attribute(symbol: Symbol, need: Need, from_clang: bool, *, retain: bool) -> str | None:

@@ -47,6 +47,7 @@ _LTO_BEFORE_INLINING = (
     "globaldce", "function-attrs", "argpromotion", "sroa", "ipsccp", "rpo-function-attrs", "globalopt",
     "sroa", "constmerge", "deadargelim", "instcombine", "aggressive-instcombine",
 )  # fmt: skip
+_CRASHED = "the optimizer crashed on this IR, as a real build may"
 _LTO_AFTER_INLINING = ("globalopt", "globaldce", "argpromotion")
 
 
@@ -79,7 +80,7 @@ class Optimizer:
             self._optimize(_LTO_BEFORE_INLINING, _EARLY | (_LATE - {"inline"}), ir)
             return bytes(ir.as_bitcode())
 
-        inlined = isolated(module.name, inline, self.limits)
+        inlined = isolated(module.name, inline, self.limits, _CRASHED)
         off = _INTERPROCEDURAL | _NOT_IN_LTO | _IRRELEVANT
         return self._rescan(module, lambda: self._pipeline(_LTO_AFTER_INLINING, off, llvm.parse(inlined, module.name)))
 
@@ -94,7 +95,7 @@ class Optimizer:
         return self._rescan(module, lambda: step(_materialize(module)))
 
     def _rescan(self, module: Module, work: Callable[[], str]) -> Module:
-        result = scan(isolated(module.name, work, self.limits), module.name)
+        result = scan(isolated(module.name, work, self.limits, _CRASHED), module.name)
         old = module.symbols
         symbols = {
             name: new._replace(unit=old[name].unit, source_name=old[name].source_name) if name in old else new

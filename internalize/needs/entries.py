@@ -42,7 +42,7 @@ def role_of(name: str, openmp_flags: int = 0) -> str:
         return "profile"
     if openmp_flags & OMP_INDIRECT:
         return "indirect"
-    return "link" if openmp_flags & OMP_LINK or name.endswith("_decl_tgt_ref_ptr") else ""
+    return "link" if openmp_flags & OMP_LINK else ""
 
 
 def from_entry(entry: Entry, section: str, origin: str) -> Need | None:
