@@ -148,7 +148,7 @@ class _Loader:
             host.needs, host.unpaired = lookups.needs, lookups.unpaired
             self._inputs.damage += (Damage(error, place) for error in lookups.problems)
             parts = (p for at in lookups.sycl_descriptors for p in sycl.images(lookups.memory, at, unpacker.budget))
-            self._take(unpacker.parts(parts, place, linked=True), place, unpacker)
+            self._take(unpacker.parts(parts, place.scoped(str(place.origin)), linked=True), place, unpacker)
         if any(map(is_sycl_image_section, file.sections)) and not (lookups and lookups.sycl_descriptors):
             raise file.data.error("it holds SYCL images, but their descriptor cannot be found")
 
