@@ -43,6 +43,7 @@ BAD = {
     "NUL": ((HEADER + KERNEL + "\0@x = global i32 0").encode(), "line 6 holds a NUL"),
     "invalid": (INVALID.encode(), "does not dominate"),
     "invalid, so that LLVM aborts": ((INVALID + DEBUG_FLAG).encode(), "LLVM stopped"),
+    "stray byte in the triple": (b'target triple = "amdgcn-\\FF"', "invalid IR"),
     "newer": (next_epoch(), "newer LLVM"),
     "truncated ELF": ((HIP / "app").read_bytes()[:-10], "truncated"),
     "32-bit ELF": (b"\x7fELF\x01\x01" + bytes(100), "64-bit"),
@@ -133,7 +134,9 @@ def test_a_warning_where_llvm_reads_a_keep_file_differently(cli, data, warning):
 def test_latin_1_in_a_comment_and_in_a_name(cli):
     Path("a").write_bytes(b'; r\xe9sum\xe9\n@"caf\xe9" = global i32 0 "cl\xe9"\n')
     Path("needs").write_bytes(b"caf\xe9\n")
+    Path("b").write_bytes(b"@other = global i32 0\n")
     assert cli("check a --need-file needs").code == 0
+    assert cli("compare a b --need-file needs").code == cli("apply a b -o out.ll").code == 0
 
 
 def test_any_name_and_standard_input(cli, monkeypatch):

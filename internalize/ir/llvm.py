@@ -76,6 +76,7 @@ def _parse_failure(ir: bytes | str, message: str) -> str:
 def verify(module: LLVMModule, origin: str) -> None:
     try:
         module.verify()
+        _ = module.triple  # The verifier accepts any bytes there, but llvmlite does not.
     except (RuntimeError, UnicodeDecodeError) as error:
         lines = [line.strip() for line in _message(error).splitlines()]
         raise InputError(origin, f"invalid IR: {' '.join(lines[:2])[:300]}") from None
@@ -157,6 +158,10 @@ def keep_until_exit(module: LLVMModule) -> None:
 
 def print_last(module: LLVMModule) -> str:
     keep_until_exit(module)
+    return to_text(module)
+
+
+def to_text(module: LLVMModule) -> str:
     try:
         return str(module)
     except UnicodeDecodeError as error:  # LLVM escapes everything but an attribute's key.

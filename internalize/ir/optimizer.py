@@ -8,10 +8,12 @@ from functools import partial
 
 from ..errors import InputError
 from ..model import Module
+from ..names import decode
 from ..options import Limits
 from ..worker import isolated
 from . import llvm
 from .scanner import scan
+from .syntax import escape_stray_bytes
 from .writer import print_parts, rejoined
 
 
@@ -120,20 +122,20 @@ class Optimizer:
         import tempfile
 
         ir.triple = ir.triple or "amdgcn-amd-amdhsa"
-        with tempfile.TemporaryFile("w+", encoding="utf-8") as dump:
+        with tempfile.TemporaryFile() as dump:
             llvm.set_options("-amdgpu-internalize-symbols", f"-opt-bisect-print-ir-path=/dev/fd/{dump.fileno()}")
             self._optimize((), _LATE, ir)
             llvm.keep_until_exit(ir)
             dump.seek(0)
             if text := dump.read():
-                return text
+                return escape_stray_bytes(decode(text))
         raise InputError(origin, "this llvmlite's pipeline did not stop before the Internalize pass")
 
 
 def _materialize(module: Module) -> llvm.LLVMModule:
     parts = print_parts(module)
     if len(parts) > 1:
-        parts = print_parts(rejoined(module, scan(str(llvm.link(parts, module.name)), module.name)))
+        parts = print_parts(rejoined(module, scan(llvm.to_text(llvm.link(parts, module.name)), module.name)))
     return llvm.parse(parts[0], module.name)
 
 
@@ -144,7 +146,7 @@ def serialize(module: Module, limits: Limits, *, bitcode: bool) -> bytes:
         ir = _materialize(module)
         llvm.run_passes(ir, ["strip-dead-prototypes"])  # Those that stand in for deleted symbols in metadata.
         llvm.verify(ir, module.name)
-        return bytes(ir.as_bitcode()) if bitcode else str(ir).encode()
+        return bytes(ir.as_bitcode()) if bitcode else llvm.to_text(ir).encode()
 
     return isolated(module.name, run, limits)
 
