@@ -59,7 +59,7 @@ def _variables(count):
 def _write(folder, ir, needs=()):
     (folder / "device.ll").write_text(TRIPLE + ir)
     (folder / "needs.txt").write_text("".join(f"{name}\n" for name in needs))
-    return ["device.ll", "--need-file", "needs.txt"]
+    return ["device.ll", "--need-file", "needs.txt"] if needs else ["device.ll"]
 
 
 # Each family writes an input of the given size, and returns the command and its expected exit status.
@@ -80,7 +80,7 @@ def lost_needs(folder, count):
 
 def missing_names(folder, count):
     ir = _variables(count)
-    return ["check", *_write(folder, ir, (name.replace("table", "tabel") for name in re.findall(r"@(\w+)", ir)))], 1
+    return ["check", *_write(folder, ir, [name.replace("table", "tabel") for name in re.findall(r"@(\w+)", ir)])], 1
 
 
 def call_chain(folder, count):

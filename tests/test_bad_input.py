@@ -82,6 +82,12 @@ def test_findings_in_the_readable_part_still_exit_1(cli):
     assert (run.code, run.lost, len(run.json["problems"])) == (1, GRID_LOST, 1)
 
 
+def test_a_file_that_aborts_llvm_spoils_no_other(cli):
+    Path("bad.ll").write_text(INVALID + DEBUG_FLAG)
+    run = cli("check", GRID_INPUTS[0], "bad.ll", *GRID_INPUTS[1:])
+    assert (run.lost, [problem["origin"] for problem in run.json["problems"]]) == (GRID_LOST, ["bad.ll"])
+
+
 def test_host_code_for_a_target_that_was_not_given(cli):
     assert "HIP look-ups" in cli("check", HIP / "main.host.ll", FIXTURES / "cuda-basic/main.22.bc").err
 

@@ -32,7 +32,7 @@ def apply(project: Project, output: PathLike | None, keep_file: PathLike | None)
     if project.problems:
         return project.report("apply")  # A module made from part of the inputs would look whole.
     [subject] = project.subjects
-    judge = LinkJudge(project, subject, whole=True)
+    judge = LinkJudge(project, subject, depth="bodies")
     simulation = judge.simulator.run(judge.builds[0])
     verdict = judge.judge(simulation)
     for finding in verdict.findings:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from ..containers import elf, sycl
+from ..containers import elf
 from ..containers.budget import Budget
 from ..containers.files import open_inputs
 from ..containers.reader import Bytes
@@ -24,10 +24,8 @@ from ..ir.optimizer import compile_to_object
 from ..ir.reader import Unit, read_all
 from ..model import Module, Need
 from ..native.image import NativeImage
-from ..native.read import read_native
 from ..needs import host_ir
 from ..needs.entries import SYCL_REGISTER
-from ..needs.host_elf import host_lookups
 from ..options import Options, PathLike
 from ..passes.archives import LinkInput, link_input
 from ..targets import family
@@ -133,11 +131,16 @@ class _Loader:
             ir = data.all() if payload.format == "bitcode" else decode_text(data.all(), data.origin)
             self._unread.append((payload, ir, unpacker))
         else:
+            from ..native.read import read_native
+
             self._options.progress(f"reading {data.origin}")
             kept = data if self._keep_data else None
             self._inputs.finished.append(FinishedCode(read_native(payload), payload.place, kept))
 
     def _add_host_elf(self, file: elf.Elf, place: Place, unpacker: Unpacker) -> None:
+        from ..containers import sycl
+        from ..needs.host_elf import host_lookups
+
         host = HostCode(place, has_debug_info=any(section.name == ".debug_info" for section in file.sections))
         self._inputs.hosts.append(host)
         if file.e_type == elf.ET_REL:

@@ -106,8 +106,7 @@ class SimulatedLosses:
 
     @cached_property
     def _index(self) -> NameIndex:
-        copies = self._simulation.copies
-        return NameIndex(n for n, found in copies.items() if n not in self._needed and any(s.defined for s in found))
+        return NameIndex(self._link.available - self._needed)
 
     @cached_property
     def _unlinked(self) -> dict[str, Symbol]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
@@ -87,6 +86,8 @@ def _shared_start(first: str, second: str) -> int:
 
 
 def _similarity(first: str, second: str) -> float:
+    from difflib import SequenceMatcher
+
     head = _shared_start(first, second)
     tail = _shared_start(first[head:][::-1], second[head:][::-1])
     a, b = (name[head : len(name) - tail][:_LONGEST_COMPARED] for name in (first, second))

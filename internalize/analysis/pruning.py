@@ -39,15 +39,21 @@ def closure(module: Module, roots: Set[str]) -> set[str]:
     return reachable(module, module.symbols.keys() & roots)
 
 
+def only(module: Module, roots: Set[str]) -> Module:
+    """Without what neither `roots` nor the used and constructor lists lead to."""
+    kept = closure(module, {*roots, *(name for name, s in module.symbols.items() if s.linkage == "appending")})
+    return module.with_symbols(symbol for name, symbol in module.symbols.items() if name in kept)
+
+
 def optimize_read_part(
     module: Module, roots: Set[str], used_variables: Set[str], optimize: Callable[[Module], Module]
 ) -> Module | None:
     """None if an unread function may hold the only use of something, since then it has to be read too."""
-    read = closure(module, roots)
-    result = optimize(module.with_symbols(s for name, s in module.symbols.items() if name in read))
+    read = only(module, roots)
+    result = optimize(read)
     for name, symbol in result.symbols.items():
         in_doubt = symbol.kind == "alias" or name in used_variables
         if in_doubt and symbol.defined and not symbol.is_local and name not in result.users:
             return None
-    unread = {name: symbol for name, symbol in module.symbols.items() if name not in read}
+    unread = {name: symbol for name, symbol in module.symbols.items() if name not in read.symbols}
     return replace(module, symbols={**unread, **result.symbols}, comdats={**module.comdats, **result.comdats})

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Literal
 
 from ..ir.optimizer import Optimizer
 from ..ir.reader import Unit
@@ -19,7 +20,6 @@ from ..passes.llvm_link import link_builtin, llvm_link
 from ..passes.lto import lto_link
 from ..passes.object_link import always_inline, object_link
 from ..passes.rename import separate_locals
-from ..passes.thinlto import thin_link
 from ..policy.policies import Stage
 from ..policy.predicates import Context
 from ..versions import RELEASES
@@ -31,6 +31,8 @@ OPTIMIZER = "the optimizer"
 _LINKS = {"llvm-link": llvm_link, "lto-link": lto_link, "object-link": object_link}
 _VIRTUAL_FUNCTION_ELIM = "Virtual Function Elim"
 
+Depth = Literal["needs", "symbols", "bodies"]
+"""What must be known of a large module's dead code: nothing, each symbol's fate, or what it refers to as well."""
 Step = Callable[[Module], tuple[Module, list[Decision]]]
 
 
@@ -93,14 +95,11 @@ class Simulation:
 class Simulator:
     """Simulates builds of one link. They share its parse, and their stages up to Internalize."""
 
-    def __init__(
-        self, link: Link, options: Options, builds: Sequence[Build], needs: Set[str], *, whole: bool = False
-    ) -> None:
-        """`needs` is for the host-referenced predicate. `whole` reads dead functions too."""
+    def __init__(self, link: Link, options: Options, builds: Sequence[Build], needs: Set[str], depth: Depth) -> None:
         self._link = link
         self._builds = builds
         self._needs = needs
-        self._whole = whole
+        self._depth = depth
         self._release = RELEASES[options.llvm]
         self._optimizer = Optimizer(options.opt_level, link.arch, options.limits)
         self._states: dict[tuple[Stage, ...], _State] = {}
@@ -142,7 +141,10 @@ class Simulator:
         def read(unit: Unit) -> Module:
             if self._read is None or not unit.outline.partial:
                 return unit.whole()
-            return unit.reachable_from(pruning.closure(unit.outline, self._read), probe=probe)
+            module = unit.reachable_from(pruning.closure(unit.outline, self._read), probe=probe)
+            if self._depth == "symbols" or not module.partial:
+                return module
+            return pruning.only(module, {*self._read, *self._needs, *("\x01" + name for name in self._needs)})
 
         state = _State(tuple(read(ir.unit) for ir in self._link.taken))
         for library in self._link.builtins:
@@ -157,7 +159,7 @@ class Simulator:
     def _read(self) -> set[str] | None:
         """Names from which all that any of the builds can keep is reachable; None if all code matters."""
         outlines = self._link.outlines
-        if self._whole or self._link.builtins or not any(module.partial for module in outlines):
+        if self._depth == "bodies" or self._link.builtins or not any(module.partial for module in outlines):
             return None
         if any(module.flags.get(_VIRTUAL_FUNCTION_ELIM) or "openmp" in module.flags for module in outlines):
             return None
@@ -200,6 +202,8 @@ class Simulator:
         if stage == "internalize":
             return replace(state, at_pass=state.modules).each(lambda m: self._internalize(m, build)).each(dce)
         if stage == "thin-link":
+            from ..passes.thinlto import thin_link
+
             state = state.then(*thin_link(state.modules, summarize))
             return state.each(_optimized(optimizer.openmp_only)) if optimizer else state
         if optimizer is None:

@@ -21,7 +21,7 @@ from .builds import Build
 from .effects import effect_of
 from .losses import Loss, ObservedLosses, SimulatedLosses
 from .project import Project
-from .simulator import Simulation, Simulator
+from .simulator import Depth, Simulation, Simulator
 from .subjects import Subject
 from .uses import used_by_code
 
@@ -84,7 +84,7 @@ def judge_finished(project: Project, subject: Subject, image: NativeImage, *, sy
 def judge(project: Project, subject: Subject, *, symbols: bool = False) -> Verdict:
     if isinstance(subject.code, NativeImage):
         return judge_finished(project, subject, subject.code, symbols=symbols)
-    link = LinkJudge(project, subject)
+    link = LinkJudge(project, subject, depth="symbols" if symbols else "needs")
     [build] = link.builds
     return (None if symbols else link.surely_clean(build)) or link.judge(link.simulator.run(build), symbols=symbols)
 
@@ -98,7 +98,7 @@ class LinkJudge:
         subject: Subject,
         policies: Sequence[str | None] = (None,),
         *,
-        whole: bool = False,
+        depth: Depth = "symbols",
     ) -> None:
         self._project = project
         self._subject = subject
@@ -109,9 +109,8 @@ class LinkJudge:
         self._names = {need.symbol for need in self.needs}
         # Whether these are needs, or findings, depends on code that a policy might delete.
         self._depends_on_code = bool(any(map(_is_probe, self.needs)) or hazards.twins(link.outlines, self.needs))
-        self.simulator = Simulator(
-            link, project.options, self.builds, self._names, whole=whole or self._depends_on_code
-        )
+        depth = "bodies" if self._depends_on_code else depth
+        self.simulator = Simulator(link, project.options, self.builds, self._names, depth)
 
     def surely_clean(self, build: Build) -> Verdict | None:
         """The verdict, if the symbol tables alone prove that there is nothing to report."""

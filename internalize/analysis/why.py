@@ -51,7 +51,7 @@ def _stories(project: Project, matches: Callable[[str], bool], subject: Subject)
     if not isinstance(subject.code, Link):
         verdict = judge_finished(project, subject, subject.code, symbols=True)
         return verdict, list(_outlines(verdict, matches))
-    judge = LinkJudge(project, subject, whole=True)
+    judge = LinkJudge(project, subject, depth="bodies")
     simulation = judge.simulator.run(judge.builds[0])
     verdict = judge.judge(simulation, symbols=True)
     stories = list(_outlines(verdict, matches))

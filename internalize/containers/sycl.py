@@ -17,8 +17,6 @@ from .budget import Budget
 from .memory import Memory
 from .reader import Bytes, Part, map_beside, map_file
 
-FILE_TABLE = re.compile(r"\s*\[((?:\w+\|)*Code(?:\|\w+)*)\][ \t]*(?:\n|\Z)")
-
 _TRIPLES = {"amdgcn": "amdgcn-amd-amdhsa", "nvptx64": "nvptx64-nvidia-cuda"}
 # By version: the size of an image's record, and the offset of its image pointer.
 _IMAGE_LAYOUTS = {1: (96, 48), 2: (96, 48), 3: (80, 32)}

@@ -11,7 +11,7 @@ from typing import Literal
 from ..errors import InputError, LimitError
 from ..model import Origin
 from ..textio import decode_text, encoding_of
-from . import archive, bitcode, bundle, compressed, elf, fatbin, offload_binary, sycl
+from . import archive, bitcode, bundle, compressed, elf, fatbin, offload_binary
 from .budget import Budget
 from .reader import Bytes, Part, part_of
 
@@ -35,6 +35,7 @@ _IR_LINE = r"""[ \t]*(?:target\s+(?:triple|datalayout)\s*=|source_filename\s*=|d
 _IR = re.compile("^" + _IR_LINE, re.M | re.X)
 _IR_AT_ONCE = re.compile(r"(?:[ \t]*(?:;[^\n]*)?\n)*+" + _IR_LINE, re.X)
 _PTX = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*+\.version\s", re.S)
+_FILE_TABLE = re.compile(r"\s*\[((?:\w+\|)*Code(?:\|\w+)*)\][ \t]*(?:\n|\Z)")
 _SNIFFED = 1 << 16
 
 
@@ -108,7 +109,7 @@ def is_recognised(data: Bytes) -> bool:
     if data.head(32).startswith(_MAGICS):
         return True
     text = _sniff(data)
-    starts = (_IR_AT_ONCE, _PTX, sycl.FILE_TABLE)
+    starts = (_IR_AT_ONCE, _PTX, _FILE_TABLE)
     return any(start.match(text) for start in starts) or bool(bundle.TEXT_START.match(text.lstrip("\n")))
 
 
@@ -235,7 +236,9 @@ class Unpacker:
         elif bundle.TEXT_START.match(head.lstrip()):
             parts = bundle.read_text(decode_text(data.all(), data.origin), data)
             yield from self.parts(parts, place.scoped(str(place.origin)))
-        elif sycl.FILE_TABLE.match(head):
+        elif _FILE_TABLE.match(head):
+            from . import sycl
+
             yield from self.parts(sycl.file_table(decode_text(data.all(), data.origin), data), place, linked=True)
         elif _IR.search(head) or (data.size > _SNIFFED and head.lstrip().startswith(";")):
             yield Payload("ir", data, place)

@@ -18,6 +18,10 @@ from .scanner import scan
 LARGE_BITCODE = 1 << 20
 """From this size on, function bodies are read only when a verdict needs them."""
 
+Input = tuple[str, bytes | str]
+"""A name, and bitcode or text."""
+
+_BATCH_FILES, _BATCH_BYTES = 16, 1 << 18
 _UPGRADED_KERNEL = re.compile(r"^(define [\w ]*?)ptx_kernel ", re.M)
 
 
@@ -81,19 +85,45 @@ class Unit:
         llvm.run_passes(module, ["globaldce"])
 
 
-def read_all(inputs: Sequence[tuple[str, bytes | str]], limits: Limits, jobs: int) -> Iterator[Unit | InputError]:
-    """Reads each (name, bitcode or text) in a worker of its own, so that one bad file spoils no other."""
+def read_all(inputs: Sequence[Input], limits: Limits, jobs: int) -> Iterator[Unit | InputError]:
+    """Small files share a worker. If it dies, each gets its own, so that one bad file spoils no other."""
     if inputs:
         llvm.load()
-    tasks = [Task(name, partial(_print_outline, ir, name)) for name, ir in inputs]
-    for (name, ir), result in zip(inputs, run_all(tasks, limits, jobs), strict=True):
+    batches = list(_batches(inputs))
+    tasks = [Task(batch[0][0], partial(_print_outlines, batch)) for batch in batches]
+    for batch, results in zip(batches, run_all(tasks, limits, jobs), strict=True):
+        if isinstance(results, InputError) and len(batch) > 1:
+            yield from (unit for alone in batch for unit in read_all([alone], limits, 1))
+            continue
+        for (name, ir), result in zip(batch, [results] if isinstance(results, InputError) else results, strict=True):
+            try:
+                if isinstance(result, InputError):
+                    raise result
+                text, is_partial = result
+                yield Unit(replace(scan(text, name), partial=is_partial), ir, limits)
+            except InputError as error:
+                yield error
+
+
+def _batches(inputs: Sequence[Input]) -> Iterator[list[Input]]:
+    batch: list[Input] = []
+    for item in inputs:
+        if batch and (len(batch) == _BATCH_FILES or sum(len(ir) for _, ir in (*batch, item)) > _BATCH_BYTES):
+            yield batch
+            batch = []
+        batch.append(item)
+    if batch:
+        yield batch
+
+
+def _print_outlines(batch: Sequence[Input]) -> list[tuple[str, bool] | InputError]:
+    results: list[tuple[str, bool] | InputError] = []
+    for name, ir in batch:
         try:
-            if isinstance(result, InputError):
-                raise result
-            text, is_partial = result
-            yield Unit(replace(scan(text, name), partial=is_partial), ir, limits)
+            results.append(_print_outline(ir, name))
         except InputError as error:
-            yield error
+            results.append(error)
+    return results
 
 
 def _print_outline(ir: bytes | str, origin: str) -> tuple[str, bool]:
