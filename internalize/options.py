@@ -24,7 +24,7 @@ class Limits:
     max_count: int = 1_000_000
     """Members, entries and images in one file, in all."""
     timeout: int = 1800
-    """Seconds for one LLVM worker."""
+    """Seconds for one worker."""
     max_memory: int = 0
     """Bytes of address space for one LLVM worker; 0 leaves it to the system."""
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 _FAMILIES = {"amdgcn": "amdgpu", "r600": "amdgpu", "nvptx": "nvptx", "spir": "spir"}
@@ -19,6 +20,7 @@ _GENERIC = {
 _SM = re.compile(r"(?:sm|compute)_(\d{1,4})([af]?)")
 
 
+@lru_cache(maxsize=64)
 def family(triple: str) -> str:
     """amdgpu, nvptx, spir or cpu; empty without a triple."""
     for prefix, name in _FAMILIES.items():

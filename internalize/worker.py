@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import faulthandler
 import gc
@@ -14,6 +13,7 @@ import signal
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, NoReturn, TypeVar, cast
 
@@ -22,7 +22,7 @@ from .options import Limits
 
 T = TypeVar("T")
 _PR_SET_PDEATHSIG = 1
-_BAD_INPUT = "damaged or invalid IR"
+_BAD_INPUT = "damaged or invalid IR: LLVM stopped"
 _STDERR_KEPT = 1 << 16
 
 
@@ -31,7 +31,7 @@ class Task(NamedTuple, Generic[T]):
     """What to blame if the worker dies."""
     run: Callable[[], T]
     on_crash: str = _BAD_INPUT
-    """What it most likely means if LLVM aborts."""
+    """What it most likely means if the worker crashes."""
 
 
 @dataclass
@@ -54,27 +54,52 @@ def isolated(origin: str, run: Callable[[], T], limits: Limits, on_crash: str = 
 
 def run_all(tasks: Iterable[Task[T]], limits: Limits, jobs: int) -> Iterator[T | InputError]:
     """Each task's result or its failure, in order, from at most `jobs` workers at a time."""
-    waiting = iter(tasks)
-    started: deque[_Child] = deque()
-    with selectors.DefaultSelector() as selector:
-        try:
-            while True:
-                while sum(bool(c.open_fds) for c in started) < jobs and (task := next(waiting, None)):
-                    started.append(child := _start(task, limits))
-                    for fd in child.open_fds:
-                        selector.register(fd, selectors.EVENT_READ, child)
-                if not started:
-                    return
-                if started[0].open_fds:
-                    _receive(selector)
-                else:
-                    yield cast("T | InputError", _finish(started.popleft(), limits))
-        finally:
-            for child in started:
-                os.kill(child.pid, signal.SIGKILL)
-                os.waitpid(child.pid, 0)
-                for fd in child.open_fds:
-                    os.close(fd)
+    with closing(Pool[T](limits, jobs)) as pool:
+        for task in tasks:
+            pool.start(task)
+            while pool.has_result():
+                yield pool.next_result()
+        while pool:
+            yield pool.next_result()
+
+
+class Pool(Generic[T]):
+    """Workers that run while the caller goes on. Closing it ends those that are left."""
+
+    def __init__(self, limits: Limits, jobs: int) -> None:
+        self.jobs = jobs
+        self._limits = limits
+        self._started: deque[_Child] = deque()
+        self._selector = selectors.DefaultSelector()
+
+    def __len__(self) -> int:
+        return len(self._started)
+
+    def start(self, task: Task[T]) -> None:
+        """Waits until fewer than `jobs` are running."""
+        while sum(bool(child.open_fds) for child in self._started) >= self.jobs:
+            _receive(self._selector)
+        self._started.append(child := _start(task, self._limits))
+        for fd in child.open_fds:
+            self._selector.register(fd, selectors.EVENT_READ, child)
+
+    def has_result(self) -> bool:
+        return bool(self._started) and not self._started[0].open_fds
+
+    def next_result(self) -> T | InputError:
+        """Waits for the oldest task."""
+        while self._started[0].open_fds:
+            _receive(self._selector)
+        return cast("T | InputError", _finish(self._started.popleft(), self._limits))
+
+    def close(self) -> None:
+        for child in self._started:
+            os.kill(child.pid, signal.SIGKILL)
+            os.waitpid(child.pid, 0)
+            for fd in child.open_fds:
+                os.close(fd)
+        self._started.clear()
+        self._selector.close()
 
 
 def _start(task: Task[T], limits: Limits) -> _Child:
@@ -130,7 +155,7 @@ def _confine(limits: Limits, parent: int) -> None:
     signal.alarm(limits.timeout)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if limits.max_memory:
-        with contextlib.suppress(ValueError):  # A tighter limit is already in force.
+        with suppress(ValueError):  # A tighter limit is already in force.
             resource.setrlimit(resource.RLIMIT_AS, (limits.max_memory, limits.max_memory))
 
 
@@ -161,12 +186,12 @@ def _finish(child: _Child, limits: Limits) -> object:
 def _cause_of_death(status: int, child: _Child, limits: Limits) -> str:
     stderr = child.stderr
     if status == -signal.SIGALRM:
-        return f"the LLVM worker did not finish in {limits.timeout} s (raise --timeout)"
+        return f"the worker did not finish in {limits.timeout} s (raise --timeout)"
     if any(sign in stderr for sign in (b"out of memory", b"bad_alloc", b"cannot allocate memory")):
-        return "the LLVM worker ran out of memory; the input is damaged or too large (see --max-memory)"
+        return "the worker ran out of memory; the input is damaged or too large (see --max-memory)"
     if status == -signal.SIGKILL:
-        return "the LLVM worker was killed, probably for lack of memory"
+        return "the worker was killed, probably for lack of memory"
     lines = [line.strip() for line in stderr.decode(errors="replace").splitlines() if line.strip()]
     said = "; ".join(dict.fromkeys(lines[:1] + lines[-1:]))[:400]
     how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-    return f"{child.on_crash}: LLVM stopped ({how})" + (f": {said}" if said else "")
+    return f"{child.on_crash} ({how})" + (f": {said}" if said else "")

@@ -54,5 +54,5 @@ def apply(project: Project, output: PathLike | None, keep_file: PathLike | None)
     for file, contents in files.items():
         write_atomically(file, contents)
     # Without a module to write, what the chosen policy would lose is beside the point.
-    verdict = verdict if output is not None else replace(verdict, findings=())
+    verdict = verdict if output is not None else verdict._replace(findings=())
     return replace(summarize(project, "apply", [verdict]), written=tuple(targets))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from ..errors import InputError
@@ -62,7 +61,7 @@ class Attributor:
         found = _best_fit(self._simulations(source), source.link, image_needs.of_finished(subject, image), lost)
         self.found |= {(subject.origin, name): attribution for name, attribution in found.items()}
         findings = (_with_cause(f, found[f.symbol], source.link) if f.symbol in found else f for f in verdict.findings)
-        return replace(verdict, findings=tuple(findings))
+        return verdict._replace(findings=tuple(findings))
 
     def policies_losing(self, name: str) -> list[str]:
         """For a name that resolves under the chosen policy, where no finished image says what really ran."""

@@ -38,7 +38,7 @@ def _compare(project: Project, names: Sequence[str], subject: Subject) -> tuple[
         verdict = judge.judge(simulation, symbols=True)
         scores.append(_score(simulation, verdict))
         findings = tuple(finding._replace(policy=build.policy.name) for finding in verdict.findings)
-        verdicts.append(replace(verdict, findings=findings))
+        verdicts.append(verdict._replace(findings=findings))
     needed = {need.symbol for verdict in verdicts for need in verdict.image.needs or ()}
     rows = {
         score.policy: {row.name: row for row in v.image.symbols or ()}

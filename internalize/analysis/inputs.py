@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from ..containers import elf
 from ..containers.budget import Budget
@@ -30,6 +33,13 @@ from ..options import Options, PathLike
 from ..passes.archives import LinkInput, link_input
 from ..targets import family
 from ..textio import decode_text
+from ..worker import Pool
+from .background import Background, attempt
+
+if TYPE_CHECKING:
+    from ..needs.host_elf import HostLookups
+
+_LARGE_HOST_CODE = 4 << 20
 
 
 @dataclass(eq=False)
@@ -77,13 +87,16 @@ class Inputs:
 
 def load(paths: Sequence[PathLike], options: Options, *, keep_data: bool = False) -> Inputs:
     """`keep_data` holds on to each image's bytes, which a check has no use for."""
-    return _Loader(options, keep_data).load(paths)
+    # The cap on address space is for LLVM. These workers inherit mapped files of any size.
+    with closing(Pool[Any](replace(options.limits, max_memory=0), options.jobs)) as pool:
+        return _Loader(options, keep_data, pool).load(paths)
 
 
 class _Loader:
-    def __init__(self, options: Options, keep_data: bool) -> None:
+    def __init__(self, options: Options, keep_data: bool, pool: Pool[Any]) -> None:
         self._options = options
         self._keep_data = keep_data
+        self._background = Background(pool, self._take_image, keep_data=keep_data)
         self._inputs = Inputs()
         self._unread: list[tuple[Payload, bytes | str, Unpacker]] = []
         self._undecided: list[DeviceIR] = []
@@ -98,8 +111,10 @@ class _Loader:
             self._options.progress(f"reading {data.origin}")
             unpacker = Unpacker(Budget(self._options.limits), inputs.files)
             self._take(unpacker.unpack(data, Place(data.origin)), Place(data.origin), unpacker)
+        self._background.finish()
         while self._unread:  # Host IR can embed more IR.
             self._read_ir()
+            self._background.finish()
         # IR for a CPU that shows no sign of offloading is device code only if nothing else is.
         if inputs.ir or inputs.finished:
             inputs.hosts += (self._host_of(ir.unit.outline, ir.place) for ir in self._undecided)
@@ -131,29 +146,47 @@ class _Loader:
             ir = data.all() if payload.format == "bitcode" else decode_text(data.all(), data.origin)
             self._unread.append((payload, ir, unpacker))
         else:
-            from ..native.read import read_native
-
             self._options.progress(f"reading {data.origin}")
-            kept = data if self._keep_data else None
-            self._inputs.finished.append(FinishedCode(read_native(payload), payload.place, kept))
+            self._background.add_image(payload)
+
+    def _take_image(self, image: NativeImage | InputError, place: Place, data: Bytes | None) -> None:
+        if isinstance(image, InputError):
+            self._inputs.damage.append(Damage(image, place))
+        else:
+            self._inputs.finished.append(FinishedCode(image, place, data))
 
     def _add_host_elf(self, file: elf.Elf, place: Place, unpacker: Unpacker) -> None:
-        from ..containers import sycl
         from ..needs.host_elf import host_lookups
 
         host = HostCode(place, has_debug_info=any(section.name == ".debug_info" for section in file.sections))
         self._inputs.hosts.append(host)
         if file.e_type == elf.ET_REL:
             host.table = _symbol_table(file, lazy=bool(place.member))
-        lookups = host_lookups(file)
+        read, take = partial(host_lookups, file), partial(self._take_lookups, host, file, unpacker)
+        if sum(s.sh_size for s in file.sections if s.sh_flags & elf.SHF_EXECINSTR) >= _LARGE_HOST_CODE:
+            self._background.submit(file.data.origin, read, take)
+        else:
+            take(attempt(file.data.origin, read))
+
+    def _take_lookups(
+        self, host: HostCode, file: elf.Elf, unpacker: Unpacker, lookups: HostLookups | InputError | None
+    ) -> None:
+        place = host.place
+        if isinstance(lookups, InputError):
+            self._inputs.damage.append(Damage(lookups, place))
+            return
         if lookups:
             self._offloading_hosts.add(str(place.origin))
             host.needs, host.unpaired = lookups.needs, lookups.unpaired
             self._inputs.damage += (Damage(error, place) for error in lookups.problems)
-            parts = (p for at in lookups.sycl_descriptors for p in sycl.images(lookups.memory, at, unpacker.budget))
+        if lookups and lookups.sycl_descriptors:
+            from ..containers import sycl
+
+            parts = sycl.images(file, lookups.sycl_descriptors, unpacker.budget)
             self._take(unpacker.parts(parts, place.scoped(str(place.origin)), linked=True), place, unpacker)
-        if any(map(is_sycl_image_section, file.sections)) and not (lookups and lookups.sycl_descriptors):
-            raise file.data.error("it holds SYCL images, but their descriptor cannot be found")
+        elif any(map(is_sycl_image_section, file.sections)):
+            error = file.data.error("it holds SYCL images, but their descriptor cannot be found")
+            self._inputs.damage.append(Damage(error, place))
 
     def _read_ir(self) -> None:
         batch, self._unread = self._unread, []
@@ -197,7 +230,7 @@ class _Loader:
             else:
                 host.needs.append(need._replace(scope=scope))
         for name in _embedded(module):
-            inner = replace(place, role="", triple="", arch="").scoped(scope).enter("@" + name)
+            inner = place._replace(role="", triple="", arch="").scoped(scope).enter("@" + name)
             data = Bytes(constants.byte_array(module.symbols[name]) or b"", inner.origin)
             self._take(unpacker.unpack(data, inner), inner, unpacker)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ..ir.optimizer import Optimizer
 from ..ir.reader import Unit
@@ -36,15 +36,14 @@ Depth = Literal["needs", "symbols", "bodies"]
 Step = Callable[[Module], tuple[Module, list[Decision]]]
 
 
-@dataclass(frozen=True)
-class _State:
+class _State(NamedTuple):
     modules: tuple[Module, ...]
     decisions: tuple[Decision, ...] = ()
     at_pass: tuple[Module, ...] = ()
     at_link: tuple[Module, ...] = ()
 
     def then(self, modules: Iterable[Module], decisions: Iterable[Decision]) -> _State:
-        return replace(self, modules=tuple(modules), decisions=self.decisions + tuple(decisions))
+        return self._replace(modules=tuple(modules), decisions=self.decisions + tuple(decisions))
 
     def each(self, step: Step) -> _State:
         results = [step(module) for module in self.modules]
@@ -149,7 +148,7 @@ class Simulator:
         state = _State(tuple(read(ir.unit) for ir in self._link.taken))
         for library in self._link.builtins:
             state = state.each(partial(self._link_builtin, library.whole()))
-        return replace(state, modules=tuple(separate_locals(state.modules)))
+        return state._replace(modules=tuple(separate_locals(state.modules)))
 
     def _link_builtin(self, library: Module, unit: Module) -> tuple[Module, list[Decision]]:
         unit, library = separate_locals([unit, library])
@@ -193,14 +192,14 @@ class Simulator:
             return global_dce.global_dce(module)
 
         if stage.endswith("-link") and not state.at_link:
-            state = replace(state, at_link=state.modules)
+            state = state._replace(at_link=state.modules)
         if stage == "object-link" and len(state.modules) > 1:
             state = state.each(partial(always_inline, summarize=summarize))
         if stage in _LINKS:
             linked, decisions = _LINKS[stage](state.modules, self._link.name)
             return state.then([linked], decisions)
         if stage == "internalize":
-            return replace(state, at_pass=state.modules).each(lambda m: self._internalize(m, build)).each(dce)
+            return state._replace(at_pass=state.modules).each(lambda m: self._internalize(m, build)).each(dce)
         if stage == "thin-link":
             from ..passes.thinlto import thin_link
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from ..errors import InputError
 from ..model import STRUCTOR_LISTS, Need
@@ -26,8 +27,7 @@ from .subjects import Subject
 from .uses import used_by_code
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     image: Image
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()

@@ -215,4 +215,4 @@ def _add_resources(group: Any) -> None:
     add("--max-count", type=count, metavar="N", help="members and images in one file; default 1000000")
     add("--max-decompressed", type=size, metavar="SIZE", help="from one file; default 32G")
     add("--max-memory", type=size, metavar="SIZE", help="for one LLVM worker; default: no limit")
-    add("--timeout", type=count, metavar="SECONDS", help="for one LLVM worker; default 1800")
+    add("--timeout", type=count, metavar="SECONDS", help="for one worker; default 1800")

@@ -71,11 +71,13 @@ class Elf:
         # With 65,280 sections or more, the first header holds the real numbers.
         first = data.unpack(_SECTION, table, "the section header table")
         rows = list(data.records(_SECTION, table, count or first[5], "the section header table"))
-        self.sections = [Section(number, "", *row[1:]) for number, row in enumerate(rows)]
-        strings = self.contents(self.section_at(first[6] if names == SHN_XINDEX else names))
+        names = first[6] if names == SHN_XINDEX else names
+        if names >= len(rows):
+            raise data.error(f"damaged: there is no section {names}")
+        strings = self.contents(Section(names, "", *rows[names][1:]))
         self.sections = [
-            section._replace(name=strings.string(row[0], "a section's name"))
-            for section, row in zip(self.sections, rows, strict=True)
+            _new(Section, (number, strings.string(row[0], "a section's name"), *row[1:]))
+            for number, row in enumerate(rows)
         ]
 
     def section_at(self, number: int) -> Section:

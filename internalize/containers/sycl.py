@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..errors import InputError
 from ..model import Origin
 from ..names import decode
 from ..textio import decode_text
 from .budget import Budget
+from .elf import Elf
 from .memory import Memory
 from .reader import Bytes, Part, map_beside, map_file
 
@@ -28,7 +29,13 @@ _BASE64 = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 Properties = dict[str, dict[str, bytes]]
 
 
-def images(memory: Memory, descriptor: int, budget: Budget) -> Iterator[Part]:
+def images(file: Elf, descriptors: Iterable[int], budget: Budget) -> Iterator[Part]:
+    memory = Memory(file)
+    for descriptor in descriptors:
+        yield from _registered(memory, descriptor, budget)
+
+
+def _registered(memory: Memory, descriptor: int, budget: Budget) -> Iterator[Part]:
     """The images that one call to __sycl_register_lib registers."""
     data = memory.file.data
     version, count = memory.at(descriptor, "the SYCL descriptor").unpack("HH", 0, "the SYCL descriptor")

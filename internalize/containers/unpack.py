@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from ..errors import InputError, LimitError
 from ..model import Origin
@@ -39,8 +38,7 @@ _FILE_TABLE = re.compile(r"\s*\[((?:\w+\|)*Code(?:\|\w+)*)\][ \t]*(?:\n|\Z)")
 _SNIFFED = 1 << 16
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """Where some bytes are, and what the containers around them say."""
 
     origin: Origin
@@ -61,21 +59,19 @@ class Place:
     variables: tuple[str, ...] = ()
 
     def enter(self, name: str) -> Place:
-        return replace(self, origin=self.origin / name if name else self.origin, depth=self.depth + 1)
+        return self._replace(origin=self.origin / name if name else self.origin, depth=self.depth + 1)
 
     def scoped(self, scope: str) -> Place:
-        return replace(self, scopes=(*self.scopes, scope))
+        return self._replace(scopes=(*self.scopes, scope))
 
 
-@dataclass(frozen=True)
-class Payload:
+class Payload(NamedTuple):
     format: Format
     data: Bytes
     place: Place
 
 
-@dataclass(frozen=True)
-class Damage:
+class Damage(NamedTuple):
     error: InputError
     place: Place
 
@@ -141,10 +137,9 @@ class Unpacker:
             seen[part.name] += 1
             inner = place.enter(part.name if seen[part.name] == 1 else f"{part.name} #{seen[part.name]}")
             if part.is_host:
-                inner = replace(inner, role="host")
+                inner = inner._replace(role="host")
             elif part.triple or part.language:
-                inner = replace(
-                    inner,
+                inner = inner._replace(
                     role="device",
                     triple=part.triple or place.triple,
                     arch=part.arch or place.arch,
@@ -189,13 +184,13 @@ class Unpacker:
             modules, size = bitcode.modules(blob, self.budget) if magic == bitcode.MAGIC else ([], 0)
             parts, size = ([], size) if modules else _READERS[magic](blob, self.budget)
             at = data.skip_padding(at + size)
-            inner = place if number == 1 and at == data.size else replace(place, origin=place.origin / f"#{number}")
+            inner = place if number == 1 and at == data.size else place._replace(origin=place.origin / f"#{number}")
             if host:
                 inner = inner.scoped(blob_scope(host.origin, blob.start - host.start))
             elif any(part.is_host for part in parts):
                 inner = inner.scoped(str(inner.origin))
             if magic == offload_binary.MAGIC:
-                inner = replace(inner, driver=place.driver or "linker-wrapper")
+                inner = inner._replace(driver=place.driver or "linker-wrapper")
             for index, module in enumerate(modules, 1):
                 yield Payload("bitcode", module, inner.enter(f"module {index}" if len(modules) > 1 else ""))
             yield from self.parts(parts, inner)
@@ -204,7 +199,7 @@ class Unpacker:
     def _archive(self, data: Bytes, place: Place) -> Found:
         for name, body, *_ in archive.members(data, self.budget):
             inner = place.enter(name)
-            inner = replace(inner, member=str(inner.origin))
+            inner = inner._replace(member=str(inner.origin))
             if isinstance(body, InputError):
                 yield Damage(body, inner)
             elif is_recognised(body) or name.endswith((".o", ".bc")):
@@ -216,7 +211,7 @@ class Unpacker:
         yield Payload("elf" if is_device else "host-elf", data, place)
         place = place.scoped(str(place.origin))
         if file.e_type != elf.ET_REL:
-            place = replace(place, link=str(place.origin))
+            place = place._replace(link=str(place.origin))
         entries = []
         for section in file.sections:
             if section.name.startswith(_BUNDLE_SECTION) and not is_sycl_image_section(section):
@@ -227,7 +222,7 @@ class Unpacker:
                     raise data.error(f"{section.name} has no contents here, as in a file of debug symbols")
                 yield from self.unpack(file.contents(section), place.enter(section.name), data)
         # The host's entry is a placeholder: the host code is this object itself.
-        yield from self.parts((part for part in entries if not part.is_host), replace(place, driver="bundler"))
+        yield from self.parts((part for part in entries if not part.is_host), place._replace(driver="bundler"))
 
     def _text(self, data: Bytes, place: Place) -> Found:
         head = _sniff(data)

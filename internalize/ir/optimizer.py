@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from ..errors import InputError
 from ..model import Module
@@ -49,12 +50,11 @@ _LTO_BEFORE_INLINING = (
     "globaldce", "function-attrs", "argpromotion", "sroa", "ipsccp", "rpo-function-attrs", "globalopt",
     "sroa", "constmerge", "deadargelim", "instcombine", "aggressive-instcombine",
 )  # fmt: skip
-_CRASHED = "the optimizer crashed on this IR, as a real build may"
+_CRASHED = "the optimizer crashed on this IR, as a real build may: LLVM stopped"
 _LTO_AFTER_INLINING = ("globalopt", "globaldce", "argpromotion")
 
 
-@dataclass(frozen=True)
-class Optimizer:
+class Optimizer(NamedTuple):
     """Each method returns the module after one stretch of a real pipeline at -O`level`."""
 
     level: int

@@ -20,7 +20,6 @@ _OLD_ENTRY, _NEW_ENTRY = 32, 56
 
 @dataclass
 class HostLookups:
-    memory: Memory
     needs: list[Need] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)
     sycl_descriptors: list[int] = field(default_factory=list)
@@ -35,17 +34,16 @@ def host_lookups(file: Elf) -> HostLookups | None:
     registers = any(table.find(sign) >= 0 for table in strings for sign in _SIGNS)
     if not registers and not _has_entry_table(file):
         return None
-    found = HostLookups(Memory(file))
-    for section in found.memory.sections:
+    found, memory = HostLookups(), Memory(file)
+    for section in memory.sections:
         if ENTRY_SECTION.fullmatch(section.name):
-            _read_entries(found, section)
+            _read_entries(found, memory, section)
     if registers:
-        _read_calls(found)
+        _read_calls(found, memory)
     return found
 
 
-def _read_entries(found: HostLookups, section: Section) -> None:
-    memory = found.memory
+def _read_entries(found: HostLookups, memory: Memory, section: Section) -> None:
     data = memory.file.contents(section)
     origin = str(data.origin)
     # The first word cannot tell the layouts apart here: before relocation it is zero in both.
@@ -66,10 +64,9 @@ def _read_entries(found: HostLookups, section: Section) -> None:
             found.needs.append(need._replace(scope=origin))
 
 
-def _read_calls(found: HostLookups) -> None:
+def _read_calls(found: HostLookups, memory: Memory) -> None:
     from .call_sites import CallFinder
 
-    memory = found.memory
     data = memory.file.data
     origin = str(data.origin)
     functions = {}

@@ -1,0 +1,47 @@
+"""Finished code and host code that are read in workers."""
+
+import errno
+import os
+import signal
+
+import pytest
+
+from internalize.analysis import background, inputs
+
+from .support.paths import FIXTURES, HIP
+
+BINARIES = [HIP / "broken", FIXTURES / "cuda-basic", FIXTURES / "sycl"]
+
+
+def fork_for_everything(monkeypatch):
+    monkeypatch.setattr(inputs, "_LARGE_HOST_CODE", 0)
+    monkeypatch.setattr(background, "_BATCH_IMAGES", 1)
+    monkeypatch.setattr(background, "_MOST_PENDING", 3)
+
+
+@pytest.mark.parametrize("path", BINARIES, ids=lambda path: path.name)
+def test_workers_change_no_answer(cli, monkeypatch, path):
+    alone = cli("check -j 1", path).json
+    fork_for_everything(monkeypatch)
+    assert alone["images"]
+    assert cli("check -j 3", path).json == alone
+
+
+@pytest.mark.parametrize("reader", ["native.read.read_native", "needs.host_elf.host_lookups"])
+def test_a_worker_that_dies_is_a_named_problem(cli, monkeypatch, reader):
+    fork_for_everything(monkeypatch)
+    monkeypatch.setattr(f"internalize.{reader}", lambda _: os.kill(os.getpid(), signal.SIGBUS))
+    run = cli("check -j 2", HIP / "app")
+    assert run.code == 3
+    assert "hip-basic/app" in run.err
+    assert "the worker that read it stopped (Bus error)" in run.err
+
+
+def test_finished_code_is_read_where_no_process_can_be_started(cli, monkeypatch):
+    def refuse():
+        raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN))
+
+    alone = cli("check -j 1", HIP / "broken").json
+    fork_for_everything(monkeypatch)
+    monkeypatch.setattr(os, "fork", refuse)
+    assert cli("check -j 2", HIP / "broken").json == alone
