@@ -21,10 +21,13 @@ def fork_for_everything(monkeypatch):
 
 @pytest.mark.parametrize("path", BINARIES, ids=lambda path: path.name)
 def test_workers_change_no_answer(cli, monkeypatch, path):
-    alone = cli("check -j 1", path).json
+    plain = cli("check -j 1", path)
     fork_for_everything(monkeypatch)
-    assert alone["images"]
-    assert cli("check -j 3", path).json == alone
+    forked = cli("check -j 3", path)
+    assert forked.out == cli("check -j 1", path).out
+    assert plain.json["images"]
+    for key in ("images", "findings", "problems"):
+        assert sorted(forked.json[key], key=str) == sorted(plain.json[key], key=str)
 
 
 @pytest.mark.parametrize("reader", ["native.read.read_native", "needs.host_elf.host_lookups"])
