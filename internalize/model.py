@@ -136,6 +136,7 @@ class Summary(NamedTuple):
 
     noinline: bool = False
     alwaysinline: bool = False
+    inline_asm: bool = False
     calls: frozenset[str] = frozenset()
     loads: frozenset[str] = frozenset()
     stores: frozenset[str] = frozenset()

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 from ..ir.optimizer import Optimizer
 from ..ir.reader import Unit
 from ..ir.summary import summarize
+from ..ir.writer import zero_initialized
 from ..model import Decision, Module, Symbol
 from ..native.image import NativeImage
 from ..native.predicted import predict
@@ -203,7 +204,7 @@ class Simulator:
         if stage == "thin-link":
             from ..passes.thinlto import thin_link
 
-            state = state.then(*thin_link(state.modules, summarize))
+            state = state.then(*thin_link(state.modules, summarize, zero_initialized))
             return state.each(_optimized(optimizer.openmp_only)) if optimizer else state
         if optimizer is None:
             return state if stage == "simplify" else state.each(dce)

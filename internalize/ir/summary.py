@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 from ..model import Source, Summary, Symbol
@@ -11,6 +12,8 @@ from .syntax import NAME, STRING, end_of_group, end_of_operand, globals_in, pars
 _GROUP = re.compile(r"^attributes (#\d+) = \{(.*)\}$", re.M)
 _GROUP_USE = re.compile(r"[^#]*?(#\d+)")
 _CALLEE = re.compile(rf'(?:%\S+ = )?(?:\w*tail )?(?:call|invoke) [^@"]*@({NAME})\(')
+_INLINE_ASM = re.compile(r'^  (?:%\S+ = )?(?:\w*tail )?call [^@"\n]* asm ', re.M)
+_VALUE = re.compile(rf"%{NAME}")
 _LOAD = re.compile(r"%\S+ = load (?!volatile)")
 _STORE = re.compile(r"store (?!volatile)")
 
@@ -41,6 +44,19 @@ def summarize(symbol: Symbol) -> Summary:
             stores.update(globals_in(line[value_end:]))
         else:
             (loads if _LOAD.match(line) else other).update(globals_in(line))
+    if loads:
+        stores.update(_loaded_for_stores(lines))
     renames = code.renames or {}
     uses = (frozenset(renames.get(name, name) for name in names) for names in (calls, loads, stores, other))
-    return Summary("noinline" in attributes, "alwaysinline" in attributes, *uses)
+    return Summary("noinline" in attributes, "alwaysinline" in attributes, bool(_INLINE_ASM.search(code.text)), *uses)
+
+
+def _loaded_for_stores(lines: list[str]) -> Iterator[str]:
+    """LLVM walks back through all of a store's operands, so a variable whose value gets there counts as stored to."""
+    pending = [line for line in map(str.strip, lines) if _STORE.match(line)]
+    definitions = {value[0]: line for line in map(str.strip, lines) if (value := _VALUE.match(line))}
+    while pending:
+        line = pending.pop()
+        if " = load " in line:
+            yield from globals_in(line)
+        pending += (definitions.pop(value) for value in _VALUE.findall(line) if value in definitions)

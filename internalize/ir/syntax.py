@@ -98,8 +98,12 @@ def globals_in(text: str) -> list[str]:
     return [parse_name(token) for token in GLOBAL_OR_STRING.findall(text) if token]
 
 
-def initializer(text: str) -> str:
-    """The initializer in a variable's `Code.text`."""
+def initializer_span(text: str) -> slice:
+    """Where the initializer is in a variable's `Code.text`."""
     keyword = re.search(r"(?:global|constant) ", text)
     start = end_of_type(text, keyword.end()) + 1 if keyword else len(text)
-    return text[start : end_of_operand(text, start)]
+    return slice(start, end_of_operand(text, start))
+
+
+def initializer(text: str) -> str:
+    return text[initializer_span(text)]

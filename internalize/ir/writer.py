@@ -17,6 +17,7 @@ from .syntax import (
     end_of_type,
     globals_in,
     initializer,
+    initializer_span,
     operands,
     parse_name,
     quote,
@@ -54,6 +55,13 @@ def rejoined(module: Module, linked: Module) -> Module:
         return symbol._replace(kind=new.kind, code=(new.code[0]._replace(renames=stand_ins),))
 
     return module.with_symbols(graft(s, linked.symbols[n]) for n, s in module.symbols.items() if n in linked.symbols)
+
+
+def zero_initialized(variable: Symbol) -> Symbol:
+    [code] = variable.code
+    span = initializer_span(code.text)
+    text = f"{code.text[: span.start]}zeroinitializer{code.text[span.stop :]}"
+    return variable._replace(refs=(), code=(code._replace(text=text),))
 
 
 class _Part:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from ..model import LINKONCE, Decision, Module, Symbol
@@ -57,16 +57,40 @@ def live_by_summary(modules: Sequence[Module], resolution: Resolution, roots: It
     if not modules:
         return set()
     refs: dict[str, list[str]] = {}
-    live = {*roots, *(name for name in resolution.visibility if resolution.visible_outside(name))}
+    preserved = {*roots, *filter(resolution.visible_outside, resolution.prevailing)}
+    edges = Edges(modules, resolution)
+    lists = []
     for module in modules:
         for name, symbol in module.symbols.items():
-            refs.setdefault(name, []).extend(symbol.refs)
+            refs.setdefault(name, []).extend(edges.targets(symbol, symbol.refs))
             if symbol.linkage == "appending" and name.startswith("llvm."):
-                live.add(name)
-            elif symbol.kind == "function" and symbol.is_local and symbol.source_name not in resolution.prevailing:
-                # The index takes a call to a name that nothing defines for one to the local function that had it.
-                refs.setdefault(symbol.source_name, []).append(name)
-    return follow(refs, live)
+                lists.append(name)
+    return follow(refs, [*preserved, *lists]) if preserved else set(refs)
+
+
+class Edges:
+    """The index takes a call to a name that has no summary for one to the only local function that had that name."""
+
+    def __init__(self, modules: Sequence[Module], resolution: Resolution) -> None:
+        self._resolution = resolution
+        self._first: dict[str, Symbol] = {}
+        self._mistaken: dict[str, str] = {}
+        for module in modules:
+            for symbol in (symbol for symbol in module.symbols.values() if symbol.defined):
+                original = symbol.source_name
+                if self._first.setdefault(original, symbol) is not symbol:
+                    self._mistaken.pop(original, None)
+                elif symbol.name != original and module.base_object(symbol).kind == "function":
+                    self._mistaken[original] = symbol.name
+
+    def targets(self, caller: Symbol, names: Collection[str]) -> Collection[str]:
+        """The names, and the local functions that they are taken for."""
+        if not self._mistaken or not caller.defined:
+            return names
+        # The loop that changes the edges stops at the first copy of a root.
+        is_root = caller.in_symbol_table and self._resolution.visible_outside(caller.name)
+        skipped = is_root and self._first[caller.source_name] is not caller
+        return names if skipped else [*names, *filter(None, map(self._mistaken.get, names))]
 
 
 def resolution_decisions(resolution: Resolution) -> Iterable[Decision]:
