@@ -16,6 +16,7 @@ from .support import oracle, tools
 from .support.generator import generate
 
 SEEDS = {"single": 40, "levels": 12, "several": 12, "archive": 12, "builtin": 12, "thinlto": 24}
+RARE = {"two aliases share the copy of an aliasee that lost the link": ("archive", 652)}
 
 
 @tools.needs_llvm()
@@ -31,6 +32,12 @@ def test_against_the_real_tools(tmp_path, scenario, half):
         except tools.ToolError:
             continue  # LLVM itself crashes on a few of these programs.
     assert compared >= SEEDS[scenario] // 3
+
+
+@tools.needs_llvm()
+@pytest.mark.parametrize(("scenario", "seed"), RARE.values(), ids=RARE)
+def test_programs_that_turn_on_a_rare_rule(tmp_path, scenario, seed):
+    assert oracle.disagreements(scenario, seed, tmp_path) == []
 
 
 def as_bitcode(program, folder):

@@ -30,6 +30,7 @@ class Mover:
         self._source, self._lazy = source, lazy
         self._pending = list(dict.fromkeys(chosen))
         self._chosen = set(self._pending)
+        self._aliasee_copies: dict[str, str] = {}
         for name in self._pending:  # grows as references are followed
             symbol = source[name]
             if symbol.linkage == "appending":
@@ -87,10 +88,14 @@ class Mover:
             if target is None or self._should_link(target):
                 self._refer(symbol)
                 return
-            # An alias must have a definition, so it gets a copy of an aliasee that lost the link.
-            copy = self._source[target].internalized()._replace(name=self._namer.fresh(target))
-            self.symbols[symbol.name] = redirect(symbol, {target: copy.name}, {})
-            symbol = copy._replace(source_name=copy.name)
+            # An alias must have a definition, so a module's aliases share a copy of an aliasee that lost the link.
+            is_copied = target in self._aliasee_copies
+            copy = self._aliasee_copies[target] if is_copied else self._namer.fresh(target)
+            self.symbols[symbol.name] = redirect(symbol, {target: copy}, {})
+            if is_copied:
+                return
+            self._aliasee_copies[target] = copy
+            symbol = self._source[target].internalized()._replace(name=copy, source_name=copy)
 
     def _append(self, array: Symbol) -> None:
         if array.structors:
