@@ -16,10 +16,11 @@ from ..native.image import NativeImage
 from ..native.predicted import predict
 from ..options import Options
 from ..passes import global_dce
+from ..passes.back_end import always_inline
 from ..passes.internalize import Preserve, internalize, preserved
 from ..passes.llvm_link import link_builtin, llvm_link
 from ..passes.lto import lto_link
-from ..passes.object_link import always_inline, object_link
+from ..passes.object_link import object_link
 from ..passes.rename import separate_locals
 from ..policy.policies import Stage
 from ..policy.predicates import Context
@@ -42,6 +43,7 @@ class _State(NamedTuple):
     decisions: tuple[Decision, ...] = ()
     at_pass: tuple[Module, ...] = ()
     at_link: tuple[Module, ...] = ()
+    compiled: bool = False
 
     def then(self, modules: Iterable[Module], decisions: Iterable[Decision]) -> _State:
         return self._replace(modules=tuple(modules), decisions=self.decisions + tuple(decisions))
@@ -130,7 +132,7 @@ class Simulator:
         if len(state.modules) > 1:
             state = self._stage("object-link", state, build, None)
         result = replace(state.modules[0], triple=self._link.triple, arch=self._link.arch)
-        emitted, decisions = always_inline(result, summarize)
+        emitted, decisions = (result, []) if state.compiled else always_inline(result, summarize)
         decided = state.decisions + tuple(decisions)
         return Simulation(build, start.modules, state.at_pass, state.at_link, result, emitted, decided)
 
@@ -195,7 +197,7 @@ class Simulator:
         if stage.endswith("-link") and not state.at_link:
             state = state._replace(at_link=state.modules)
         if stage == "object-link" and len(state.modules) > 1:
-            state = state.each(partial(always_inline, summarize=summarize))
+            state = state.each(partial(always_inline, summarize=summarize))._replace(compiled=True)
         if stage in _LINKS:
             linked, decisions = _LINKS[stage](state.modules, self._link.name)
             return state.then([linked], decisions)

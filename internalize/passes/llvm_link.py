@@ -11,6 +11,7 @@ from .mover import Mover
 from .resolution import hidden_elsewhere, least_visible
 
 BUILTIN = "-mlink-builtin-bitcode"
+_KINDS = ("variable", "function", "alias", "ifunc")
 _UNNAMED_ADDR = ("", "local_unnamed_addr", "unnamed_addr")
 
 
@@ -71,7 +72,8 @@ class _ModuleLinker:
 
     def run(self) -> set[str]:
         """Links the module, and returns the names that it chose."""
-        chosen = [name for name in self._module.symbols if self._is_needed(name)]
+        symbols = sorted(self._module.symbols.values(), key=lambda symbol: _KINDS.index(symbol.kind))
+        chosen = [symbol.name for symbol in symbols if self._is_needed(symbol.name)]
         for name in list(chosen):
             chosen += self._lazy_members(self._source[name])
         self._brought.update(chosen)

@@ -28,15 +28,23 @@ class Mover:
         """`source` is the module's symbols, with any changes that resolution made to them."""
         self._merge_attributes(module)
         self._source, self._lazy = source, lazy
-        self._pending = list(dict.fromkeys(chosen))
-        self._chosen = set(self._pending)
+        self._roots = list(dict.fromkeys(chosen))[::-1]
+        self._chosen = set(self._roots)
+        self._met: set[str] = set()
+        self._bodies: list[str] = []
         self._aliasee_copies: dict[str, str] = {}
-        for name in self._pending:  # grows as references are followed
-            symbol = source[name]
-            if symbol.linkage == "appending":
-                self._append(symbol)
-            else:
-                self._place(symbol, module)
+        # What GlobalOpt and the inliner do depends on the order of a module's symbols, so it is LLVM's.
+        while self._roots:
+            self._meet(self._roots.pop())
+            while self._bodies:
+                symbol = source[self._bodies.pop()]
+                if symbol.linkage == "appending":
+                    self._append(symbol)
+                else:
+                    self._place(symbol, module)
+        for name, symbol in source.items():
+            if symbol.kind == "variable" and symbol.linkage != "appending" and name in self.symbols:
+                self.symbols[name] = self.symbols.pop(name)
 
     def finish(self) -> Module:
         for name, parts in self._appended.items():
@@ -69,15 +77,23 @@ class Mover:
         for other in wanted:
             if other not in self._chosen:
                 self._chosen.add(other)
-                self._pending.append(other)
+                self._roots.append(other)
         return name in self._chosen
+
+    def _meet(self, name: str) -> None:
+        """A symbol takes its place at its first mention. Its definition follows."""
+        if name in self._met:
+            return
+        if self._should_link(name):
+            self._met.add(name)
+            self.symbols[name] = self.symbols.pop(name) if name in self.symbols else self._source[name].declaration()
+            self._bodies.append(name)
+        elif name not in self.symbols:
+            self.symbols[name] = self._source[name].declaration()
 
     def _refer(self, symbol: Symbol) -> None:
         for name in symbol.refs:
-            self._should_link(name)
-            # A definition replaces this later, in place. The order matters to GlobalOpt, so it is LLVM's.
-            if name not in self.symbols:
-                self.symbols[name] = self._source[name].declaration()
+            self._meet(name)
 
     def _place(self, symbol: Symbol, module: Module) -> None:
         while True:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from ..model import LINKONCE, Decision, Module, Summary, Symbol
+from ..model import Decision, Module
 from .mover import Mover
 from .rename import separate_locals
 from .resolution import hidden_elsewhere, resolve
@@ -46,22 +46,3 @@ def _as_emitted(module: Module) -> Module:
         else s
         for s in module.symbols.values()
     )
-
-
-def always_inline(module: Module, summarize: Callable[[Symbol], Summary]) -> tuple[Module, list[Decision]]:
-    """The back end inlines alwaysinline functions at any -O, then deletes the discardable ones that are only called."""
-    gone = set()
-    for name, symbol in module.symbols.items():
-        if (
-            symbol.kind == "function"
-            and symbol.linkage in (*LINKONCE, "available_externally")
-            and summarize(symbol).alwaysinline
-        ):
-            alone = symbol.comdat is None or len(module.comdat_members[symbol.comdat]) == 1
-            referrers = (module.symbols[user] for user in module.users.get(name, ()))
-            users = (summarize(s) for s in referrers if not (s.kind == "alias" and s.is_local))
-            if alone and not any(name in u.other | u.stores for u in users):
-                gone.add(name)
-    if gone:
-        module = module.with_symbols(s.internalized() if n in gone else s for n, s in module.symbols.items())
-    return module, [Decision(name, "the back end", "discarded", "it is always inlined") for name in sorted(gone)]

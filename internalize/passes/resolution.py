@@ -41,12 +41,12 @@ class Resolution:
     discarded_comdats: list[set[str]] = field(default_factory=list)
     """For each module, the comdats that an earlier one supplied."""
     duplicates: list[tuple[str, int, int]] = field(default_factory=list)
-    not_omittable: set[str] = field(default_factory=set)
+    omittable: set[str] = field(default_factory=set)
     pinned: set[str] = field(default_factory=set)
     """What LTO must keep external though it may be hidden."""
 
     def is_exported(self, name: str) -> bool:
-        return self.visibility[name] != "hidden" and name in self.not_omittable
+        return self.visibility[name] != "hidden" and name in self.prevailing and name not in self.omittable
 
     def with_visibility(self, symbol: Symbol) -> Symbol:
         """The symbol, as visible as the name that the host looks up."""
@@ -85,11 +85,12 @@ def _define(result: Resolution, modules: Sequence[Module], index: int, symbol: S
     name = symbol.name
     if symbol.calling_convention == "amdgpu_kernel":
         result.descriptors[name] = least_visible(result.descriptors.get(name, "default"), symbol.visibility)
-    if not can_be_omitted(symbol):
-        result.not_omittable.add(name)
-    elif name in result.prevailing and modules[result.prevailing[name]].symbols[name].linkage == "common":
-        result.not_omittable.discard(name)  # To lld a common symbol is not yet a definition.
     holder = result.prevailing.setdefault(name, index)
+    # To lld a common symbol is not yet a definition, so it has no say in this.
+    if symbol.linkage != "common" and not can_be_omitted(symbol):
+        result.omittable.discard(name)
+    elif can_be_omitted(symbol) and (holder == index or modules[holder].symbols[name].linkage == "common"):
+        result.omittable.add(name)
     if holder != index:
         old, new = _strength(modules[holder].symbols[name]), _strength(symbol)
         if new > old:
