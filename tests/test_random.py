@@ -19,8 +19,10 @@ SEEDS = {"single": 40, "levels": 12, "several": 12, "archive": 12, "builtin": 12
 RARE = {
     "two aliases share the copy of an aliasee that lost the link": ("archive", 652),
     "a common symbol does not stop lld from omitting a name": ("several", 459),
+    "nor does a used list, for a common symbol": ("several", 903),
     "an internal alias does not hold a comdat in the back end": ("several", 482),
     "an internal alias in a used list holds its function": ("several", 605),
+    "a comdat whose only other member is an internal alias": ("builtin", 262),
     "the back end runs before the link, not after it": ("several", 718),
     "the order of aliases decides which one GlobalOpt folds": ("several", 743),
 }

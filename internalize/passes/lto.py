@@ -130,7 +130,7 @@ def _resolved(module: Module, index: int, resolution: Resolution) -> tuple[dict[
             # Only one copy of a kernel is compiled, so its K.kd is as visible as that copy.
             source[name] = symbol = symbol if name in resolution.descriptors else resolution.with_visibility(symbol)
             if resolution.prevailing.get(name) == index:
-                source[name] = promoted(symbol)
+                source[name] = promoted(resolution.as_linked(symbol))
                 chosen.append(name)
             elif symbol.kind != "alias" and symbol.linkage in ODR and name not in aliased:
                 # An equivalent copy can still be inlined, unless the real one is linked first.

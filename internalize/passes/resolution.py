@@ -52,6 +52,11 @@ class Resolution:
         """The symbol, as visible as the name that the host looks up."""
         return symbol.with_visibility(self.descriptors.get(symbol.name) or self.visibility[symbol.name])
 
+    def as_linked(self, symbol: Symbol) -> Symbol:
+        """lld exports any definition that outlasts LTO, except a common one whose other copies can be omitted."""
+        omitted = symbol.linkage == "common" and symbol.name in self.omittable
+        return symbol.with_visibility("hidden") if omitted else symbol
+
     def visible_outside(self, name: str) -> bool:
         return name in self.pinned or self.is_exported(name)
 
