@@ -23,6 +23,8 @@ RARE = {
     "an internal alias does not hold a comdat in the back end": ("several", 482),
     "an internal alias in a used list holds its function": ("several", 605),
     "a comdat whose only other member is an internal alias": ("builtin", 262),
+    "the back end deletes a comdat with its function": ("several", 10828),
+    "and with all its functions, if all are always inlined": ("several", 10873),
     "the back end runs before the link, not after it": ("several", 718),
     "the order of aliases decides which one GlobalOpt folds": ("several", 743),
 }

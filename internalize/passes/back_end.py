@@ -4,26 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ..model import LINKONCE, Decision, Module, Summary, Symbol
+from ..model import DISCARDABLE, Decision, Module, Summary, Symbol
 
 
 def always_inline(module: Module, summarize: Callable[[Symbol], Summary]) -> tuple[Module, list[Decision]]:
     """The back end inlines alwaysinline functions at any -O, then deletes the discardable ones that are only called."""
-    gone = set()
+
+    def only_called(names: set[str], function: str) -> bool:
+        users = {user for name in names for user in module.users.get(name, ())} - (names - {function})
+        summaries = (summarize(module.symbols[user]) for user in users)
+        return all(names.isdisjoint(uses.other | uses.stores) for uses in summaries)
+
+    dead: set[str] = set()
     for name, symbol in module.symbols.items():
-        if (
-            symbol.kind == "function"
-            and symbol.linkage in (*LINKONCE, "available_externally")
-            and summarize(symbol).alwaysinline
-        ):
+        # A local function matters only as it can hold a comdat.
+        matters = symbol.linkage in DISCARDABLE and (symbol.comdat is not None or not symbol.is_local)
+        if symbol.kind == "function" and matters and summarize(symbol).alwaysinline:
             names = _with_internal_aliases(module, name)
-            alone = symbol.comdat is None or names.issuperset(module.comdat_members[symbol.comdat])
-            users = {user for n in names for user in module.users.get(n, ())} - (names - {name})
-            summaries = (summarize(module.symbols[user]) for user in users)
-            if alone and all(names.isdisjoint(uses.other | uses.stores) for uses in summaries):
-                gone.add(name)
+            dead.update(names if only_called(names, name) else ())
+    gone = {
+        symbol.name
+        for symbol in map(module.symbols.__getitem__, dead)
+        if symbol.kind == "function"
+        and (symbol.comdat is None or dead.issuperset(module.comdat_members[symbol.comdat]))
+    }
     if gone:
-        module = module.with_symbols(s.internalized() if n in gone else s for n, s in module.symbols.items())
+        symbols = (s.internalized()._replace(comdat=None) if n in gone else s for n, s in module.symbols.items())
+        module = module.with_symbols(symbols)
     return module, [Decision(name, "the back end", "discarded", "it is always inlined") for name in sorted(gone)]
 
 
