@@ -48,6 +48,8 @@ def test_lld_agrees(cli, modules, survives):
 
 
 @tools.needs_llvm()
-@pytest.mark.parametrize("seed", [5, 135, 221, 241, 296, 300, 375, 670, 692, 762, 829, 857, 952, 1066, 1875])
+@pytest.mark.parametrize(
+    "seed", [5, 135, 221, 241, 296, 300, 375, 670, 692, 762, 829, 857, 952, 1066, 1875, 20559, 20774]
+)
 def test_random_programs_that_turn_on_one_rule_of_the_importer(tmp_path, seed):
     assert oracle.disagreements("thinlto", seed, tmp_path) == []

@@ -75,13 +75,16 @@ class Edges:
         self._resolution = resolution
         self._first: dict[str, Symbol] = {}
         self._mistaken: dict[str, str] = {}
+        originals: set[str] = set()
         for module in modules:
             for symbol in (symbol for symbol in module.symbols.values() if symbol.defined):
                 original = symbol.source_name
-                if self._first.setdefault(original, symbol) is not symbol:
+                self._first.setdefault(symbol.name, symbol)
+                if original in originals:
                     self._mistaken.pop(original, None)
                 elif symbol.name != original and module.base_object(symbol).kind == "function":
                     self._mistaken[original] = symbol.name
+                originals.add(original)
 
     def targets(self, caller: Symbol, names: Collection[str]) -> Collection[str]:
         """The names, and the local functions that they are taken for."""
@@ -89,7 +92,7 @@ class Edges:
             return names
         # The loop that changes the edges stops at the first copy of a root.
         is_root = caller.in_symbol_table and self._resolution.visible_outside(caller.name)
-        skipped = is_root and self._first[caller.source_name] is not caller
+        skipped = is_root and self._first[caller.name] is not caller
         return names if skipped else [*names, *filter(None, map(self._mistaken.get, names))]
 
 

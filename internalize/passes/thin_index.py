@@ -33,7 +33,9 @@ class Index:
         self._summary = cache(lambda at, name: summarize(modules[at].symbols[name]))
         self._edges = Edges(modules, self.resolution)
         self._listed = [_listed_locals(module) for module in modules]
-        self._unpromotable = {n for m in modules for n, s in m.symbols.items() if s.is_local and s.section}
+        self._unpromotable = {
+            n for m in modules for n, s in m.symbols.items() if s.is_local and m.base_object(s).section
+        }
         self._unpromotable.update(*self._listed)
 
     def is_one_way(self, at: int, symbol: Symbol) -> bool:
