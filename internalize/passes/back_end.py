@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 
 from ..model import DISCARDABLE, Decision, Module, Summary, Symbol
 
@@ -10,10 +11,14 @@ from ..model import DISCARDABLE, Decision, Module, Summary, Symbol
 def always_inline(module: Module, summarize: Callable[[Symbol], Summary]) -> tuple[Module, list[Decision]]:
     """The back end inlines alwaysinline functions at any -O, then deletes the discardable ones that are only called."""
 
+    @cache  # One kernel can call thousands of these.
+    def held_by(user: str) -> frozenset[str]:
+        uses = summarize(module.symbols[user])
+        return uses.other | uses.stores
+
     def only_called(names: set[str], function: str) -> bool:
         users = {user for name in names for user in module.users.get(name, ())} - (names - {function})
-        summaries = (summarize(module.symbols[user]) for user in users)
-        return all(names.isdisjoint(uses.other | uses.stores) for uses in summaries)
+        return all(held_by(user).isdisjoint(names) for user in users)
 
     dead: set[str] = set()
     for name, symbol in module.symbols.items():
