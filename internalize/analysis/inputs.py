@@ -123,20 +123,19 @@ class _Loader:
         return inputs
 
     def _take(self, found: Found, place: Place, unpacker: Unpacker) -> None:
-        try:
-            for item in found:
-                if isinstance(item, Damage):
-                    self._inputs.damage.append(item)
-                    continue
-                try:
-                    self._add(item, unpacker)
-                except InputError as error:
-                    self._inputs.damage.append(Damage(error, item.place))
-                item.data.release()
-        except InputError as error:
+        if error := attempt(place.origin, partial(self._add_all, found, unpacker)):
             self._inputs.damage.append(Damage(error, place))
-        except MemoryError:
-            self._inputs.damage.append(Damage(InputError(place.origin, "out of memory while reading it"), place))
+
+    def _add_all(self, found: Found, unpacker: Unpacker) -> None:
+        for item in found:
+            if isinstance(item, Damage):
+                self._inputs.damage.append(item)
+                continue
+            try:
+                self._add(item, unpacker)
+            except InputError as error:
+                self._inputs.damage.append(Damage(error, item.place))
+            item.data.release()
 
     def _add(self, payload: Payload, unpacker: Unpacker) -> None:
         data = payload.data

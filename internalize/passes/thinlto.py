@@ -103,9 +103,7 @@ class _Backend:
                 return symbol
             omittable = all(can_be_omitted(s) or s.linkage == "common" for _, s in self._index.copies[name])
             hidden = omittable and not self._resolution.visible_outside(name)
-            return (
-                promoted(symbol).with_visibility("hidden") if hidden else promoted(self._resolution.as_linked(symbol))
-            )
+            return promoted(symbol.with_visibility("hidden") if hidden else self._resolution.as_linked(symbol))
         if symbol.kind == "alias" or name in aliased:
             return symbol
         if symbol.linkage in ODR:
