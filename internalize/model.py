@@ -109,9 +109,7 @@ class Symbol(NamedTuple):
         return not (self.linkage in LOCAL or self.name.startswith("llvm.") or self.section == "llvm.metadata")
 
     def internalized(self) -> Symbol:
-        # Not _replace, which takes five times as long and runs once for each function of a library.
-        changed = (self.name, self.kind, "internal", self.defined, "default", "", self.unnamed_addr, True)
-        return tuple.__new__(Symbol, changed + self[len(changed) :])
+        return self._replace(linkage="internal", visibility="default", dll_storage="", dso_local=True)
 
     def with_visibility(self, visibility: str) -> Symbol:
         if visibility == self.visibility:
@@ -200,7 +198,9 @@ class Module:
     @cached_property
     def comdat_members(self) -> Mapping[str, list[str]]:
         members: dict[str, list[str]] = {}
-        for symbol in self.symbols.values() if self.comdats else ():
+        if not self.comdats:
+            return members
+        for symbol in self.symbols.values():
             if (comdat := self.comdat_of(symbol)) is not None:
                 members.setdefault(comdat, []).append(symbol.name)
         return members

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
+import json
 import os
 import stat
 import sys
@@ -14,29 +14,10 @@ from .errors import InputError, UsageError
 from .options import PathLike
 
 STDIN = "-"
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-
-def encoding_of(head: bytes) -> str:
-    """By the byte order mark, or by where the zero bytes of UTF-16 fall when there is none."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[0:128:2], head[1:128:2]
-    for text, zeros, encoding in ((even, odd, "utf-16-le"), (odd, even, "utf-16-be")):
-        if zeros and 0 not in text and zeros.count(0) * 2 > len(zeros):
-            return encoding
-    return "utf-8"
 
 
 def decode_text(data: bytes, origin: object) -> str:
-    encoding = encoding_of(data[:128])
+    encoding = json.detect_encoding(data)
     try:
         text = data.decode(encoding, "surrogateescape" if encoding.startswith("utf-8") else "strict")
     except UnicodeDecodeError as error:
@@ -74,8 +55,6 @@ def read_text(path: PathLike) -> str:
 
 
 def read_json(path: PathLike) -> object:
-    import json
-
     try:
         return json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
@@ -83,7 +62,9 @@ def read_json(path: PathLike) -> object:
 
 
 def refuse_to_overwrite(output: PathLike, inputs: Iterable[PathLike]) -> None:
-    for path in inputs if os.path.isfile(output) else ():
+    if not os.path.isfile(output):
+        return
+    for path in inputs:
         with contextlib.suppress(OSError):
             if os.path.samefile(output, path):
                 raise UsageError(f"{os.fspath(output)} is an input; choose another output file")

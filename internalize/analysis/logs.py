@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Literal
 
 from ..errors import InputError
 from ..options import PathLike
-from ..textio import encoding_of, label, open_binary
+from ..textio import label, open_binary
 
 Kind = Literal["kernel", "variable", "any", "reference"]
 
@@ -103,7 +104,7 @@ def _blocks(path: PathLike) -> Iterator[tuple[str, int]]:
         data = file.read(_CHUNK)
         if data.startswith((b"\x7fELF", b"BC\xc0\xde", b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"PK\x03\x04")):
             raise InputError(label(path), "this is a binary or compressed file, not a log; pipe the text to --log -")
-        decoder = codecs.getincrementaldecoder(encoding_of(data[:128]))("replace")
+        decoder = codecs.getincrementaldecoder(json.detect_encoding(data))("replace")
         text = ""
         while data:
             text += decoder.decode(data)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import os
 from typing import Any
 
 from ..errors import InputError
 from ..options import PathLike
 from ..results import SCHEMA, Finding, Image, NeedResult, Problem, Report, SymbolResult
-from ..textio import encoding_of, open_binary, read_json
+from ..textio import open_binary, read_json
 
 
 def is_saved_report(path: PathLike) -> bool:
@@ -16,7 +17,7 @@ def is_saved_report(path: PathLike) -> bool:
         return False
     with open_binary(path) as file:
         head = file.read(4096)
-    return head.decode(encoding_of(head), "replace").lstrip().startswith("{")
+    return head.decode(json.detect_encoding(head), "replace").lstrip().startswith("{")
 
 
 def read(path: PathLike) -> Report:

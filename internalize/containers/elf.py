@@ -120,3 +120,13 @@ class Elf:
     def relocations(self, section: Section) -> Iterator[tuple[int, ...]]:
         """Each r_offset, type, symbol index and r_addend."""
         return self.contents(section).records("QIIq", 0, section.sh_size // 24, "the relocations")
+
+    def notes(self) -> Iterator[tuple[bytes, int, bytes]]:
+        """The owner, type and contents of each note."""
+        for section in self.of_type(SHT_NOTE):
+            data, at = self.contents(section), 0
+            while at + 12 <= data.size:
+                owner_size, size, kind = data.unpack("III", at, "a note")
+                start = at + 12 + (owner_size + 3 & ~3)
+                yield data.read(at + 12, owner_size, "a note").rstrip(b"\0"), kind, data.read(start, size, "a note")
+                at = start + (size + 3 & ~3)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -9,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from ..errors import InputError, LimitError
 from ..model import Origin
-from ..textio import decode_text, encoding_of
+from ..textio import decode_text
 from . import archive, bitcode, bundle, compressed, elf, fatbin, offload_binary
 from .budget import Budget
 from .reader import Bytes, Part, part_of
@@ -95,7 +96,7 @@ def is_sycl_image_section(section: elf.Section) -> bool:
 
 def _sniff(data: Bytes) -> str:
     head = data.head(_SNIFFED)
-    return head.decode(encoding_of(head), "replace").replace("\r\n", "\n").replace("\r", "\n")
+    return head.decode(json.detect_encoding(head), "replace").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def is_recognised(data: Bytes) -> bool:

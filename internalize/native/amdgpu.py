@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 import sys
-from collections.abc import Iterator
 
 from ..containers import elf
 from ..containers.elf import Elf, ElfSymbol
@@ -12,7 +10,7 @@ from ..names import decode
 from .image import NativeImage
 
 DESCRIPTOR = ".kd"
-_SYMBOL_KEY = re.compile(rb"\xa7\.symbol([\xa0-\xbf]|\xd9.|\xda..)", re.S)
+_METADATA_NOTE = (b"AMDGPU", 32)  # NT_AMDGPU_METADATA
 _STT_COMMON, _STT_AMDGPU_HSA_KERNEL = 5, 10
 # EF_AMDGPU_MACH in llvm/include/llvm/BinaryFormat/ELF.h, from 0x20 on.
 _PROCESSORS = """
@@ -76,12 +74,20 @@ def _kernel_code(file: Elf, image: NativeImage, table: list[ElfSymbol], code: di
     """The functions that alias a kernel, or that the metadata note lists as kernels."""
     kernels = image.kernels | {name for name, kind in image.local.items() if kind == "kernel"}
     places = {(s.st_shndx, s.st_value) for s in table if s.type == elf.STT_FUNC and s.name in kernels}
-    listed = {name for section in file.of_type(elf.SHT_NOTE) for name in _listed_kernels(file.contents(section).all())}
+    listed = _listed_kernels(file)
     return {name for name in image.functions if name in listed or (code[name].st_shndx, code[name].st_value) in places}
 
 
-def _listed_kernels(note: bytes) -> Iterator[str]:
-    """The value of each `.symbol` key, which is a MessagePack string with its length in 5, 8 or 16 bits."""
-    for match in _SYMBOL_KEY.finditer(note):
-        size = match[1][0] & 31 if len(match[1]) == 1 else int.from_bytes(match[1][1:])
-        yield decode(note[match.end() : match.end() + size]).removesuffix(DESCRIPTOR)
+def _listed_kernels(file: Elf) -> set[str]:
+    """The kernels in the metadata note, which is MessagePack since code object version 3."""
+    import msgpack
+
+    names = set()
+    for owner, kind, contents in file.notes():
+        if (owner, kind) == _METADATA_NOTE:
+            try:
+                kernels = msgpack.unpackb(contents, raw=True, strict_map_key=False).get(b"amdhsa.kernels", ())
+                names |= {decode(kernel[b".symbol"]).removesuffix(DESCRIPTOR) for kernel in kernels}
+            except (ValueError, TypeError, KeyError, AttributeError) as error:
+                raise file.data.error(f"damaged: its metadata note cannot be read: {error}") from None
+    return names

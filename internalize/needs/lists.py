@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import json
+
 from ..errors import InputError
 from ..model import Need
 from ..options import Options, PathLike
-from ..textio import decode_text, encoding_of, label, read_bytes, read_text
+from ..textio import decode_text, label, read_bytes, read_text
 
 
 def requested_needs(options: Options) -> list[Need]:
@@ -29,7 +31,7 @@ def keep_patterns(path: PathLike) -> tuple[list[str], list[str]]:
     lines = decode_text(data, label(path)).split("\n")
     patterns = [_trim(line) for line in lines]
     warnings = []
-    if encoding_of(data[:128]) != "utf-8":
+    if json.detect_encoding(data) != "utf-8":
         warnings.append("LLVM reads neither UTF-16 nor a byte order mark; save it as plain UTF-8")
     elif b"\r" in data.replace(b"\r\n", b""):
         warnings.append("LLVM does not end a line at a bare carriage return; save it with line feeds")

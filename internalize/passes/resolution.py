@@ -81,8 +81,8 @@ def resolve(modules: Sequence[Module]) -> Resolution:
             if symbol.defined_for_linker:
                 _define(result, modules, index, symbol)
     sections = {name.split("_", 3)[3] for name in result.visibility if name.startswith(("__start_", "__stop_"))}
-    for module in modules if sections else ():
-        result.pinned.update(name for name, symbol in module.symbols.items() if symbol.section in sections)
+    if sections:
+        result.pinned.update(n for module in modules for n, s in module.symbols.items() if s.section in sections)
     return result
 
 

@@ -22,8 +22,9 @@ def render(report: Report, *, colour: bool = False, limit: int | None = None, pr
         page.line(("note: ", "note"), note)
     for entry in page.some(report.stale, "stale entries"):
         page.line(("warning: ", "warning"), common.stale_message(entry))
-    for problem in report.problems if problems else ():
-        page.line(("error: ", "error"), str(problem))
+    if problems:
+        for problem in report.problems:
+            page.line(("error: ", "error"), str(problem))
     page.gap()
     for path in report.written:
         page.line(f"wrote {path}")
