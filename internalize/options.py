@@ -1,56 +1,108 @@
-"""What to model, and how much to read."""
+"""What to model, and how much to read.
+
+Each option is declared here once. The command line and the settings file are both built from these fields.
+"""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Literal, NamedTuple, TypeVar
 
 from .errors import UsageError
 from .targets import runs_on
 from .versions import LATEST, RELEASES
 
+T = TypeVar("T")
 PathLike = str | os.PathLike[str]
+Value = Literal["text", "path", "switch", "number", "count", "size"]
+
+BUILD, SELECTION, GATE, RESOURCES = "the build to model", "what must resolve", "gate", "settings and limits"
+_READING = ("check", "symbols", "why", "compare", "apply", "images", "diagnose", "diff")
+_MODELLING = tuple(command for command in _READING if command != "images")
+
+
+class Flag(NamedTuple):
+    """How an option is written on the command line and in a settings file."""
+
+    group: str
+    """The heading that it has in --help."""
+    metavar: str
+    help: str
+    value: Value = "text"
+    commands: tuple[str, ...] = _MODELLING
+    spellings: tuple[str, ...] = ()
+    """Only where the flag is not the field's name."""
+    choices: range | None = None
+    separators: str = ""
+    """Characters that split one value into several."""
+    is_setting: bool = True
+    plugin: Literal["", "policy", "predicate"] = ""
+    """What the value names, if it can name a plugin."""
+
+
+def _option(default: T, flag: Flag) -> T:
+    return field(default=default, metadata={"flag": flag})
+
+
+def _limit(default: int, metavar: str, help: str) -> int:
+    return _option(default, Flag(RESOURCES, metavar, help, "size" if metavar == "SIZE" else "count", _READING))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
     """Bounds on what one input may ask for. The defaults are far above real ROCm libraries."""
 
-    max_depth: int = 16
-    """Containers inside containers."""
-    max_decompressed: int = 32 << 30
-    """Bytes decompressed from one file, in all."""
-    max_count: int = 1_000_000
-    """Members, entries and images in one file, in all."""
-    timeout: int = 1800
-    """Seconds for one worker."""
-    max_memory: int = 0
-    """Bytes of address space for one LLVM worker; 0 leaves it to the system."""
+    max_depth: int = _limit(16, "N", "containers inside containers; default 16")
+    max_count: int = _limit(1_000_000, "N", "members and images in one file; default 1000000")
+    max_decompressed: int = _limit(32 << 30, "SIZE", "from one file; default 32G")
+    max_memory: int = _limit(0, "SIZE", "for one LLVM worker; default: no limit")
+    timeout: int = _limit(1800, "SECONDS", "for one worker; default 1800")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """The command line's options. Each field is the flag of the same name."""
 
-    policy: str | None = None
-    preserve: Sequence[str] = ()
-    no_preserve: Sequence[str] = ()
-    keep: Sequence[str] = ()
-    keep_file: Sequence[PathLike] = ()
-    need: Sequence[str] = ()
-    need_file: Sequence[PathLike] = ()
-    builtin: Sequence[PathLike] = ()
-    whole_archive: bool = False
-    supplied: Sequence[str] = ()
-    opt_level: int = 2
-    llvm: int = LATEST
-    arch: Sequence[str] = ()
-    require_arch: Sequence[str] = ()
-    baseline: PathLike | None = None
-    write_baseline: PathLike | None = None
-    strict: bool = False
-    jobs: int = 1
+    policy: str | None = _option(
+        None, Flag(BUILD, "NAME", "default: amdgpu-lto for AMDGPU IR, lto for other IR", plugin="policy")
+    )
+    preserve: Sequence[str] = _option(
+        (), Flag(BUILD, "P", "add a predicate, by name or as module:function", separators=",", plugin="predicate")
+    )
+    no_preserve: Sequence[str] = _option((), Flag(BUILD, "P", "drop a predicate", separators=",", plugin="predicate"))
+    keep: Sequence[str] = _option((), Flag(BUILD, "GLOB[,GLOB]", "LLVM's public API list", separators=","))
+    keep_file: Sequence[PathLike] = _option((), Flag(BUILD, "FILE", "the same, one pattern a line", "path"))
+    builtin: Sequence[PathLike] = _option((), Flag(BUILD, "LIB", "link LIB as -mlink-builtin-bitcode does", "path"))
+    whole_archive: bool = _option(False, Flag(BUILD, "", "link every archive member", "switch"))
+    opt_level: int = _option(
+        2, Flag(BUILD, "N", "-O0 to -O3; default 2", "number", spellings=("-O",), choices=range(4))
+    )
+    llvm: int = _option(LATEST, Flag(BUILD, "N", "the LLVM release, 14 to 22; default 22", "number"))
+
+    need: Sequence[str] = _option((), Flag(SELECTION, "NAME", "one more name that must resolve"))
+    need_file: Sequence[PathLike] = _option((), Flag(SELECTION, "FILE", "the same, one name a line", "path"))
+    supplied: Sequence[str] = _option((), Flag(SELECTION, "GLOB", "undefined names that the host defines at load time"))
+    arch: Sequence[str] = _option(
+        (), Flag(SELECTION, "A", "look only at the images that run on this GPU", commands=_READING, separators=",")
+    )
+    require_arch: Sequence[str] = _option(
+        (), Flag(SELECTION, "A", "fail if no image runs on this GPU", commands=_READING, separators=",")
+    )
+
+    baseline: PathLike | None = _option(
+        None, Flag(GATE, "FILE", "accept the findings in this file", "path", ("check", "diff"))
+    )
+    write_baseline: PathLike | None = _option(
+        None,
+        Flag(GATE, "FILE", "accept today's findings, and record them", "path", ("check", "diff"), is_setting=False),
+    )
+    strict: bool = _option(False, Flag(GATE, "", "fail on warnings too", "switch", ("check", "diff", "diagnose")))
+
+    jobs: int = _option(
+        1, Flag(RESOURCES, "N", "worker processes; default: one for each core", "count", _READING, ("-j", "--jobs"))
+    )
     limits: Limits = field(default_factory=Limits)
     progress: Callable[[str], None] = field(default=lambda _: None, compare=False, repr=False)
 
@@ -61,11 +113,28 @@ class Options:
             raise UsageError(f"-O takes 0 to 3, not {self.opt_level}")
         if self.jobs < 1:
             raise UsageError(f"--jobs takes 1 or more, not {self.jobs}")
-        for name, definition in self.__dataclass_fields__.items():
+        for option in declared(Options):
             # A string is a sequence too, and would be read a letter at a time.
-            if definition.default == () and isinstance(getattr(self, name), str | os.PathLike):
-                raise UsageError(f"{name} takes a list, not a single string")
+            if option.is_list and isinstance(getattr(self, option.name), str | os.PathLike):
+                raise UsageError(f"{option.name} takes a list, not a single string")
 
     def selects(self, arch: str, *, is_ptx: bool = False) -> bool:
         """Whether --arch lets an image for this target through."""
         return not self.arch or not arch or any(runs_on(arch, device, is_ptx=is_ptx) for device in self.arch)
+
+
+class Option(NamedTuple):
+    name: str
+    is_list: bool
+    flag: Flag
+
+    @property
+    def key(self) -> str:
+        """Its name in a settings file, and after the two dashes of its flag."""
+        return self.name.replace("_", "-")
+
+
+def declared(*owners: type[Options | Limits]) -> Iterator[Option]:
+    """The options of these classes, or of both."""
+    for owner in owners or (Options, Limits):
+        yield from (Option(f.name, f.default == (), f.metadata["flag"]) for f in fields(owner) if f.metadata)

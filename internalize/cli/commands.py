@@ -3,25 +3,25 @@
 from __future__ import annotations
 
 import argparse
-import dataclasses
 import os
+import re
 import sys
 from collections.abc import Callable
 
 from .. import api
 from ..errors import UsageError
-from ..options import Limits, Options
+from ..options import Limits, Options, declared
 from ..results import Report
 from ..textio import STDIN
 
-# Lists whose items cannot hold a comma. LLVM splits its public API list the same way.
-_COMMA_SEPARATED = ("keep", "preserve", "no_preserve", "arch", "require_arch", "policies")
+_SEPARATORS = {option.name: option.flag.separators for option in declared() if option.flag.separators}
+_SEPARATORS["policies"] = ","
 
 
 def run(arguments: argparse.Namespace, progress: Callable[[str], None]) -> Report:
     given = {key: value for key, value in vars(arguments).items() if value is not None}
-    for key in given.keys() & _COMMA_SEPARATED:
-        given[key] = [item for items in given[key] for item in items.split(",") if item]
+    for key in given.keys() & _SEPARATORS:
+        given[key] = [item for items in given[key] for item in re.split(f"[{_SEPARATORS[key]}]", items) if item]
     read = [given.get(key) for key in ("log", "old", "new")] + [
         p for key in ("inputs", "need_file", "keep_file") for p in given.get(key, ())
     ]
@@ -30,8 +30,8 @@ def run(arguments: argparse.Namespace, progress: Callable[[str], None]) -> Repor
     if any(":" in name for name in (given.get("policy", ""), *given.get("preserve", ()), *given.get("policies", ()))):
         sys.path.append(os.getcwd())  # Last, so that a file here cannot stand in for an installed module.
     given.setdefault("jobs", len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
-    limits = Limits(**{field.name: given[field.name] for field in dataclasses.fields(Limits) if field.name in given})
-    chosen = {field.name: given[field.name] for field in dataclasses.fields(Options) if field.name in given}
+    limits = Limits(**{option.name: given[option.name] for option in declared(Limits) if option.name in given})
+    chosen = {option.name: given[option.name] for option in declared(Options) if option.name in given}
     options = Options(**chosen, limits=limits, progress=progress)
     inputs = given.get("inputs", [])
     match arguments.command:

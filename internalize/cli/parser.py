@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from .. import __version__
+from ..options import BUILD, GATE, RESOURCES, SELECTION, Option, declared
 from ..report.render import FORMATS
 
 _EXAMPLES = {
@@ -87,15 +88,13 @@ def command_parser(name: str) -> argparse.ArgumentParser:
     )
     parser.set_defaults(command=name)
     _add_own(parser, name)
-    if name not in ("policies", "images"):
-        _add_build(parser.add_argument_group("the build to model"), name)
+    groups = {title: parser.add_argument_group(title) for title in (BUILD, SELECTION, GATE, "output", RESOURCES)}
+    _add_output(groups["output"], name)
     if name != "policies":
-        _add_selection(parser.add_argument_group("what must resolve"), name)
-    if name in ("check", "diff", "diagnose"):
-        _add_gate(parser.add_argument_group("gate"), name)
-    _add_output(parser.add_argument_group("output"), name)
-    if name != "policies":
-        _add_resources(parser.add_argument_group("settings and limits"))
+        _add_settings(groups[RESOURCES])
+    for option in declared():
+        if name in option.flag.commands:
+            _add_option(groups[option.flag.group], option, name)
     return parser
 
 
@@ -143,48 +142,18 @@ def _add_own(parser: argparse.ArgumentParser, name: str) -> None:
         add("--log", required=True, metavar="FILE", help="the failing job's output; - is stdin")
 
 
-def _add_build(group: Any, name: str) -> None:
-    add = group.add_argument
-    if name == "compare":
-        add(
-            "--policy",
-            dest="policies",
-            action="append",
-            metavar="NAME",
-            help="repeat it; default: all that fit the target",
-        )
+def _add_option(group: Any, option: Option, command: str) -> None:
+    flag = option.flag
+    details: dict[str, Any] = {"dest": option.name, "help": flag.help}
+    if flag.value == "switch":
+        details["action"] = argparse.BooleanOptionalAction
     else:
-        add("--policy", metavar="NAME", help="default: amdgpu-lto for AMDGPU IR, lto for other IR")
-    add("--preserve", action="append", metavar="P", help="add a predicate, by name or as module:function")
-    add("--no-preserve", action="append", metavar="P", help="drop a predicate")
-    add("--keep", action="append", metavar="GLOB[,GLOB]", help="LLVM's public API list")
-    add("--keep-file", action="append", metavar="FILE", help="the same, one pattern a line")
-    add("--builtin", action="append", metavar="LIB", help="link LIB as -mlink-builtin-bitcode does")
-    add("--whole-archive", action=argparse.BooleanOptionalAction, help="link every archive member")
-    add("-O", dest="opt_level", type=int, choices=range(4), metavar="N", help="-O0 to -O3; default 2")
-    add("--llvm", type=int, metavar="N", help="the LLVM release, 14 to 22; default 22")
-
-
-def _add_selection(group: Any, name: str) -> None:
-    add = group.add_argument
-    if name != "images":
-        add("--need", action="append", metavar="NAME", help="one more name that must resolve")
-        add("--need-file", action="append", metavar="FILE", help="the same, one name a line")
-        add(
-            "--supplied",
-            action="append",
-            metavar="GLOB",
-            help="undefined names that the host defines at load time",
-        )
-    add("--arch", action="append", metavar="A", help="look only at the images that run on this GPU")
-    add("--require-arch", action="append", metavar="A", help="fail if no image runs on this GPU")
-
-
-def _add_gate(group: Any, name: str) -> None:
-    if name != "diagnose":
-        group.add_argument("--baseline", metavar="FILE", help="accept the findings in this file")
-        group.add_argument("--write-baseline", metavar="FILE", help="accept today's findings, and record them")
-    group.add_argument("--strict", action=argparse.BooleanOptionalAction, help="fail on warnings too")
+        convert = {"number": int, "count": count, "size": size}.get(flag.value)
+        details |= {"metavar": flag.metavar, "type": convert, "choices": flag.choices}
+        details["action"] = "append" if option.is_list else "store"
+    if (command, option.name) == ("compare", "policy"):
+        details |= {"dest": "policies", "action": "append", "help": "repeat it; default: all that fit the target"}
+    group.add_argument(*flag.spellings or [f"--{option.key}"], **details)
 
 
 def _add_output(group: Any, name: str) -> None:
@@ -201,7 +170,7 @@ def _add_output(group: Any, name: str) -> None:
     )
 
 
-def _add_resources(group: Any) -> None:
+def _add_settings(group: Any) -> None:
     add = group.add_argument
     add("--config", metavar="FILE", help="read this settings file, and no other")
     add("--no-config", action="store_true", help="read no settings file")
@@ -210,9 +179,3 @@ def _add_resources(group: Any) -> None:
         action="store_true",
         help="let the settings file name plugins, which runs their code",
     )
-    add("-j", "--jobs", type=count, metavar="N", help="worker processes; default: one for each core")
-    add("--max-depth", type=count, metavar="N", help="containers inside containers; default 16")
-    add("--max-count", type=count, metavar="N", help="members and images in one file; default 1000000")
-    add("--max-decompressed", type=size, metavar="SIZE", help="from one file; default 32G")
-    add("--max-memory", type=size, metavar="SIZE", help="for one LLVM worker; default: no limit")
-    add("--timeout", type=count, metavar="SECONDS", help="for one worker; default 1800")

@@ -8,32 +8,13 @@ from typing import Any
 
 from ..errors import InputError, UsageError
 from ..names import did_you_mean
+from ..options import Flag, Option, Value, declared
 from ..textio import read_text
 from .parser import size
 
-_LISTS = (
-    "preserve",
-    "no-preserve",
-    "keep",
-    "keep-file",
-    "need",
-    "need-file",
-    "builtin",
-    "supplied",
-    "arch",
-    "require-arch",
-)
-_TYPES: dict[str, type] = {
-    **dict.fromkeys(_LISTS, list),
-    **dict.fromkeys(("policy", "baseline", "format"), str),
-    **dict.fromkeys(("whole-archive", "strict"), bool),
-    **dict.fromkeys(
-        ("opt-level", "llvm", "jobs", "max-depth", "max-count", "max-decompressed", "max-memory", "timeout"),
-        int,
-    ),
-}
-_PATHS = ("keep-file", "need-file", "builtin", "baseline")
-_SIZES = ("max-decompressed", "max-memory")
+_OPTIONS = {option.key: option for option in declared() if option.flag.is_setting}
+_OPTIONS["format"] = Option("format", False, Flag("output", "", ""))
+_TYPES: dict[Value, type] = {"text": str, "path": str, "switch": bool, "number": int, "count": int, "size": int}
 _NOUNS = {list: "a list of strings", str: "a string", bool: "true or false", int: "a whole number"}
 
 
@@ -90,19 +71,20 @@ def _table(path: str) -> tuple[str, dict[str, Any]] | None:
 
 
 def _checked(path: str, key: str, value: Any) -> Any:
-    if key not in _TYPES:
-        raise UsageError(f"{path}: unknown key '{key}'{did_you_mean(key, list(_TYPES))}")
-    kind = _TYPES[key]
+    if key not in _OPTIONS:
+        raise UsageError(f"{path}: unknown key '{key}'{did_you_mean(key, list(_OPTIONS))}")
+    option = _OPTIONS[key]
+    kind = list if option.is_list else _TYPES[option.flag.value]
     if kind is list and isinstance(value, str):
         value = [value]
-    elif key in _SIZES and isinstance(value, str):
+    elif option.flag.value == "size" and isinstance(value, str):
         try:
             value = size(value)
         except argparse.ArgumentTypeError as error:
             raise UsageError(f"{path}: {key}: {error}") from None
     if not _has_type(value, kind):
         raise UsageError(f"{path}: '{key}' must be {_NOUNS[kind]}")
-    if key in _PATHS:  # Relative to the settings file, so that any subdirectory gets the same answer.
+    if option.flag.value == "path":  # Relative to the settings file, so that any subdirectory gets the same answer.
         folder = os.path.dirname(path)
         return [os.path.join(folder, item) for item in value] if kind is list else os.path.join(folder, value)
     return value
@@ -116,12 +98,12 @@ def _has_type(value: object, kind: type) -> bool:
 
 def _refuse_plugins(path: str, key: str, value: Any) -> None:
     """Checking a stranger's pull request must not run their code."""
-    if key not in ("policy", "preserve", "no-preserve"):
+    if not _OPTIONS[key].flag.plugin:
         return
     from ..policy.registry import POLICIES, PREDICATES
 
-    known = list((POLICIES if key == "policy" else PREDICATES).built_in)
-    for name in [value] if key == "policy" else value:
+    known = list((POLICIES if _OPTIONS[key].flag.plugin == "policy" else PREDICATES).built_in)
+    for name in value if _OPTIONS[key].is_list else [value]:
         if name not in known:
             raise UsageError(
                 f"{path}: {key} '{name}' is not built in{did_you_mean(name, known)}. Loading a plugin runs its "
