@@ -1,5 +1,10 @@
 """The exceptions that this package raises."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
 
 class InternalizeError(Exception):
     """Base class of every error below."""
@@ -27,3 +32,13 @@ class LimitError(InputError):
 
 class PluginError(InternalizeError):
     """A third-party predicate or policy failed to load or raised."""
+
+
+def attempt(origin: object, read: Callable[[], T]) -> T | InputError:
+    """The result of `read`, or its failure as a value, so that one bad part does not stop the others."""
+    try:
+        return read()
+    except InputError as error:
+        return error
+    except MemoryError:
+        return InputError(origin, "out of memory while reading it")

@@ -11,6 +11,10 @@ Kind = Literal["function", "variable", "alias", "ifunc"]
 Action = Literal["preserved", "internalized", "hidden", "discarded", "removed"]
 NeedKind = Literal["kernel", "variable", "any"]
 NeedSource = Literal["host", "option", "runtime", "inferred"]
+Language = Literal["", "openmp", "hip", "cuda", "sycl", "openacc"]
+Role = Literal[
+    "", "indirect", "link", "managed", "profile", "structors", "rpc-client", "device-environment", "kernel-environment"
+]  # fmt: skip
 
 LOCAL = frozenset({"internal", "private"})
 LINKONCE = frozenset({"linkonce", "linkonce_odr"})
@@ -224,12 +228,11 @@ class Need(NamedTuple):
     kind: NeedKind
     evidence: str
     source: NeedSource = "host"
-    language: str = ""
-    """openmp, hip, cuda or sycl, where known."""
-    role: str = ""
-    """What it is for, where that changes the effect or the fix: indirect, link, rpc-client, ..."""
+    language: Language = ""
+    role: Role = ""
+    """What the name is for, where that changes the effect or the fix."""
     scope: str = ""
-    """The file or fat binary whose images it is looked up in. Empty for host code that carries none."""
+    """The file or fat binary whose images the runtime searches. Empty if the host file embeds no device code."""
     certain: bool = True
     """False where it is not established that the runtime reads the name."""
     origin: str = ""

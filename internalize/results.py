@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal, NamedTuple
 
 from .model import Decision, Location, NeedKind, NeedSource
@@ -14,18 +15,16 @@ Fate = Literal["preserved", "internalized", "local", "removed", "declared"]
 SCHEMA = 1
 """The version of the JSON report. New keys do not change it."""
 
-RULES = {
-    "internalized": "A policy or builtin link made the symbol local.",
-    "discarded": "The symbol's linkage lets the optimizer or LTO drop it.",
-    "not-exported": "The symbol was local or hidden to begin with.",
-    "missing": "The image has no such symbol.",
-    "no-descriptor": "The AMDGPU kernel has no .kd descriptor.",
-    "not-linked": "The symbol is in a library member that the device link does not take.",
-    "undefined-reference": "Live device code uses a symbol that nothing defines.",
-    "shadowed": "Device code uses a local twin of the variable that the host writes.",
-    "duplicate-definition": "Two files of one link define the symbol, and neither definition is weak.",
-    "missing-arch": "A required target has no image.",
-}
+
+class UseState(StrEnum):
+    """What became of one symbol's use of another, by the time the Internalize pass ran."""
+
+    LIVE = "live"
+    DEAD = "dead"
+    INLINED = "inlined or deleted by the optimizer"
+    FOLDED = "the optimizer removes this use"
+    ELSEWHERE = "in another file"
+    DELETED_LATER = "deleted after the pass"
 
 
 class Problem(NamedTuple):
@@ -63,6 +62,8 @@ class Finding(NamedTuple):
     users: tuple[User, ...] = ()
     policy: str | None = None
     """Set where one report speaks of several policies."""
+    step: str = ""
+    """The step of the build that made the symbol local, if one did. It is not part of the JSON."""
 
 
 class NeedResult(NamedTuple):
@@ -83,7 +84,7 @@ class SymbolResult(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Image:
-    """One link of IR, or one piece of finished code."""
+    """The device code for one target: finished code, or what a link of IR will make."""
 
     origin: str
     triple: str
@@ -179,6 +180,15 @@ class BaselineEntry(NamedTuple):
     arch: str
     occurrences: int = 1
     reason: str = ""
+
+    def as_json(self) -> dict[str, str | int]:
+        return {
+            "rule": self.rule,
+            "symbol": self.symbol,
+            "arch": self.arch,
+            "count": self.occurrences,
+            "reason": self.reason,
+        }
 
 
 class Accepted(NamedTuple):

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-_FAMILIES = {"amdgcn": "amdgpu", "r600": "amdgpu", "nvptx": "nvptx", "spir": "spir"}
+Family = Literal["", "amdgpu", "nvptx", "spir", "cpu"]
+
+AMDGPU, NVPTX = "amdgcn-amd-amdhsa", "nvptx64-nvidia-cuda"
+_FAMILIES: dict[str, Family] = {"amdgcn": "amdgpu", "r600": "amdgpu", "nvptx": "nvptx", "spir": "spir"}
 
 # AMDGPUUsage, "AMDGPU Generic Processors".
 _GENERIC = {
@@ -21,8 +24,8 @@ _SM = re.compile(r"(?:sm|compute)_(\d{1,4})([af]?)")
 
 
 @lru_cache(maxsize=64)
-def family(triple: str) -> str:
-    """amdgpu, nvptx, spir or cpu; empty without a triple."""
+def family(triple: str) -> Family:
+    """The kind of processor that a triple names. Empty for an empty triple."""
     for prefix, name in _FAMILIES.items():
         if triple.startswith(prefix):
             return name

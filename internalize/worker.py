@@ -28,7 +28,7 @@ _STDERR_KEPT = 1 << 16
 
 class Task(NamedTuple, Generic[T]):
     origin: str
-    """What to blame if the worker dies."""
+    """The file to name in the error if the worker dies."""
     run: Callable[[], T]
     on_crash: str = _BAD_INPUT
     """What it most likely means if the worker crashes."""

@@ -60,7 +60,7 @@ def show(report: Report, arguments: argparse.Namespace) -> None:
     else:
         write(render(report, arguments.format), arguments)
     if path and report.command in ("check", "diagnose", "diff"):
-        from ..report.common import summary
+        from ..report.wording import summary
 
         print(f"internalize: {summary(report)}; wrote {printable(path)}", file=sys.stderr)
 

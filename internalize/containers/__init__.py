@@ -1,1 +1,20 @@
-"""From bytes to payloads: one module per container format."""
+"""Formats that hold other things. Each module in the list exports one as `CONTAINER`."""
+
+from __future__ import annotations
+
+from ..lazy import LazyList
+from .format import Blob, Container
+
+CONTAINERS = LazyList[Container | Blob](__name__, "CONTAINER", [
+    "elf_sections",
+    "bitcode",
+    "offload_binary",
+    "bundle",
+    "compressed",
+    "fatbin",
+    "archive",
+    "bitcode_wrapper",
+    "zstd",
+    "text_bundle",
+    "sycl_table",
+])  # fmt: skip

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 from ..names import decode
 from .budget import Budget
-from .reader import Bytes, Part, map_beside
+from .format import Container, Part
+from .reader import Bytes, map_beside
 
 MAGIC, THIN_MAGIC = b"!<arch>\n", b"!<thin>\n"
 _HEADER_SIZE = 60
@@ -42,7 +43,7 @@ def members(data: Bytes, budget: Budget) -> Iterator[Part]:
                 _check_bsd_index(body, "Q" if "_64" in name else "I", data)
             else:
                 label = name if seen[name] == 1 else f"{name} #{seen[name]}"
-                yield Part(label, body if stored else map_beside(data, name))
+                yield Part(label, body if stored else map_beside(data, name), kind="member")
 
 
 def _named(name: str, body: Bytes, long_names: Bytes) -> tuple[str, Bytes]:
@@ -68,3 +69,6 @@ def _check_bsd_index(index: Bytes, word: str, archive: Bytes) -> None:
     [length] = index.unpack(word, 0, "the symbol index")
     pairs = index.records(word * 2, size, length // (2 * size), "the symbol index")
     archive.slice(max((offset for _, offset in pairs), default=0), _HEADER_SIZE, "the last indexed member")
+
+
+CONTAINER = Container(lambda data: data.starts_with((MAGIC, THIN_MAGIC)), members)

@@ -1,23 +1,17 @@
-"""Bitcode files, which may be wrapped, padded, or hold several modules. llvmlite reads only one, bare."""
+"""Bitcode files, which may be padded or hold several modules. llvmlite reads only one module, with no padding."""
 
 from __future__ import annotations
 
 from .budget import Budget
-from .reader import Bytes, Part
+from .format import Blob, Part
+from .reader import Bytes
 
-MAGIC, WRAPPER_MAGIC = b"BC\xc0\xde", b"\xde\xc0\x17\x0b"
+MAGIC = b"BC\xc0\xde"
 _MODULE, _IDENTIFICATION, _STRING_TABLE = 8, 13, 23
 _ENTER_SUBBLOCK = 1
 
 
-def unwrap(data: Bytes, budget: Budget) -> tuple[list[Part], int]:
-    offset, size = data.unpack("II", 8, "the bitcode wrapper")
-    if offset < 20:
-        raise data.error(f"damaged: a bitcode wrapper cannot hold data at offset {offset}")
-    return [Part("", data.slice(offset, size, "the wrapped bitcode"))], offset + size
-
-
-def modules(data: Bytes, budget: Budget) -> tuple[list[Bytes], int]:
+def modules(data: Bytes, budget: Budget) -> tuple[list[Part], int]:
     """Each module as a file of its own, and where the last block ends."""
     found: list[list[Bytes]] = []
     waiting = 0  # The first module that has no string table yet.
@@ -39,5 +33,9 @@ def modules(data: Bytes, budget: Budget) -> tuple[list[Bytes], int]:
     if not found or start != at or waiting < len(found):
         raise data.error("truncated or damaged bitcode: a module or its string table is missing")
     if len(found) == 1:
-        return [data.slice(0, at, "the bitcode")], at
-    return [Bytes(MAGIC + b"".join(block.all() for block in blocks), data.origin) for blocks in found], at
+        return [Part("", data.slice(0, at, "the bitcode"), kind="module")], at
+    files = (Bytes(MAGIC + b"".join(block.all() for block in blocks), data.origin) for blocks in found)
+    return [Part(f"module {number}", file, kind="module") for number, file in enumerate(files, 1)], at
+
+
+CONTAINER = Blob(MAGIC, modules)

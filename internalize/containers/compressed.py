@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ..errors import InputError, LimitError
 from .budget import Budget, Method
-from .reader import Bytes, Part
+from .format import Blob, Part
+from .reader import Bytes
 
 MAGIC = b"CCOB"
 _METHODS: dict[int, Method] = {0: "zlib", 1: "zstd"}
@@ -39,3 +40,6 @@ def _md5(data: Bytes) -> bytes:
         state.update(data.rest(at).head(_HASHED_AT_ONCE))
         data.release()
     return state.digest()
+
+
+CONTAINER = Blob(MAGIC, read)

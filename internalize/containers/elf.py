@@ -57,13 +57,27 @@ def is_supported(data: Bytes) -> bool:
     return data.head(6)[4:] == b"\x02\x01"
 
 
+class Header(NamedTuple):
+    e_type: int
+    e_machine: int
+
+
+def header(data: Bytes) -> Header:
+    """Enough to recognise a file, without reading its sections. Zeros if it is not ELF."""
+    return (
+        Header(*data.unpack("HH", 16, "the ELF header"))
+        if data.starts_with(MAGIC) and data.size >= 20
+        else Header(0, 0)
+    )
+
+
 class Elf:
     def __init__(self, data: Bytes) -> None:
         self.data = data
-        header = data.unpack("8xB7xHH4x16xQI6xHHH", 0, "the ELF header")
+        fields = data.unpack("8xB7xHH4x16xQI6xHHH", 0, "the ELF header")
         if not is_supported(data):
             raise data.error("only 64-bit little-endian ELF can be read")
-        self.abi_version, self.e_type, self.e_machine, table, self.e_flags, entry_size, count, names = header
+        self.abi_version, self.e_type, self.e_machine, table, self.e_flags, entry_size, count, names = fields
         if not table:
             raise data.error("this ELF file has no section headers, so its device code cannot be found")
         if entry_size != 64:

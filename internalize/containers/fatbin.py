@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from ..errors import InputError, LimitError
 from .budget import Budget
-from .reader import Bytes, Part
+from .format import Blob, Part
+from .reader import Bytes
 
 MAGIC = b"\x50\xed\x55\xba"
 _KINDS = {1: "ptx", 2: "cubin", 8: "lto"}
@@ -63,3 +64,6 @@ def _lz4(block: Bytes, size: int, budget: Budget) -> Bytes:
         return Bytes(lz4.block.decompress(block.all(), uncompressed_size=size), block.origin)
     except (lz4.block.LZ4BlockError, ValueError, OverflowError) as error:
         raise block.error(f"damaged LZ4 data: {error}") from None
+
+
+CONTAINER = Blob(MAGIC, read)

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from ..errors import InputError
 from ..options import PathLike
 from .reader import Bytes, map_file
-from .unpack import is_recognised
 
 # With these endings a file that is not recognised is damaged, not foreign.
 _DEVICE_ENDINGS = (".bc", ".ll", ".co", ".hsaco", ".cubin", ".ptx", ".hipfb", ".fatbin")
 
 
-def open_inputs(paths: Iterable[PathLike]) -> Iterator[Bytes | InputError]:
+def open_inputs(paths: Iterable[PathLike], is_recognised: Callable[[Bytes], bool]) -> Iterator[Bytes | InputError]:
     """Each file once, however often it is named or linked to."""
     seen: set[object] = set()
     for path in [os.fspath(path) for path in paths]:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from ..model import Language
 from ..names import decode
 from .budget import Budget
-from .reader import Bytes, Part, part_of
+from .format import Blob, Part
+from .reader import Bytes, part_of
 
 MAGIC = b"\x10\xff\x10\xad"
 # HIP is 3 in LLVM 19 and 4 in LLVM 22, with no change of version.
-LANGUAGES = {1: "openmp", 2: "cuda", 3: "hip", 4: "hip", 8: "sycl", 16: "openacc"}
+LANGUAGES: dict[int, Language] = {1: "openmp", 2: "cuda", 3: "hip", 4: "hip", 8: "sycl", 16: "openacc"}
 _HEADER_SIZE = 32
 _METADATA_ONLY = 1
 
@@ -32,7 +34,7 @@ def read(data: Bytes, budget: Budget) -> tuple[list[Part], int]:
         image = part_of(data, offset, length, "the image")
         kernels = _symbol_table(strings["symbols"]) if version == 2 and "symbols" in strings else ()
         name = "-".join(filter(None, (triple, arch))) or "image"
-        parts.append(Part(name, image, triple, arch, LANGUAGES.get(kind, ""), kernels=kernels))
+        parts.append(Part(name, image, triple, arch, LANGUAGES.get(kind, ""), kernels=kernels, driver="linker-wrapper"))
     return parts, size
 
 
@@ -50,3 +52,6 @@ def _symbol_table(table: Bytes) -> tuple[str, ...]:
     [count] = table.unpack("I", 0, "the symbol table")
     spans = table.records("II", 4, count, "the symbol table")
     return tuple(decode(table.read(offset, length, "a symbol's name")) for offset, length in spans)
+
+
+CONTAINER = Blob(MAGIC, read)

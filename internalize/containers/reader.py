@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import json
 import mmap
 import os
 import re
 import stat
 import struct
 from collections.abc import Iterator
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 from ..errors import InputError
 from ..model import Origin
@@ -20,6 +21,8 @@ from ..textio import STDIN, label, open_binary
 _NOT_PADDING = re.compile(rb"[^\0\r\n ]")
 # A mapping holds a file descriptor, so small files are simply read.
 _MAP_FROM = 1 << 20
+SNIFFED = 1 << 16
+"""How much of a file is read to tell which kind of text it is."""
 
 
 class Bytes:
@@ -62,6 +65,14 @@ class Bytes:
     def head(self, size: int) -> bytes:
         return self._buffer[self.start : self.start + min(size, self.size)]
 
+    def starts_with(self, magic: bytes | tuple[bytes, ...]) -> bool:
+        return self.head(32).startswith(magic)
+
+    def text_head(self) -> str:
+        """The start of the data as text, for recognising a format."""
+        head = self.head(SNIFFED)
+        return head.decode(json.detect_encoding(head), "replace").replace("\r\n", "\n").replace("\r", "\n")
+
     def unpack(self, layout: str, offset: int, what: str) -> tuple[Any, ...]:
         layout = "<" + layout
         return struct.unpack_from(layout, self._buffer, self._check(offset, struct.calcsize(layout), what))
@@ -91,21 +102,6 @@ class Bytes:
         if isinstance(self._buffer, mmap.mmap) and self.size:
             first = self.start - self.start % mmap.PAGESIZE
             self._buffer.madvise(mmap.MADV_DONTNEED, first, self.start + self.size - first)
-
-
-class Part(NamedTuple):
-    """Something inside a container, and what the container says about it."""
-
-    name: str
-    data: Bytes | InputError
-    """An error if this one part is unreadable, so that its neighbours still get checked."""
-    triple: str = ""
-    arch: str = ""
-    language: str = ""
-    is_host: bool = False
-    kernels: tuple[str, ...] = ()
-    variables: tuple[str, ...] = ()
-    """With `kernels`, the names that the container says the runtime looks up."""
 
 
 def part_of(data: Bytes, offset: int, size: int, what: str) -> Bytes | InputError:

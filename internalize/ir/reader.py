@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from ..errors import InputError
 from ..model import DISCARDABLE, Module, Symbol
@@ -25,6 +26,12 @@ _BATCH_FILES, _BATCH_BYTES = 16, 1 << 18
 _UPGRADED_KERNEL = re.compile(r"^(define [\w ]*?)ptx_kernel ", re.M)
 
 
+class Excerpt(NamedTuple):
+    module: Module
+    used_variables: Set[str] = frozenset()
+    """The variables that any function leads to, whether or not its body was read. Filled only when probing."""
+
+
 class Unit:
     """One input module. `outline` has every symbol, but the bodies only if it is small."""
 
@@ -33,8 +40,6 @@ class Unit:
         self._bitcode = ir if outline.partial else b""
         self._limits = limits
         self._whole = None if outline.partial else outline
-        self.used_variables: Set[str] = frozenset()
-        """What any function leads to, read or not. Set by `reachable_from` when it is asked to probe."""
 
     def whole(self) -> Module:
         if self._whole is None:
@@ -42,12 +47,12 @@ class Unit:
             self._whole = scan(isolated(name, partial(_print_whole, self._bitcode, name), self._limits), name)
         return self._whole
 
-    def reachable_from(self, roots: Set[str], *, probe: bool = False) -> Module:
-        """The module with only the bodies that `roots` lead to. Printing the rest is most of the cost."""
+    def reachable_from(self, roots: Set[str], *, probe: bool = False) -> Excerpt:
+        """Reads only the bodies that `roots` lead to, since printing the rest is most of the cost."""
         outline = self.outline
         if self._whole or any(s.kind != "variable" and s.is_unnamed for s in outline.symbols.values()):
-            return self.whole()
-        text, self.used_variables = isolated(outline.name, partial(self._prune, roots, probe), self._limits)
+            return Excerpt(self.whole())
+        text, used_variables = isolated(outline.name, partial(self._prune, roots, probe), self._limits)
         symbols = dict(outline.symbols)
         for name, live in scan(text, outline.name).symbols.items():
             # The linkage there was changed to steer GlobalDCE, which also edits the constructor list.
@@ -58,7 +63,7 @@ class Unit:
                 returns_at_once=live.returns_at_once,
                 code=live.code,
             )
-        return replace(outline, symbols=symbols)
+        return Excerpt(replace(outline, symbols=symbols), used_variables)
 
     def _prune(self, roots: Set[str], probe: bool) -> tuple[str, Set[str]]:
         name = self.outline.name

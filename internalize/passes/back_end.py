@@ -22,7 +22,7 @@ def always_inline(module: Module, summarize: Callable[[Symbol], Summary]) -> tup
 
     dead: set[str] = set()
     for name, symbol in module.symbols.items():
-        # A local function matters only as it can hold a comdat.
+        # A local function is never exported, so it matters only if it keeps a comdat alive.
         matters = symbol.linkage in DISCARDABLE and (symbol.comdat is not None or not symbol.is_local)
         if symbol.kind == "function" and matters and summarize(symbol).alwaysinline:
             names = _with_internal_aliases(module, name)

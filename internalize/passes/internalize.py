@@ -53,7 +53,7 @@ def _external_comdats(module: Module, policy: Preserve) -> dict[str, tuple[str, 
 
 
 def preserved(module: Module, policy: Preserve, release: Release) -> list[str]:
-    """The definitions that something preserves. With their comdats, they hold all that stays external."""
+    """The definitions that something preserves. Only these and the other members of their comdats stay external."""
     always_kept = _always_kept(module, release)
     return [
         name

@@ -69,7 +69,7 @@ def live_by_summary(modules: Sequence[Module], resolution: Resolution, roots: It
 
 
 class Edges:
-    """The index takes a call to a name that has no summary for one to the only local function that had that name."""
+    """If a called name has no summary, and just one local function had that name, the index assumes that one is meant."""
 
     def __init__(self, modules: Sequence[Module], resolution: Resolution) -> None:
         self._resolution = resolution
@@ -87,7 +87,7 @@ class Edges:
                 originals.add(original)
 
     def targets(self, caller: Symbol, names: Collection[str]) -> Collection[str]:
-        """The names, and the local functions that they are taken for."""
+        """These names, and the local functions that the index assumes they mean."""
         if not self._mistaken or not caller.defined:
             return names
         # The loop that changes the edges stops at the first copy of a root.

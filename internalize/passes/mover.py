@@ -81,7 +81,7 @@ class Mover:
         return name in self._chosen
 
     def _meet(self, name: str) -> None:
-        """A symbol takes its place at its first mention. Its definition follows."""
+        """A symbol's position in the module is that of its first mention, even if it is defined later."""
         if name in self._met:
             return
         if self._should_link(name):

@@ -49,7 +49,7 @@ class Resolution:
         return self.visibility[name] != "hidden" and name in self.prevailing and name not in self.omittable
 
     def with_visibility(self, symbol: Symbol) -> Symbol:
-        """The symbol, as visible as the name that the host looks up."""
+        """The symbol with its visibility after the link. A kernel takes that of its K.kd, which the host looks up."""
         return symbol.with_visibility(self.descriptors.get(symbol.name) or self.visibility[symbol.name])
 
     def as_linked(self, symbol: Symbol) -> Symbol:
@@ -91,7 +91,7 @@ def _define(result: Resolution, modules: Sequence[Module], index: int, symbol: S
     if symbol.calling_convention == "amdgpu_kernel":
         result.descriptors[name] = least_visible(result.descriptors.get(name, "default"), symbol.visibility)
     holder = result.prevailing.setdefault(name, index)
-    # To lld a common symbol is not yet a definition, so it has no say in this.
+    # To lld a common symbol is not yet a definition, so it does not stop a name from being omitted.
     if symbol.linkage != "common" and not can_be_omitted(symbol):
         result.omittable.discard(name)
     elif can_be_omitted(symbol) and (holder == index or modules[holder].symbols[name].linkage == "common"):

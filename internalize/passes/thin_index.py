@@ -131,7 +131,7 @@ class Index:
         while pending:
             name = pending.pop()
             own = self.modules[into].symbols.get(name)
-            # A copy that another may replace is dropped, so the one that prevails is wanted after all.
+            # An interposable copy that loses the link is dropped, so the prevailing copy has to be imported.
             if own and own.defined and (own.linkage not in INTERPOSABLE or self.resolution.prevailing[name] == into):
                 continue
             for at, symbol in self.copies.get(name, ()):

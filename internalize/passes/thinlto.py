@@ -63,7 +63,7 @@ class _Backend:
         )
 
     def _is_copied(self, at: int, symbol: Symbol) -> bool:
-        # Alone, such a variable is internal anyway, and no body needs to be read to learn that.
+        # With a single module such a variable becomes internal anyway, so no body has to be read.
         return len(self._index.modules) > 1 and self._index.is_one_way(at, symbol)
 
     def _without_unread_refs(self, at: int, symbol: Symbol) -> Symbol:

@@ -75,3 +75,8 @@ BUILT_IN = {
 
 def default_name(triple: str) -> str:
     return "amdgpu-lto" if family(triple) == "amdgpu" else "lto"
+
+
+def fitting(triple: str) -> list[str]:
+    """The built-in policies that make sense for a target."""
+    return [name for name, policy in BUILT_IN.items() if policy.fits(triple)]

@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator
 
 from ..names import demangle, printable
-from ..results import Report, Story
+from ..results import Report, Story, UseState
 
 
 def _quoted(text: str) -> str:
@@ -42,6 +42,6 @@ def _story(story: Story, number: int) -> Iterator[str]:
     yield from (f"{nodes[user]} -> {nodes[used]} [style=bold]" for user, used in chain)
     for user in story.users:
         if (user.name, story.symbol) not in chain[-1:]:
-            style = "solid" if user.note == "live" else "dashed"
+            style = "solid" if user.note == UseState.LIVE else "dashed"
             yield f"{nodes[user.name]} -> {focus} [label={_quoted(user.note)}, style={style}]"
     yield from (f"{focus} -> {nodes[name]}" for name in story.refs)

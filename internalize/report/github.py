@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..names import printable
 from ..results import Report
-from . import common
+from . import wording
 
 _DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
@@ -25,8 +25,8 @@ def render(report: Report) -> str:
         lines.append(
             _command(
                 level,
-                common.plain_message(finding),
-                file=common.relative(file),
+                wording.plain_message(finding),
+                file=wording.relative(file),
                 line=line,
                 title=f"internalize {finding.rule}",
             )
@@ -35,7 +35,7 @@ def render(report: Report) -> str:
         _command("error", printable(str(problem)), title="internalize could not check") for problem in report.problems
     )
     lines += (
-        _command("warning", printable(common.stale_message(entry)), title="internalize") for entry in report.stale
+        _command("warning", printable(wording.stale_message(entry)), title="internalize") for entry in report.stale
     )
-    lines += (_command("notice", printable(remark), title="internalize") for remark in common.remarks(report))
-    return "".join(lines) + common.summary(report) + "\n"
+    lines += (_command("notice", printable(remark), title="internalize") for remark in wording.remarks(report))
+    return "".join(lines) + wording.summary(report) + "\n"

@@ -9,7 +9,7 @@ from string import Template
 
 from ..names import demangle, printable
 from ..results import Comparison, Report
-from . import common
+from . import wording
 from .markup import Markup, join, tag
 from .picture import picture
 
@@ -22,9 +22,9 @@ def _asset(name: str) -> str:
 
 
 def render(report: Report) -> str:
-    headline, status = common.summary(report), report.status
+    headline, status = wording.summary(report), report.status
     if report.comparisons and not report.problems:
-        headline = "; ".join(dict.fromkeys(map(common.tightest, report.comparisons)))
+        headline = "; ".join(dict.fromkeys(map(wording.tightest, report.comparisons)))
         status = "clean" if all(comparison.tightest for comparison in report.comparisons) else "findings"
     return Template(_asset("page.html")).substitute(
         command=report.command,
@@ -47,26 +47,26 @@ def _list(items: Iterable[str], style: str | None = None) -> Markup:
 def _summary(report: Report) -> Iterator[Markup]:
     yield _list((f"Could not check: {problem}" for problem in report.problems), "problems")
     for comparison in report.comparisons:
-        yield from (tag("h2", common.compared(comparison)), _scores(comparison))
+        yield from (tag("h2", wording.compared(comparison)), _scores(comparison))
     if not report.comparisons:
-        title, images = tag("summary", f"Images ({len(report.images):,})"), _list(map(common.heading, report.images))
+        title, images = tag("summary", f"Images ({len(report.images):,})"), _list(map(wording.heading, report.images))
         yield tag("details", title, images, open="" if len(report.images) <= _OPEN_IMAGES else None)
-    yield _list((*common.remarks(report), *map(common.stale_message, report.stale)), "notes")
+    yield _list((*wording.remarks(report), *map(wording.stale_message, report.stale)), "notes")
 
 
 def _scores(comparison: Comparison) -> Markup:
-    rows = [tag("tr", *(tag("th", title) for title in common.SCORE_TITLES))]
+    rows = [tag("tr", *(tag("th", title) for title in wording.SCORE_TITLES))]
     for score in comparison.scores:
         style = "loses" if score.lost or score.other_errors else None
-        cells = (tag("td", cell) for cell in common.score_cells(score))
+        cells = (tag("td", cell) for cell in wording.score_cells(score))
         rows.append(tag("tr", *cells, class_="tightest" if score.policy == comparison.tightest else style))
     return tag("table", *rows, class_="scores")
 
 
 def _findings(report: Report) -> Iterator[Markup]:
     # compare finds the same loss under several policies.
-    merged: dict[tuple[str, ...], list[common.Group]] = {}
-    for group in common.grouped(report.findings):
+    merged: dict[tuple[str, ...], list[wording.Group]] = {}
+    for group in wording.grouped(report.findings):
         finding = group.finding
         merged.setdefault((finding.symbol, finding.cause, finding.file, finding.arch), []).append(group)
     cards = [_card(groups) for groups in merged.values()]
@@ -77,13 +77,13 @@ def _findings(report: Report) -> Iterator[Markup]:
         yield tag("details", tag("summary", f"Show {len(rest):,}{' more' if shown else ''}"), *rest)
 
 
-def _card(groups: list[common.Group]) -> Markup:
+def _card(groups: list[wording.Group]) -> Markup:
     finding = groups[0].finding
     policies = ", ".join(filter(None, (group.finding.policy for group in groups)))
-    fields = (("policy", policies), *common.whereabouts(groups[0]), *common.details(finding))
+    fields = (("policy", policies), *wording.whereabouts(groups[0]), *wording.details(finding))
     return tag(
         "article",
-        tag("h3", tag("span", finding.rule), " ", common.title(finding)),
+        tag("h3", tag("span", finding.rule), " ", wording.title(finding)),
         tag("dl", *(join((tag("dt", label), tag("dd", text))) for label, text in fields if text)),
         picture(finding) if finding.users or finding.rule in ("internalized", "discarded") else "",
         class_=finding.severity,

@@ -36,9 +36,7 @@ def _lay_out(value: Any, indent: str) -> str:
 def document(report: Report) -> Json:
     optional = {
         "accepted": [{"finding": _finding(item.finding), "reason": item.reason} for item in report.accepted],
-        "stale": [
-            dict(zip(("rule", "symbol", "arch", "count", "reason"), entry, strict=True)) for entry in report.stale
-        ],
+        "stale": [entry.as_json() for entry in report.stale],
         "comparisons": [_comparison(comparison) for comparison in report.comparisons],
         "stories": [_story(story) for story in report.stories],
         "diagnoses": [diagnosis._asdict() for diagnosis in report.diagnoses],
@@ -78,7 +76,7 @@ def _image(image: Image) -> Json:
 
 def _finding(finding: Finding) -> Json:
     return {
-        **finding._asdict(),
+        **{key: value for key, value in finding._asdict().items() if key != "step"},
         "demangled": demangle(finding.symbol),
         "location": finding.location and finding.location._asdict(),
         "users": [user._asdict() for user in finding.users],

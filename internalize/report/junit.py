@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ..names import printable
 from ..results import Report
-from . import common
+from . import wording
 
 
 def render(report: Report) -> str:
@@ -35,20 +35,20 @@ def render(report: Report) -> str:
     for finding in report.findings:
         element = case(finding.origin, finding.arch, finding.symbol)
         if finding.location:
-            element.set("file", printable(common.relative(finding.location.file)))
+            element.set("file", printable(wording.relative(finding.location.file)))
             element.attrib |= {"line": str(finding.location.line)} if finding.location.line else {}
         if report.fails(finding):
-            child = SubElement(element, "failure", type=finding.rule, message=printable(common.title(finding)))
+            child = SubElement(element, "failure", type=finding.rule, message=printable(wording.title(finding)))
         else:
             child = SubElement(element, "system-out")
-        child.text = common.plain_message(finding)
+        child.text = wording.plain_message(finding)
     for problem in report.problems:
         SubElement(
             case("could not check", "", problem.origin or "inputs"),
             "error",
             message=printable(problem.message),
         )
-    if remarks := [*common.remarks(report), *map(common.stale_message, report.stale)]:
+    if remarks := [*wording.remarks(report), *map(wording.stale_message, report.stale)]:
         SubElement(case("notes", "", "notes"), "system-out").text = "\n".join(map(printable, remarks))
     for element in (*suites.values(), root):
         element.set("tests", str(len(element.findall(".//testcase"))))

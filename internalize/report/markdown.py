@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from ..names import printable
 from ..results import Comparison, Report
-from . import common
+from . import wording
 
 # An underscore inside a word is never emphasis. The zero-width space stops mentions and bare links.
 _MARKUP = re.compile(r"[\\`*\[\]|~#$!]|(?<![^\W_])_|_(?![^\W_])")
@@ -31,32 +31,32 @@ def render(report: Report) -> str:
         for comparison in report.comparisons:
             lines += _comparison(comparison)
     else:
-        lines += (f"**{_text(common.summary(report))}**", "")
-        lines += (f"- Checked: {_text(how)}" for how in dict.fromkeys(map(common.how, report.images)))
+        lines += (f"**{_text(wording.summary(report))}**", "")
+        lines += (f"- Checked: {_text(how)}" for how in dict.fromkeys(map(wording.how, report.images)))
         lines += ("", *_findings(report))
     lines += (f"- **Could not check:** {_text(str(problem))}" for problem in report.problems)
-    lines += (f"- Warning: {_text(common.stale_message(entry))}" for entry in report.stale)
-    lines += (f"- Note: {_text(remark)}" for remark in common.remarks(report))
+    lines += (f"- Warning: {_text(wording.stale_message(entry))}" for entry in report.stale)
+    lines += (f"- Note: {_text(remark)}" for remark in wording.remarks(report))
     return "\n".join(lines).rstrip() + "\n"
 
 
 def _findings(report: Report) -> Iterator[str]:
-    for group in common.grouped(report.findings):
+    for group in wording.grouped(report.findings):
         finding = group.finding
-        yield from (f"### {finding.severity} ({finding.rule}): {_text(common.title(finding))}", "")
-        where = common.whereabouts(group)
-        yield from (f"- **{label}:** {_text(text)}" for label, text in (*where, *common.details(finding)) if text)
+        yield from (f"### {finding.severity} ({finding.rule}): {_text(wording.title(finding))}", "")
+        where = wording.whereabouts(group)
+        yield from (f"- **{label}:** {_text(text)}" for label, text in (*where, *wording.details(finding)) if text)
         yield ""
 
 
 def _comparison(comparison: Comparison) -> Iterator[str]:
-    yield from (f"### {_text(common.compared(comparison))}", "")
-    yield from _table(common.SCORE_TITLES, [common.score_cells(score) for score in comparison.scores])
-    yield from (f"**{_text(common.tightest(comparison))}**", "")
+    yield from (f"### {_text(wording.compared(comparison))}", "")
+    yield from _table(wording.SCORE_TITLES, [wording.score_cells(score) for score in comparison.scores])
+    yield from (f"**{_text(wording.tightest(comparison))}**", "")
     policies = [score.policy for score in comparison.scores]
     rows = [
         [
-            common.display(d.symbol),
+            wording.display(d.symbol),
             *("" if row is None else "exported" if row.exported else row.fate for row in map(d.outcomes.get, policies)),
         ]
         for d in comparison.differences

@@ -9,8 +9,9 @@ from urllib.parse import quote
 
 from .. import __version__
 from ..names import demangle, encode, printable, stable
-from ..results import RULES, Finding, Report
-from . import common
+from ..results import Finding, Report
+from ..rules import by_id
+from . import wording
 
 
 def render(report: Report) -> str:
@@ -20,10 +21,10 @@ def render(report: Report) -> str:
         results.append({**_result(finding), "suppressions": [suppression]})
     notifications = [
         *(("error", str(problem)) for problem in report.problems),
-        *(("warning", common.stale_message(entry)) for entry in report.stale),
-        *(("note", remark) for remark in common.remarks(report)),
+        *(("warning", wording.stale_message(entry)) for entry in report.stale),
+        *(("note", remark) for remark in wording.remarks(report)),
     ]
-    rules = [{"id": rule, "shortDescription": {"text": text}} for rule, text in RULES.items()]
+    rules = [{"id": id, "shortDescription": {"text": rule.summaries[id]}} for id, rule in by_id().items()]
     run = {
         "tool": {"driver": {"name": "internalize", "version": __version__, "rules": rules}},
         "invocations": [
@@ -46,7 +47,7 @@ def _message(text: str) -> dict[str, str]:
 
 
 def _result(finding: Finding) -> dict[str, Any]:
-    path = common.relative(finding.location.file if finding.location else finding.file)
+    path = wording.relative(finding.location.file if finding.location else finding.file)
     physical: dict[str, Any] = {
         "artifactLocation": {"uri": ("file://" if os.path.isabs(path) else "") + quote(encode(path))}
     }
@@ -58,9 +59,9 @@ def _result(finding: Finding) -> dict[str, Any]:
     }
     return {
         "ruleId": finding.rule,
-        "ruleIndex": list(RULES).index(finding.rule) if finding.rule in RULES else -1,
+        "ruleIndex": list(by_id()).index(finding.rule) if finding.rule in by_id() else -1,
         "level": finding.severity,
-        "message": _message(common.plain_message(finding)),
+        "message": _message(wording.plain_message(finding)),
         "locations": [{"physicalLocation": physical, "logicalLocations": [logical]}],
         "partialFingerprints": {"stableName/v1": printable(f"{finding.rule}:{stable(finding.symbol)}:{finding.arch}")},
     }

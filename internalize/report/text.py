@@ -6,9 +6,9 @@ from collections import Counter
 
 from ..names import demangle, plural
 from ..results import Comparison, Finding, Image, Report, Story
-from . import common
-from .common import display
+from . import wording
 from .terminal import Page
+from .wording import display
 
 _IMAGES_NAMED = 4
 
@@ -21,7 +21,7 @@ def render(report: Report, *, colour: bool = False, limit: int | None = None, pr
     for note in page.some(report.notes, "notes"):
         page.line(("note: ", "note"), note)
     for entry in page.some(report.stale, "stale entries"):
-        page.line(("warning: ", "warning"), common.stale_message(entry))
+        page.line(("warning: ", "warning"), wording.stale_message(entry))
     if problems:
         for problem in report.problems:
             page.line(("error: ", "error"), str(problem))
@@ -29,19 +29,19 @@ def render(report: Report, *, colour: bool = False, limit: int | None = None, pr
     for path in report.written:
         page.line(f"wrote {path}")
     if report.command in ("check", "diagnose", "diff", "apply") and (report.images or report.findings):
-        page.line((common.summary(report), {"clean": "good", "findings": "error"}.get(report.status, "warning")))
+        page.line((wording.summary(report), {"clean": "good", "findings": "error"}.get(report.status, "warning")))
     return page.text()
 
 
 def _headings(page: Page, images: tuple[Image, ...]) -> None:
     if len(images) <= _IMAGES_NAMED:
         for image in images:
-            page.line((common.heading(image), "strong"))
+            page.line((wording.heading(image), "strong"))
         return
     groups: dict[tuple[str, str], list[Image]] = {}
     for image in images:
         groups.setdefault(
-            (image.origin if image.policy else image.origin.partition(" > ")[0], common.how(image)), []
+            (image.origin if image.policy else image.origin.partition(" > ")[0], wording.how(image)), []
         ).append(image)
     for (origin, how), members in page.some(list(groups.items()), "files"):
         targets = ", ".join(sorted({image.target for image in members}))
@@ -50,22 +50,22 @@ def _headings(page: Page, images: tuple[Image, ...]) -> None:
 
 def _finding(page: Page, finding: Finding, targets: str = "") -> None:
     page.gap()
-    page.line((f"{finding.severity}[{finding.rule}]", finding.severity), (f": {common.title(finding)}", "strong"))
+    page.line((f"{finding.severity}[{finding.rule}]", finding.severity), (f": {wording.title(finding)}", "strong"))
     if targets:
         page.field("targets", targets)
     if finding.location and finding.location.line:
-        page.field("source", common.place(finding.location))
-    for label, text in common.details(finding):
+        page.field("source", wording.place(finding.location))
+    for label, text in wording.details(finding):
         page.field(label, text)
 
 
 def _findings(page: Page, report: Report) -> None:
     several = len({image.target for image in report.images}) > 1
-    for group in page.some(common.grouped(report.findings), "findings"):
+    for group in page.some(wording.grouped(report.findings), "findings"):
         _finding(
             page,
             group.finding,
-            common.targets_of(group) if several and group.finding.rule != "missing-arch" else "",
+            wording.targets_of(group) if several and group.finding.rule != "missing-arch" else "",
         )
 
 
@@ -97,7 +97,7 @@ def _symbols(page: Page, report: Report) -> None:
     for image in page.some(report.images, "images"):
         rows = image.symbols or ()
         page.gap()
-        page.line((common.heading(image), "strong"))
+        page.line((wording.heading(image), "strong"))
         # What is exported comes first, since a long list is cut.
         ordered = sorted(rows, key=lambda row: (not row.exported, row.fate != "preserved", row.fate))
         cells = [
@@ -126,16 +126,16 @@ def _images(page: Page, report: Report) -> None:
 def _compare(page: Page, report: Report) -> None:
     for comparison in report.comparisons:
         page.gap()
-        page.line((common.compared(comparison), "strong"))
+        page.line((wording.compared(comparison), "strong"))
         page.gap()
         page.table(
-            common.SCORE_TITLES,
-            [common.score_cells(score) for score in comparison.scores],
+            wording.SCORE_TITLES,
+            [wording.score_cells(score) for score in comparison.scores],
             numbers=range(1, 6),
         )
         _differences(page, comparison)
         page.gap()
-        page.line((common.tightest(comparison), "good" if comparison.tightest else "error"))
+        page.line((wording.tightest(comparison), "good" if comparison.tightest else "error"))
     _missing_archs(page, report)
 
 
@@ -189,7 +189,7 @@ def _story(page: Page, story: Story) -> None:
         )
     if story.finding:
         page.field("rule", story.finding.rule)
-        for label, text in common.details(story.finding)[1:]:
+        for label, text in wording.details(story.finding)[1:]:
             page.field(label, text)
 
 

@@ -1,1 +1,0 @@
-"""Needs against exports, and the questions built on that."""

@@ -1,0 +1,1 @@
+"""The commands. Each builds on `run.py`, and none imports another."""

@@ -1,0 +1,131 @@
+"""Baselines: accepted findings, under names that survive a rebuild."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..errors import InputError
+from ..names import did_you_mean, stable
+from ..options import Options, PathLike
+from ..results import Accepted, BaselineEntry, Finding, Report
+from ..rules import by_id
+from ..textio import label, read_json, refuse_to_overwrite, write_atomically
+
+VERSION = 1
+ANY_ARCH = "*"
+_FIELDS = {"rule": str, "symbol": str, "arch": str, "count": int, "reason": str}
+
+
+class Key(NamedTuple):
+    """What an entry and a finding are matched by."""
+
+    rule: str
+    symbol: str
+    arch: str
+
+    @classmethod
+    def of(cls, item: Finding | BaselineEntry) -> Key:
+        return cls(item.rule, stable(item.symbol), item.arch)
+
+    def for_any_arch(self) -> Key:
+        return self._replace(arch=ANY_ARCH)
+
+
+def apply_baseline(report: Report, options: Options) -> Report:
+    """Reads --baseline and writes --write-baseline, then accepts what they list."""
+    entries = []
+    is_new = options.baseline == options.write_baseline and not os.path.exists(options.baseline or "")
+    if options.baseline is not None and not is_new:
+        entries = read(options.baseline)
+    if options.write_baseline is not None and report.problems:
+        report = replace(report, notes=(*report.notes, "the baseline was not written, because the check is incomplete"))
+    elif options.write_baseline is not None:
+        refuse_to_overwrite(options.write_baseline, report.files)
+        entries = write(options.write_baseline, report, entries, options.selects)
+        report = replace(report, written=(os.fspath(options.write_baseline),))
+    paths = (os.fspath(path) for path in (options.baseline, options.write_baseline) if path is not None)
+    return replace(accept(report, entries, options.selects), files=(*report.files, *paths))
+
+
+def read(path: PathLike) -> list[BaselineEntry]:
+    document = read_json(path)
+    if not isinstance(document, dict) or "internalize-baseline" not in document:
+        raise InputError(label(path), 'not a baseline: it has no "internalize-baseline" version')
+    if (version := document["internalize-baseline"]) != VERSION:
+        raise InputError(label(path), f"baseline version {version!r} is unknown to this release, which reads {VERSION}")
+    if not isinstance(document.get("accepted"), list) or len(document) != 2:
+        raise InputError(label(path), 'a baseline holds its version and an "accepted" list, and nothing else')
+    return [_entry(item, f"{label(path)}, entry {number}") for number, item in enumerate(document["accepted"], 1)]
+
+
+def _entry(item: object, where: str) -> BaselineEntry:
+    if not isinstance(item, dict) or not {"rule", "symbol"} <= item.keys():
+        raise InputError(where, 'an entry is an object with a "rule" and a "symbol"')
+    for key, value in item.items():
+        if key not in _FIELDS:
+            raise InputError(where, f"unknown key '{key}'{did_you_mean(key, list(_FIELDS))}")
+        if type(value) is not _FIELDS[key] or (isinstance(value, int) and value < 1):
+            raise InputError(where, f"'{key}' must be {'a positive number' if key == 'count' else 'a string'}")
+    if item["rule"] not in by_id():
+        raise InputError(where, f"unknown rule '{item['rule']}'{did_you_mean(item['rule'], list(by_id()))}")
+    return BaselineEntry(
+        item["rule"],
+        stable(item["symbol"]),
+        item.get("arch", ANY_ARCH),
+        item.get("count", 1),
+        item.get("reason", ""),
+    )
+
+
+def accept(report: Report, entries: Sequence[BaselineEntry], selects: Callable[[str], bool]) -> Report:
+    """Moves the findings that the entries cover out of the report. `selects` says which targets were checked."""
+    allowed: Counter[Key] = Counter()
+    reasons: dict[Key, str] = {}
+    for entry in entries:
+        allowed[Key.of(entry)] += entry.occurrences
+        reasons[Key.of(entry)] = reasons.get(Key.of(entry)) or entry.reason
+    counts = Counter(map(Key.of, report.findings))
+    matched: dict[Key, int] = {}
+    remaining, accepted = [], []
+    for finding in report.findings:
+        key = Key.of(finding)
+        listed = key if key in allowed else key.for_any_arch()
+        matched[listed] = max(matched.get(listed, 0), counts[key])
+        # Names that differ only in a line number share an entry. If there are more of them than it allows,
+        # nothing says which is new, so none is accepted.
+        if counts[key] <= allowed[listed]:
+            accepted.append(Accepted(finding, reasons[listed]))
+        else:
+            remaining.append(finding)
+    stale = [
+        entry
+        for entry in entries
+        if matched.get(Key.of(entry), 0) < allowed[Key.of(entry)]
+        and (entry.arch == ANY_ARCH or selects(entry.arch))
+        and not report.problems
+    ]
+    return replace(report, findings=tuple(remaining), accepted=tuple(accepted), stale=tuple(stale))
+
+
+def write(
+    path: PathLike, report: Report, earlier: Sequence[BaselineEntry], selects: Callable[[str], bool]
+) -> list[BaselineEntry]:
+    """Accepts every finding. Reasons, and entries for targets that were not checked, carry over."""
+    earlier = [*earlier, *(read(path) if os.path.isfile(path) and os.path.getsize(path) else ())]
+    reasons = {Key.of(entry): entry.reason for entry in earlier if entry.reason}
+    entries = {entry for entry in earlier if entry.arch != ANY_ARCH and not selects(entry.arch)}
+    for key, count in Counter(map(Key.of, report.findings)).items():
+        entries.add(
+            BaselineEntry(
+                key.rule, key.symbol, key.arch, count, reasons.get(key) or reasons.get(key.for_any_arch(), "")
+            )
+        )
+    accepted = [entry.as_json() for entry in sorted(entries)]
+    text = json.dumps({"internalize-baseline": VERSION, "accepted": accepted}, indent=2, ensure_ascii=False)
+    write_atomically(path, (text + "\n").encode("utf-8", "backslashreplace"))
+    return sorted(entries)

@@ -1,0 +1,62 @@
+"""`compare`: several policies over one parse."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+from ..policy import policies
+from ..program.images import LinkedImage
+from ..results import Comparison, Difference, PolicyScore, Report
+from ..rules.judge import ImageResult, LinkJudge
+from ..simulation.simulator import Simulation
+from .run import Run
+
+
+def compare(run: Run, names: Sequence[str] = ()) -> Report:
+    compared = run.each_link(run.only_links(), partial(_compare, run, names))
+    results = [result for _, found in compared for result in found]
+    tables = tuple(table for table, _ in compared)
+    return run.conclude([result.image for result in results], run.findings(results), comparisons=tables)
+
+
+def _compare(run: Run, names: Sequence[str], image: LinkedImage) -> tuple[Comparison, list[ImageResult]]:
+    link = image.link
+    judge = LinkJudge(image, run.pipelines, list(dict.fromkeys(names)) or policies.fitting(link.triple))
+    scores, results = [], []
+    for pipeline in judge.pipelines:
+        simulation = judge.simulator.run(pipeline)
+        result = judge.judge(simulation, symbols=True)
+        scores.append(_score(simulation, result))
+        findings = tuple(finding._replace(policy=pipeline.policy.name) for finding in result.findings)
+        results.append(result._replace(findings=findings))
+    needed = {need.symbol for result in results for need in result.image.needs or ()}
+    rows = {
+        score.policy: {row.name: row for row in v.image.symbols or ()} for score, v in zip(scores, results, strict=True)
+    }
+    differences = []
+    for name in sorted({name for table in rows.values() for name in table}):
+        outcomes = {policy: table[name] for policy, table in rows.items() if name in table}
+        if len(outcomes) < len(rows) or len({(row.fate, row.exported) for row in outcomes.values()}) > 1:
+            differences.append(Difference(name, name in needed, outcomes))
+    differences.sort(key=lambda difference: not difference.needed)
+    safe = [score for score in scores if needed and not score.lost and not score.other_errors]
+    tightest = min(safe, key=lambda score: (score.exported, score.instructions)).policy if safe else None
+    return Comparison(link.name, link.arch or link.triple, tuple(scores), tuple(differences), tightest), results
+
+
+def _score(simulation: Simulation, result: ImageResult) -> PolicyScore:
+    rows = result.image.symbols or ()
+    fates = Counter(row.fate for row in rows)
+    lost = tuple(need.symbol for need in result.image.needs or () if not need.resolvable)
+    errors = {finding.symbol for finding in result.findings if finding.severity == "error"}
+    return PolicyScore(
+        simulation.pipeline.policy.name,
+        lost,
+        tuple(sorted(errors.difference(lost))),
+        sum(row.exported for row in rows),
+        fates["internalized"],
+        fates["removed"],
+        sum(symbol.instructions for symbol in simulation.result.symbols.values() if symbol.defined_for_linker),
+    )

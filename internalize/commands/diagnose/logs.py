@@ -1,0 +1,165 @@
+"""Finds failed look-ups in a job log, which may be gigabytes long and is read as a stream."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from ...errors import InputError
+from ...options import PathLike
+from ...textio import label, open_binary
+
+Kind = Literal["kernel", "variable", "any", "reference"]
+Sign = Literal["", "no-image", "size-mismatch"]
+"""What a message says beyond the name."""
+
+_NO_SIGN: Sign = ""
+_SIGNS: dict[Sign, re.Pattern[str]] = {
+    "no-image": re.compile("NoBinary|no kernel image"),
+    "size-mismatch": re.compile("size mismatch"),
+}
+
+_NAME = r"""([^\s'"]*)"""
+_NAMED: list[tuple[re.Pattern[str], Kind]] = [
+    (re.compile(rf"Failed to load symbol\b:? *{_NAME}"), "variable"),
+    (re.compile(rf"Failed to load kernel\b:? *{_NAME}"), "kernel"),
+    (re.compile(r"hsa_executable_get_symbol_by_name\((\S+?)\): *HSA_STATUS_ERROR"), "any"),
+    (re.compile(r"[Ee]rror in cuModuleGetGlobal for '([^']+)'"), "variable"),
+    (re.compile(r"[Ee]rror in cuModuleGetFunction\('([^']+)'\)"), "kernel"),
+    (re.compile(r"[Ff]ailed to (?:find global symbol|load global) '([^']+)'"), "any"),
+    (re.compile(r"Loading global '([^']+)' \(?Failed"), "variable"),
+    (re.compile(r"Loading '([^']+)' \(?Failed"), "kernel"),
+    (re.compile(rf"Cannot find (?:Symbol with name|the function): *{_NAME}"), "kernel"),
+    (re.compile(rf"Cannot create GlobalVar Obj for symbol: *{_NAME}"), "variable"),
+    (re.compile(r'LoaderError: symbol "([^"]+)" is undefined'), "reference"),
+    (re.compile(r"undefined (?:hidden |protected )?symbol: *(.*)"), "reference"),
+    (re.compile(r"No kernel named (\S+) was found"), "kernel"),
+]
+_NAMELESS = re.compile(
+    r"named symbol not found|invalid device (?:symbol|function)|no kernel image|CUDA_ERROR_NOT_FOUND"
+    r"|hipError(?:NotFound|InvalidSymbol|NoBinaryForGpu|SharedObject\w+|InvalidDeviceFunction)"
+    r"|HSA_STATUS_ERROR_(?:VARIABLE_UNDEFINED|INVALID_SYMBOL_NAME)"
+    r"|Cannot find Symbol|Cannot create GlobalVar|Failed to load (?:symbol|kernel)\b"  # The name was cut off.
+)
+# Every message holds one of these. A substring search is far faster than the patterns above.
+_KEYWORDS = (
+    "ailed",
+    "Cannot ",
+    "undefined",
+    "o kernel ",
+    "not found",
+    "hipError",
+    "_ERROR_",
+    "rror in cu",
+    "invalid device",
+)
+_COLOUR = re.compile(r"(?:\x1b|\\033|\^\[|#033)\[[0-9;?]*[A-Za-z]")
+_PREFIXED_NAME = re.compile(r"(?:\s|\[[^\]]*\]|<std\w+>|[-\w.]*\d[-\w:.+/,]*[:|\s]|[:|])*+([A-Za-z_$.][\w$.]*)\s*")
+_RANK = re.compile(r"\[\D{0,8}\d+(?:,\d+)?\]|^\s*\d+:(?!\d)")
+_CHUNK = 8 << 20
+_LONGEST_LINE = 1 << 16
+_LINES_AHEAD = 8
+MOST_FAILURES = 10_000
+
+
+@dataclass
+class Failure:
+    name: str | None
+    kind: Kind
+    line: int
+    text: str
+    sign: Sign = ""
+    repeats: int = 1
+
+
+def read_log(path: PathLike, progress: Callable[[str], None] = lambda _: None) -> list[Failure]:
+    """Each distinct failure, in the order of its first line."""
+    failures: dict[tuple[str | None, str], Failure] = {}
+    for failure, key in _failures(path, progress):
+        if key in failures:
+            failures[key].repeats += 1
+        elif len(failures) < MOST_FAILURES:
+            failures[key] = failure
+        else:
+            raise InputError(label(path), f"it names more than {MOST_FAILURES:,} different symbols; pass a part of it")
+    return list(failures.values())
+
+
+def _failures(path: PathLike, progress: Callable[[str], None]) -> Iterator[tuple[Failure, tuple[str | None, str]]]:
+    number = 1
+    for text, end in _blocks(path):
+        progress(f"reading {label(path)}, line {number:,}")
+        counted = 0
+        for start in sorted(_lines_with_keywords(text, end)):
+            number += text.count("\n", counted, start)
+            counted = start
+            stop = _end_of_line(text, start)
+            line = text[start:stop].strip()
+            sign = next((sign for sign, pattern in _SIGNS.items() if pattern.search(line)), _NO_SIGN)
+            named = list(_names(line, text, stop))
+            for name, kind in named:
+                yield Failure(name, kind, number, line[:500], sign), (name, "")
+            if not named and (match := _NAMELESS.search(line)):
+                yield Failure(None, "any", number, line[:500], sign), (None, match[0])
+        number += text.count("\n", counted, end)
+
+
+def _blocks(path: PathLike) -> Iterator[tuple[str, int]]:
+    """Text, and how much of it to search. The rest is look-ahead, and starts the next block."""
+    with open_binary(path) as file:
+        data = file.read(_CHUNK)
+        if data.startswith((b"\x7fELF", b"BC\xc0\xde", b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"PK\x03\x04")):
+            raise InputError(label(path), "this is a binary or compressed file, not a log; pipe the text to --log -")
+        decoder = codecs.getincrementaldecoder(json.detect_encoding(data))("replace")
+        text = ""
+        while data:
+            text += decoder.decode(data)
+            data = file.read(_CHUNK)
+            held = "\r" if data and text.endswith("\r") else ""
+            text = _COLOUR.sub("", text) if "[" in text and any(s in text for s in ("\x1b", "033[", "^[")) else text
+            if "\r" in text:
+                text = text.removesuffix(held).replace("\r\n", "\n").replace("\r", "\n") + held
+            end = len(text)
+            for _ in range(_LINES_AHEAD if data else 0):
+                end = max(text.rfind("\n", 0, end - 1) + 1, len(text) - _LONGEST_LINE, 0)
+            yield text, end
+            text = text[end:]
+
+
+def _end_of_line(text: str, start: int) -> int:
+    stop = text.find("\n", start)
+    return len(text) if stop < 0 else stop
+
+
+def _lines_with_keywords(text: str, end: int) -> set[int]:
+    starts = set()
+    for keyword in _KEYWORDS:
+        at = text.find(keyword, 0, end)
+        while at >= 0:
+            starts.add(text.rfind("\n", 0, at) + 1)
+            at = text.find(keyword, _end_of_line(text, at), end)
+    return starts
+
+
+def _names(line: str, text: str, stop: int) -> Iterator[tuple[str, Kind]]:
+    for pattern, kind in _NAMED:
+        # Ranks that write at once can leave several messages on one line.
+        for match in pattern.finditer(line):
+            name = match[1].strip() or _name_below(line, text[stop : stop + _LONGEST_LINE])
+            if name:
+                yield name.removesuffix(".kd"), "kernel" if name.endswith(".kd") and kind == "any" else kind
+
+
+def _name_below(line: str, following: str) -> str | None:
+    """A name alone on one of the next lines, from the same rank if the lines say."""
+    rank = _RANK.search(line)
+    for below in following.split("\n", _LINES_AHEAD)[1:_LINES_AHEAD]:
+        other = _RANK.search(below)
+        if (not rank or not other or rank[0] == other[0]) and below.strip():
+            match = _PREFIXED_NAME.fullmatch(below.rstrip())
+            return match[1] if match else None
+    return None

@@ -1,0 +1,32 @@
+"""The fewest names that let `opt -passes=internalize,globaldce` lose no need that it can keep."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ..model import Module
+from ..policy import glob, predicates
+from ..rules.judge import LinkJudge
+from ..simulation.pipeline import Pipeline
+
+
+def smallest_keep_list(judge: LinkJudge, generic: Pipeline) -> tuple[list[str], set[str]]:
+    """The patterns, and the needs that no list can save."""
+
+    def lost_with(names: Iterable[str]) -> tuple[set[str], Module]:
+        api_list = glob.GlobList(names, globs=False)
+        pipeline = replace(generic, predicates={"api-list": predicates.api_list}, api_list=api_list)
+        simulation = judge.simulator.run(pipeline)
+        needs = judge.judge(simulation).image.needs or ()
+        return {need.symbol for need in needs if not need.resolvable}, simulation.at_pass[0]
+
+    lost, module = lost_with([])
+    candidates = [symbol for symbol in module.symbols.values() if symbol.linker_name in lost]
+    beyond, _ = lost_with(symbol.name for symbol in candidates)
+    names: dict[tuple[str, str], str] = {}
+    for symbol in candidates:
+        if symbol.linker_name not in beyond:
+            comdat = module.comdat_of(symbol)  # Naming one member keeps the whole group.
+            names.setdefault(("comdat", comdat) if comdat else ("symbol", symbol.name), symbol.name)
+    return sorted(map(glob.escape, names.values())), beyond

@@ -1,0 +1,93 @@
+"""What a container format provides, and what it says about the things inside it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple
+
+from ..errors import InputError
+from ..model import Language, Origin
+from .budget import Budget
+from .reader import Bytes
+
+Driver = Literal["", "bundler", "linker-wrapper"]
+"""The clang tool that takes device code out of a fat object at link time."""
+
+
+class Part(NamedTuple):
+    """Something inside a container, and what the container says about it."""
+
+    name: str
+    data: Bytes | InputError
+    """An error if this one part is unreadable, so that its neighbours still get checked."""
+    triple: str = ""
+    arch: str = ""
+    language: Language = ""
+    is_host: bool = False
+    kernels: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+    """With `kernels`, the names that the container says the runtime looks up."""
+    driver: Driver = ""
+    kind: Literal["entry", "member", "section", "module"] = "entry"
+    """An entry must be readable. A member of an archive may be any file. A section holds blobs, one after
+    another. A module is bitcode, and is not opened further."""
+
+
+class Place(NamedTuple):
+    """Where some bytes are, and what the containers around them say."""
+
+    origin: Origin
+    depth: int = 0
+    triple: str = ""
+    arch: str = ""
+    language: Language = ""
+    role: Literal["", "device", "host"] = ""
+    scopes: tuple[str, ...] = ()
+    """The host file and the fat binary around it, outermost first. A need names one of these as its `scope`."""
+    member: str = ""
+    """The archive member that it is in."""
+    linked_in: str = ""
+    """Set where the device link has already happened, so that IR found here is not linked with other files."""
+    driver: Driver = ""
+    kernels: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+
+    def enter(self, name: str) -> Place:
+        return self._replace(origin=self.origin / name if name else self.origin, depth=self.depth + 1)
+
+    def scoped(self, scope: str) -> Place:
+        return self._replace(scopes=(*self.scopes, scope))
+
+    def as_scope(self) -> Place:
+        """For the parts of a file that holds both host code and device code."""
+        return self.scoped(str(self.origin))
+
+    def as_linked(self) -> Place:
+        return self._replace(linked_in=str(self.origin))
+
+
+class Container(NamedTuple):
+    """A format that takes up a whole file or part, such as an archive."""
+
+    recognise: Callable[[Bytes], bool]
+    parts: Callable[[Bytes, Budget], Iterable[Part]]
+    inside: Callable[[Bytes, Place], Place] = lambda _, place: place
+    """What holds for all of its parts."""
+    is_code: bool = False
+    """It is host or device code as well as a container, as an ELF file is."""
+
+
+class Blob(NamedTuple):
+    """A format that gives its own length, so that a linker can put several in one section."""
+
+    magic: bytes
+    read: Callable[[Bytes, Budget], tuple[list[Part], int]]
+    """Returns the parts and the blob's length."""
+
+    def recognise(self, data: Bytes) -> bool:
+        return data.starts_with(self.magic)
+
+
+def blob_scope(host: Origin, offset: int) -> str:
+    """Names the fat binary at an offset in a host file."""
+    return f"{host}@{offset:#x}"

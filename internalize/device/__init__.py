@@ -1,0 +1,14 @@
+"""Formats of finished device code. Each module in the list exports one as `DEVICE`."""
+
+from __future__ import annotations
+
+from ..lazy import LazyList
+from .format import DeviceFormat
+
+DEVICE_FORMATS = LazyList[DeviceFormat](__name__, "DEVICE", [
+    "amdgpu",
+    "cubin",
+    "cpu",
+    "spirv",
+    "ptx",
+])  # fmt: skip

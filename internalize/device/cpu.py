@@ -1,0 +1,27 @@
+"""The images of offloading to the host's own processor, which the runtime opens with dlopen."""
+
+from __future__ import annotations
+
+from ..containers import elf
+from ..containers.elf import Elf
+from ..containers.reader import Bytes
+from .exports import Exports, SymbolKind
+from .format import DeviceFormat
+
+_TRIPLES = {elf.EM_X86_64: "x86_64-unknown-linux-gnu", elf.EM_AARCH64: "aarch64-unknown-linux-gnu"}
+
+
+def read(data: Bytes) -> Exports:
+    file = Elf(data)
+    image = Exports("elf", _TRIPLES.get(file.e_machine, ""), "", file.e_type == elf.ET_REL)
+    for table in file.of_type(elf.SHT_SYMTAB) + file.of_type(elf.SHT_DYNSYM):
+        counts = image.relocatable or table.sh_type == elf.SHT_DYNSYM
+        for symbol in file.symbols(table):
+            known = symbol.st_shndx != elf.SHN_UNDEF and symbol.type in (elf.STT_FUNC, elf.STT_OBJECT)
+            if known and (counts or not symbol.is_exported):
+                kind: SymbolKind = "function" if symbol.type == elf.STT_FUNC else "variable"
+                image.add(symbol.name, kind, exported=symbol.is_exported)
+    return image
+
+
+DEVICE = DeviceFormat(lambda data, place: place.role == "device" and data.starts_with(elf.MAGIC), read, "so", "o")

@@ -1,0 +1,27 @@
+"""What a format of finished device code provides."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ..containers.format import Place
+from ..containers.reader import Bytes
+from .exports import Exports
+
+
+@dataclass(frozen=True)
+class DeviceFormat:
+    recognise: Callable[[Bytes, Place], bool]
+    read: Callable[[Bytes], Exports]
+    ending: str
+    """For the files that `images --extract` writes."""
+    object_ending: str = ""
+    """The same for relocatable code, if it differs."""
+
+    def read_at(self, data: Bytes, place: Place) -> Exports:
+        exports = self.read(data)
+        # The runtime picks an image by its container's label.
+        exports.triple = place.triple or exports.triple
+        exports.arch = place.arch or exports.arch
+        return exports

@@ -1,0 +1,78 @@
+"""Offload entries and registration calls: what each says the runtime will look up."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from ..containers.offload_binary import LANGUAGES
+from ..model import Language, Need, NeedKind, Role
+
+ENTRY_SECTION = re.compile(
+    r"(?:(llvm_offload)|(omp|cuda|hip)_offloading)_entries(?:_\w+|\$\w+)?|__LLVM,offload_entries"
+)
+REGISTRATION = re.compile(r"__(hip|cuda)Register(Function|Var|ManagedVar|Surface|Texture)")
+REGISTER_FAT_BINARY = ("__hipRegisterFatBinary", "__cudaRegisterFatBinary")
+SYCL_REGISTER = "__sycl_register_lib"
+NAME_ARGUMENT = 3
+
+OMP_LINK, OMP_INDIRECT, _OMP_REQUIRES = 0x1, 0x8, 0x10
+_GPU_KIND_MASK, _GPU_MANAGED = 0x7, 1
+_OLD_SECTIONS: dict[str, Language] = {"omp": "openmp", "cuda": "cuda", "hip": "hip"}
+_LANGUAGE_NAMES = {"openmp": "OpenMP", "cuda": "CUDA", "hip": "HIP", "sycl": "SYCL"}
+_PROFILE_PREFIXES = ("__profc_", "__profd_", "__llvm_prf_", "__llvm_profile_")
+
+
+class Entry(NamedTuple):
+    """One __tgt_offload_entry of either layout."""
+
+    name: str
+    size: int
+    flags: int
+    kind: int = 0
+    """In the old layout the section's name gives the language."""
+
+
+def has_old_layout(section: str) -> bool:
+    match = ENTRY_SECTION.fullmatch(section)
+    return bool(match and match[2])
+
+
+def role_of(name: str, openmp_flags: int = 0) -> Role:
+    if name.startswith(_PROFILE_PREFIXES):
+        return "profile"
+    if openmp_flags & OMP_INDIRECT:
+        return "indirect"
+    return "link" if openmp_flags & OMP_LINK else ""
+
+
+def from_entry(entry: Entry, section: str, origin: str) -> Need | None:
+    language = _OLD_SECTIONS.get(section.partition("_")[0]) or LANGUAGES.get(entry.kind, "")
+    is_openmp = language == "openmp"
+    if is_openmp and entry.flags & _OMP_REQUIRES:
+        return None  # A record of the `requires` clauses, not a symbol.
+    gpu_kind = 0 if is_openmp else entry.flags & _GPU_KIND_MASK
+    if gpu_kind == _GPU_MANAGED and has_old_layout(section):
+        return None  # The linker wrapper of those releases does not register them.
+    kind: NeedKind = "variable" if entry.size or gpu_kind else "kernel"
+    role: Role = "managed" if gpu_kind == _GPU_MANAGED else role_of(entry.name, entry.flags if is_openmp else 0)
+    evidence = f"{_LANGUAGE_NAMES.get(language, 'an')} offload entry in {origin}"
+    return Need(entry.name, kind, evidence, language=language, role=role, origin=origin)
+
+
+def from_call(function: str, name: str, origin: str) -> Need:
+    kind: NeedKind = "kernel" if function.endswith("Function") else "variable"
+    language: Language = "hip" if function.startswith("__hip") else "cuda"
+    role: Role = "managed" if function.endswith("ManagedVar") else role_of(name)
+    return Need(name, kind, f"{function} call in {origin}", language=language, role=role, origin=origin)
+
+
+def from_container(kernels: tuple[str, ...], variables: tuple[str, ...], origin: str) -> list[Need]:
+    """The names that a SYCL image carries with it."""
+    return [
+        *(Need(name, "kernel", f"SYCL kernel entry in {origin}", language="sycl", origin=origin) for name in kernels),
+        *(
+            Need(name, "variable", f"SYCL device_global in {origin}", language="sycl", origin=origin)
+            for name in variables
+        ),
+    ]

@@ -1,1 +1,0 @@
-"""What each loader can find in finished code."""

@@ -1,1 +1,0 @@
-"""What the host looks up by name: one module per source of evidence."""

@@ -1,0 +1,80 @@
+"""The images under check. An image is the device code that the runtime loads for one target."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..containers.format import Place
+from ..device.exports import Exports
+from ..model import Need
+from .links import DeviceLink
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DeviceImage(ABC):
+    origin: str
+    triple: str
+    arch: str
+    format: str
+    places: tuple[Place, ...]
+    """Where its code was found: one place for finished code, and one for each file of a link."""
+    needs: tuple[Need, ...] = ()
+    """The names that host code or an option asks of it."""
+    has_host: bool = False
+    """Host code that looks names up in it was found."""
+
+    @property
+    def file(self) -> str:
+        return self.places[0].origin.file
+
+    @property
+    def target(self) -> str:
+        return self.arch or self.triple
+
+    @property
+    def is_ptx(self) -> bool:
+        return self.format == "ptx"
+
+    @cached_property
+    def scopes(self) -> set[str]:
+        return {scope for place in self.places for scope in place.scopes}
+
+    def speaks(self, language: str) -> bool:
+        return any(place.language in ("", language) for place in self.places)
+
+    @abstractmethod
+    def definitions(self) -> Collection[str]:
+        """The names that it offers to the host."""
+
+    @abstractmethod
+    def other_names(self) -> Collection[str]:
+        """The names that it has but does not offer."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LinkedImage(DeviceImage):
+    """The image that a link of IR will make. Its exports have to be simulated."""
+
+    link: DeviceLink
+
+    def definitions(self) -> Collection[str]:
+        return self.link.defined
+
+    def other_names(self) -> Collection[str]:
+        return self.link.available - self.link.defined
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FinishedImage(DeviceImage):
+    """An image that is already compiled. Its exports are observed."""
+
+    exports: Exports
+
+    def definitions(self) -> Collection[str]:
+        return self.exports.names()
+
+    def other_names(self) -> Collection[str]:
+        return self.exports.local.keys()

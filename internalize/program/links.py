@@ -1,0 +1,101 @@
+"""Groups device IR into one link for each target, and picks the archive members that it takes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ..ir.reader import Unit
+from ..model import Module
+from ..names import listing
+from ..passes.archives import link_input, select
+from ..targets import TargetId, same_platform
+from .contents import DeviceIR
+
+
+@dataclass(frozen=True, eq=False)
+class DeviceLink:
+    """The device IR that one run of the linker turns into one image."""
+
+    triple: str
+    arch: str
+    taken: Sequence[DeviceIR] = ()
+    left_out: Sequence[DeviceIR] = ()
+    """Archive members that nothing in the link refers to."""
+    builtins: Sequence[Unit] = ()
+
+    @cached_property
+    def name(self) -> str:
+        return listing([str(ir.place.origin) for ir in self.taken], most=4)
+
+    @property
+    def outlines(self) -> list[Module]:
+        return [ir.unit.outline for ir in self.taken]
+
+    @cached_property
+    def modules(self) -> dict[str, Module]:
+        """Its files and builtin libraries, by name."""
+        return {module.name: module for module in (*self.outlines, *(lib.outline for lib in self.builtins))}
+
+    @cached_property
+    def assembly(self) -> str:
+        return "\n".join(module.assembly for module in self.outlines if module.assembly)
+
+    @cached_property
+    def defined(self) -> set[str]:
+        return {name for module in self.modules.values() for name, symbol in module.symbols.items() if symbol.defined}
+
+    @cached_property
+    def available(self) -> set[str]:
+        """The names that it defines, and those in the archive members that it leaves out."""
+        return self.defined | {n for ir in self.left_out for n, s in ir.unit.outline.symbols.items() if s.defined}
+
+    def accepts(self, ir: DeviceIR) -> bool:
+        return same_platform(self.triple, ir.triple) and TargetId.parse(self.arch).refines(TargetId.parse(ir.arch))
+
+
+def form_links(units: Sequence[DeviceIR], builtins: Sequence[DeviceIR], *, whole_archive: bool) -> list[DeviceLink]:
+    groups: dict[str, list[DeviceIR]] = {}
+    for ir in units:
+        groups.setdefault(ir.place.linked_in, []).append(ir)
+    links = []
+    for group in groups.values():
+        for link in _targets(group):
+            taken, left_out = _select_members([ir for ir in group if link.accepts(ir)], whole_archive)
+            libraries = [library.unit for library in builtins if _serves(library, link)]
+            links.append(replace(link, taken=taken, left_out=left_out, builtins=libraries))
+    return links
+
+
+def _serves(library: DeviceIR, link: DeviceLink) -> bool:
+    """Clang retargets a builtin library's functions, so a bare file serves any processor."""
+    return link.accepts(library) or (not library.place.arch and same_platform(link.triple, library.triple))
+
+
+def _targets(units: Sequence[DeviceIR]) -> list[DeviceLink]:
+    """The most specific targets. A library that names no processor joins each link that it fits."""
+    links: list[DeviceLink] = []
+    for ir in sorted(units, key=lambda ir: (not ir.arch, -ir.arch.count(":"), -len(ir.triple))):
+        if not any(link.accepts(ir) for link in links):
+            links.append(DeviceLink(ir.triple, str(TargetId.parse(ir.arch))))
+    return sorted(links, key=lambda link: (link.triple, link.arch))
+
+
+def _select_members(units: list[DeviceIR], whole_archive: bool) -> tuple[list[DeviceIR], list[DeviceIR]]:
+    """The files that the link takes, in its order, and the archive members that it leaves out."""
+    members = sum(bool(ir.place.member) for ir in units)
+    if whole_archive or members in (0, len(units)):  # An archive given alone is a library under test.
+        return units, []
+    # From an archive of fat objects, HIP's classic driver takes every member, and the linker
+    # wrapper any that defines a new visible symbol.
+    tables = [
+        link_input(
+            ir.unit.outline,
+            lazy=bool(ir.place.member) and ir.place.driver != "bundler",
+            volunteers=ir.place.driver == "linker-wrapper",
+        )
+        for ir in units
+    ]
+    order = select(tables)
+    return [units[index] for index in order], [units[index] for index in sorted(set(range(len(units))) - set(order))]

@@ -1,0 +1,168 @@
+"""Reads the input files, and sorts what is in them into device IR, finished code and host code."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from ..containers.budget import Budget
+from ..containers.files import open_inputs
+from ..containers.format import Place
+from ..containers.reader import Bytes
+from ..containers.unpack import Found, IRFile, MachineCode, Unpacker, Unreadable, is_recognised
+from ..device import DEVICE_FORMATS
+from ..device.format import DeviceFormat
+from ..errors import InputError, attempt
+from ..host import HOST_FORMATS
+from ..host import ir as host_ir
+from ..host.entries import SYCL_REGISTER
+from ..host.format import HostCode, HostFormat
+from ..ir.optimizer import compile_to_object
+from ..ir.reader import Unit, read_all
+from ..options import Options, PathLike
+from ..targets import family
+from ..textio import decode_text
+from ..worker import Pool
+from .contents import Contents, DeviceIR, FinishedCode
+from .workers import Workers
+
+Format = DeviceFormat | HostFormat
+_LARGE_HOST_CODE = 8 << 20
+
+
+def load(paths: Sequence[PathLike], options: Options, *, keep_data: bool = False) -> Contents:
+    """`keep_data` holds on to each image's bytes, which a check has no use for."""
+    # The cap on address space is for LLVM. These workers inherit mapped files of any size.
+    with closing(Pool[Any](replace(options.limits, max_memory=0), options.jobs)) as pool:
+        return _Loader(options, keep_data, pool).load(paths)
+
+
+def _recognise(data: Bytes, place: Place) -> Format | None:
+    formats = chain[Format](DEVICE_FORMATS, HOST_FORMATS)
+    return next((format for format in formats if format.recognise(data, place)), None)
+
+
+class _Loader:
+    def __init__(self, options: Options, keep_data: bool, pool: Pool[Any]) -> None:
+        self._options = options
+        self._keep_data = keep_data
+        self._workers = Workers(pool, self._take_finished, keep_data=keep_data)
+        self._ir: list[DeviceIR] = []
+        self._finished: list[FinishedCode] = []
+        self._hosts: dict[Place, HostCode] = {}
+        self._unreadable: list[Unreadable] = []
+        self._files: list[str] = []
+        self._unread: list[tuple[IRFile, bytes | str, Unpacker[Format]]] = []
+        self._undecided: list[DeviceIR] = []
+        self._offloading_hosts: set[str] = set()
+
+    def load(self, paths: Sequence[PathLike]) -> Contents:
+        for data in open_inputs(paths, partial(is_recognised, recognise=_recognise)):
+            if isinstance(data, InputError):
+                self._unreadable.append(Unreadable.of(data))
+                continue
+            self._options.progress(f"reading {data.origin}")
+            unpacker = Unpacker(Budget(self._options.limits), _recognise, self._files)
+            self._take(unpacker.unpack(data, Place(data.origin)), Place(data.origin), unpacker)
+        self._workers.finish()
+        while self._unread:  # Host IR can embed more IR.
+            self._read_ir()
+            self._workers.finish()
+        # Plain IR for a CPU could be either side. It counts as device code only if there is no other.
+        if self._ir or self._finished:
+            self._hosts |= {ir.place: host_ir.read(ir.unit.outline, ir.place) for ir in self._undecided}
+        else:
+            self._ir = self._undecided
+        hosts = tuple(self._hosts.values())
+        return Contents(tuple(self._ir), tuple(self._finished), hosts, tuple(self._unreadable), tuple(self._files))
+
+    def _take(self, found: Found[Format], place: Place, unpacker: Unpacker[Format]) -> None:
+        if error := attempt(place.origin, partial(self._add_all, found, unpacker)):
+            self._unreadable.append(Unreadable(error, place))
+
+    def _add_all(self, found: Found[Format], unpacker: Unpacker[Format]) -> None:
+        for item in found:
+            if isinstance(item, Unreadable):
+                self._unreadable.append(item)
+                continue
+            if error := attempt(item.place.origin, partial(self._add, item, unpacker)):
+                self._unreadable.append(Unreadable(error, item.place))
+            item.data.release()
+
+    def _add(self, item: IRFile | MachineCode[Format], unpacker: Unpacker[Format]) -> None:
+        data = item.data
+        if isinstance(item, IRFile):
+            ir = data.all() if item.format == "bitcode" else decode_text(data.all(), data.origin)
+            self._unread.append((item, ir, unpacker))
+        elif isinstance(item.format, HostFormat):
+            self._add_host(item.format, data, item.place, unpacker)
+        else:
+            self._options.progress(f"reading {data.origin}")
+            self._workers.add_image(MachineCode(item.format, data, item.place))
+
+    def _take_finished(self, code: FinishedCode | Unreadable) -> None:
+        if isinstance(code, Unreadable):
+            self._unreadable.append(code)
+        else:
+            self._finished.append(code)
+
+    def _add_host(self, format: HostFormat, data: Bytes, place: Place, unpacker: Unpacker[Format]) -> None:
+        def take(host: HostCode | InputError) -> None:
+            if isinstance(host, InputError):
+                self._unreadable.append(Unreadable(host, place))
+                return
+            self._take_host(host)
+            if host.offloads:
+                self._offloading_hosts.add(str(place.origin))
+            self._take(images(host), place, unpacker)
+
+        def images(host: HostCode) -> Found[Format]:
+            yield from unpacker.parts(format.images(data, host, unpacker.budget), place.as_scope().as_linked())
+
+        self._hosts[place] = HostCode(place)  # Holds its turn in the link order while a worker reads it.
+        read = partial(format.read, data, place)
+        if data.size >= _LARGE_HOST_CODE:
+            self._workers.submit(data.origin, read, take)
+        else:
+            take(attempt(data.origin, read))
+
+    def _take_host(self, host: HostCode) -> None:
+        self._hosts[host.place] = host
+        self._unreadable += (Unreadable(error, host.place) for error in host.problems)
+
+    def _read_ir(self) -> None:
+        batch, self._unread = self._unread, []
+        named = [(str(file.place.origin), ir) for file, ir, _ in batch]
+        units = read_all(named, self._options.limits, self._options.jobs)
+        for (file, _, unpacker), unit in zip(batch, units, strict=True):
+            self._options.progress(f"reading {file.place.origin}")
+            if isinstance(unit, InputError):
+                self._unreadable.append(Unreadable(unit, file.place))
+            elif error := attempt(file.place.origin, partial(self._add_ir, unit, file, unpacker)):
+                self._unreadable.append(Unreadable(error, file.place))
+
+    def _add_ir(self, unit: Unit, file: IRFile, unpacker: Unpacker[Format]) -> None:
+        module, place = unit.outline, file.place
+        ir = DeviceIR(unit, place, file.format, file.data if self._keep_data else None)
+        on_gpu = family(module.triple) not in ("cpu", "")
+        # The device side of offloading to a CPU has entries too, so its module flag is asked first.
+        if on_gpu or place.role == "device" or "openmp-device" in module.flags:
+            self._ir.append(ir)
+        elif self._offloading_hosts.intersection(place.scopes):
+            return  # The .llvmbc of a host binary says nothing that its machine code did not.
+        elif SYCL_REGISTER in module.symbols:
+            wrapper = Bytes(compile_to_object(unit.whole(), self._options.limits), place.origin)
+            if format := _recognise(wrapper, place):
+                self._add(MachineCode(format, wrapper, place), unpacker)
+        elif place.role == "host" or host_ir.offloads(module):
+            self._take_host(host_ir.read(unit.whole(), place))
+            for data, inner in host_ir.embedded(unit.whole(), place):
+                self._take(unpacker.unpack(data, inner), inner, unpacker)
+        elif module.triple:
+            self._undecided.append(ir)
+        else:
+            self._ir.append(ir)

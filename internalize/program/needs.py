@@ -1,0 +1,73 @@
+"""All the needs of one image: the host's, the user's, the runtime's and the inferred ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from ..device.predicted import STRUCTOR_KERNELS, is_exported
+from ..host import conventions
+from ..host.inferred import inferred_needs
+from ..model import Module, Need
+from ..targets import family
+from ..versions import RELEASES
+from .images import FinishedImage, LinkedImage
+from .links import DeviceLink
+
+
+def merge(needs: Iterable[Need]) -> list[Need]:
+    """One need for each name, with the first evidence and the most specific kind and role."""
+    merged: dict[str, Need] = {}
+    for need in needs:
+        first = merged.setdefault(need.symbol, need)
+        if first is not need and (first.kind == "any" or not first.role):
+            kind = need.kind if first.kind == "any" else first.kind
+            merged[need.symbol] = first._replace(
+                kind=kind, role=first.role or need.role, language=first.language or need.language
+            )
+    return [merged[name] for name in sorted(merged)]
+
+
+def of_link(image: LinkedImage, llvm: int) -> list[Need]:
+    """These follow from the inputs alone: a need that depended on the policy could never be lost."""
+    link = image.link
+    stated = [*image.needs, *(() if image.has_host else offered(link))]
+    releases = {llvm, *(module.producer for module in link.outlines if module.producer in RELEASES)}
+    kernels = [need.symbol for need in stated if need.kind != "variable"]
+    return merge(
+        (
+            *stated,
+            *conventions.kernel_environments(link.defined, kernels, filter(None, releases)),
+            *conventions.probed(link.defined, filter(None, releases)),
+            *conventions.profile(
+                _profile_names(link.outlines), openmp=any("openmp-device" in m.flags for m in link.outlines)
+            ),
+        )
+    )
+
+
+def offered(link: DeviceLink) -> Iterator[Need]:
+    return (need for module in link.outlines for need in inferred_needs(module))
+
+
+def _profile_names(modules: Sequence[Module]) -> list[str]:
+    return [
+        n for m in modules for n, s in m.symbols.items() if n.startswith(("__prof", "__llvm_pr")) and is_exported(m, s)
+    ]
+
+
+def of_finished(image: FinishedImage) -> list[Need]:
+    """If a name such as the RPC client is still there as a local symbol, some code is taken to use it."""
+    exports = image.exports
+    present = exports.variables | {name for name, kind in exports.local.items() if kind == "variable"}
+    structors = STRUCTOR_KERNELS.get(family(exports.triple), {}).values()
+    kernels = [need.symbol for need in image.needs if need.kind == "kernel" and need.language == "openmp"]
+    return merge(
+        (
+            *image.needs,
+            *conventions.kernel_environments(present, kernels, RELEASES),
+            *conventions.absent_environments(present, (name for name in kernels if name in exports.kernels)),
+            *conventions.probed(present, RELEASES),
+            *conventions.profile(sorted(exports.variables), openmp=bool(kernels)),
+            *conventions.structor_kernels(n for n in structors if n in exports.kernels or n in exports.local),
+        )
+    )

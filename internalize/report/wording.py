@@ -1,0 +1,175 @@
+"""The wording that several formats share."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..model import Location
+from ..names import demangle, listing, plural, printable
+from ..results import BaselineEntry, Comparison, Finding, Image, PolicyScore, Report
+from ..rules import by_id
+from ..rules.rule import Rule
+
+
+class Group(NamedTuple):
+    """A finding, and the targets on which it repeats."""
+
+    finding: Finding
+    targets: tuple[str, ...]
+
+
+def _rule(finding: Finding) -> Rule:
+    """A saved report from a later release may name a rule that is unknown here."""
+    return by_id().get(finding.rule) or by_id()["missing"]
+
+
+def display(name: str) -> str:
+    pretty = demangle(name)
+    return name if pretty == name else f"{pretty} [{name}]"
+
+
+def title(finding: Finding) -> str:
+    return _rule(finding).title.format(display(finding.symbol))
+
+
+def details(finding: Finding) -> list[tuple[str, str]]:
+    return [
+        ("needed by", finding.needed_by),
+        ("cause", finding.cause),
+        ("effect", finding.effect),
+        ("fix", finding.fix),
+    ]
+
+
+def grouped(findings: Iterable[Finding]) -> list[Group]:
+    groups: dict[tuple[object, ...], tuple[Finding, dict[str, None]]] = {}
+    for finding in findings:
+        # A cause may name the image that it is about, which does not make it another cause.
+        cause = finding.cause.replace(finding.arch, "") if finding.arch else finding.cause
+        key = (finding.rule, finding.severity, finding.symbol, finding.file, cause, finding.policy)
+        groups.setdefault(key, (finding, {}))[1][finding.arch] = None
+    return [Group(finding, tuple(filter(None, targets))) for finding, targets in groups.values()]
+
+
+def plain_message(finding: Finding) -> str:
+    where = f" ({finding.arch})" if finding.arch and finding.rule != "missing-arch" else ""
+    lines = (title(finding) + where, *(f"{label}: {text}" for label, text in details(finding)))
+    return "\n".join(map(printable, lines))
+
+
+def relative(path: str) -> str:
+    """Relative to the working directory if it is inside, which is how CI services name files."""
+    inside = os.path.join(os.getcwd(), "")
+    return path.removeprefix(inside) if os.path.isabs(path) else os.path.normpath(path)
+
+
+def place(location: Location) -> str:
+    return relative(location.file) + (f":{location.line}" if location.line else "")
+
+
+def how(image: Image) -> str:
+    if image.policy is None:
+        return image.basis
+    return f"simulated: {image.policy}" + (f", LLVM {image.llvm}, -O{image.opt_level}" if image.llvm else "")
+
+
+def heading(image: Image) -> str:
+    return image.origin + (f" ({image.target})" if image.target else "") + f", {how(image)}"
+
+
+def stale_message(entry: BaselineEntry) -> str:
+    times = f" {entry.occurrences} times" if entry.occurrences > 1 else ""
+    return f"stale baseline entry: {entry.rule} {entry.symbol} ({entry.arch or 'no arch'}) no longer occurs{times}"
+
+
+def remarks(report: Report) -> list[str]:
+    """Notes, and what else a reader of the findings alone would miss."""
+    said = [f"line {d.line} of the log{f', {d.symbol}' if d.symbol else ''}: {d.explanation}" for d in report.diagnoses]
+    return [*said, *report.notes]
+
+
+def summary(report: Report) -> str:
+    parts = {"diff": _diff_summary, "diagnose": _diagnose_summary}.get(report.command, _needs_summary)(report)
+    groups = grouped(report.findings)
+    other = sum(group.finding.severity == "error" and not _rule(group.finding).is_failed_lookup for group in groups)
+    warnings = sum(group.finding.severity == "warning" for group in groups)
+    counts = (
+        other and plural(other, "other error"),
+        warnings and plural(warnings, "warning"),
+        report.accepted and f"{plural(len(report.accepted), 'finding')} accepted by the baseline",
+    )
+    parts += (count for count in counts if isinstance(count, str))
+    if report.problems:
+        parts.append(f"the check is incomplete ({plural(len(report.problems), 'problem')})")
+    return "; ".join(parts)
+
+
+def _needs_summary(report: Report) -> list[str]:
+    needs = [need for image in report.images for need in image.needs or ()]
+    parts = []
+    for noun, chosen in (
+        ("host symbol", [need for need in needs if need.source != "runtime"]),
+        ("runtime look-up", [need for need in needs if need.source == "runtime"]),
+    ):
+        total, lost = len({n.symbol for n in chosen}), len({n.symbol for n in chosen if not n.resolvable})
+        if lost:
+            parts.append(f"{lost:,} of {plural(total, noun)} cannot be resolved")
+        elif total and not parts:
+            parts.append(f"all {plural(total, noun)} resolve" if total > 1 else f"the one {noun} resolves")
+    if parts and len(report.images) > 1:
+        parts[0] += f" in {plural(len(report.images), 'image')}"
+    if any(need.source == "inferred" for need in needs):
+        parts[0] += " (inferred from the device IR)"
+    return parts
+
+
+def _diff_summary(report: Report) -> list[str]:
+    count = Counter(kind for _, kind in {(change.symbol, change.change) for change in report.changes})
+    return [f"{plural(count['lost'], 'name')} lost, {count['gained']:,} gained, {count['dropped']:,} no longer needed"]
+
+
+def _diagnose_summary(report: Report) -> list[str]:
+    if not any(diagnosis.symbol for diagnosis in report.diagnoses):
+        return _needs_summary(report)
+    confirmed = sum(diagnosis.confirmed for diagnosis in report.diagnoses)
+    return [f"{confirmed:,} of {plural(len(report.diagnoses), 'logged failure')} explained"]
+
+
+def targets_of(group: Group) -> str:
+    return listing(list(group.targets), most=12)
+
+
+def whereabouts(group: Group) -> list[tuple[str, str]]:
+    location = group.finding.location
+    return [("targets", targets_of(group)), ("source", place(location) if location else "")]
+
+
+def compared(comparison: Comparison) -> str:
+    return f"{comparison.origin} ({comparison.arch})"
+
+
+SCORE_TITLES = ("policy", "lost needs", "exported", "internalized", "removed", "instructions")
+
+
+def score_cells(score: PolicyScore) -> list[str]:
+    lost = f"{len(score.lost):,}" + (
+        f" (+{plural(len(score.other_errors), 'link error')})" if score.other_errors else ""
+    )
+    return [
+        score.policy,
+        lost,
+        *(f"{number:,}" for number in (score.exported, score.internalized, score.removed, score.instructions)),
+    ]
+
+
+def tightest(comparison: Comparison) -> str:
+    if comparison.tightest:
+        return f"the tightest policy that loses nothing is {comparison.tightest}"
+    return (
+        "no policy here serves the host"
+        if any(s.lost or s.other_errors for s in comparison.scores)
+        else "the host needs nothing"
+    )

@@ -1,0 +1,62 @@
+"""Device code uses a local twin of the variable that the host writes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+
+from ..model import Module, Need, Symbol
+from ..results import Finding
+from ..simulation.uses import used_by_code
+from .rule import FinishedCase, LinkCase, Rule, SimulatedCase
+
+_TWIN_EFFECT = "no message; that code never sees what the host writes, and the host never sees what it writes"
+_TWIN_FIX = "replace the local definition with an extern declaration, or rename it if the two are meant to differ"
+_RENAMED = re.compile(r"\.\d+\Z")
+
+
+def _twins(modules: Sequence[Module], needs: Sequence[Need]) -> list[tuple[Need, Symbol]]:
+    """Local variables that have the name of one that the host looks up."""
+    variables = {need.symbol: need for need in needs if need.kind != "kernel"}
+    return [
+        (variables[name], symbol)
+        for module in modules
+        for symbol in module.symbols.values()
+        # llvm-link has already renamed a twin to name.N in a module that it linked.
+        if symbol.kind == "variable" and symbol.is_local and (name := _RENAMED.sub("", symbol.source_name)) in variables
+    ]
+
+
+def _in_simulation(case: SimulatedCase) -> Iterator[Finding]:
+    simulation = case.simulation
+    found = _twins(simulation.inputs, case.needs)
+    live = used_by_code(simulation.inputs) if found else set()
+    for need, twin in {need.symbol: (need, twin) for need, twin in found if twin.name in live}.values():
+        if need.symbol in simulation.exports.variables:
+            cause = f"{twin.unit} has its own {twin.linkage} variable of this name, and its code uses that one"
+            yield Finding("shadowed", "warning", need.symbol, "", need.evidence, cause, _TWIN_EFFECT, _TWIN_FIX)
+
+
+def _in_finished(case: FinishedCase) -> Iterator[Finding]:
+    image = case.image.exports
+    local = {_RENAMED.sub("", name): name for name, kind in image.local.items() if kind == "variable"}
+    if not local:
+        return
+    for need in case.needs:
+        if need.symbol in local and need.symbol in image.variables:
+            cause = f"the image also has a local variable {local[need.symbol]}"
+            yield Finding("shadowed", "warning", need.symbol, "", need.evidence, cause, _TWIN_EFFECT, _TWIN_FIX)
+
+
+def _has_no_twins(case: LinkCase) -> bool:
+    return not _twins(case.link.outlines, case.needs)
+
+
+RULE = Rule(
+    summaries={"shadowed": "Device code uses a local twin of the variable that the host writes."},
+    title="device code uses a local twin of {}",
+    in_finished=_in_finished,
+    in_simulation=_in_simulation,
+    surely_silent=_has_no_twins,
+    ignores_dead_code=_has_no_twins,
+)

@@ -1,0 +1,75 @@
+"""A need does not resolve. The six ids are one rule, since `causes.py` picks exactly one for each need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...errors import InputError
+from ...model import Need
+from ...results import Finding
+from .. import locations
+from ..rule import FinishedCase, PlannedCase, Rule, SimulatedCase
+from .causes import Cause, ObservedCauses, SimulatedCauses
+from .effects import effect_of
+
+
+def _finding(need: Need, cause: Cause) -> Finding:
+    # A HIP host registers profile names without knowing whether the device has them.
+    doubtful = not (need.certain and cause.certain) or (need.role == "profile" and cause.rule == "missing")
+    return Finding(
+        cause.rule,
+        "warning" if doubtful else "error",
+        need.symbol,
+        "",
+        need.evidence,
+        cause.cause,
+        effect_of(need),
+        cause.fix,
+        nearest=cause.nearest,
+        users=cause.users,
+        step=cause.step,
+    )
+
+
+def _in_finished(case: FinishedCase) -> Iterator[Finding]:
+    exports = case.image.exports
+    if lost := [need for need in case.needs if not exports.resolves(need)]:
+        causes = ObservedCauses(exports, {need.symbol for need in case.needs})
+        yield from (_finding(need, causes.explain(need)) for need in lost)
+
+
+def _in_simulation(case: SimulatedCase) -> Iterator[Finding]:
+    link = case.link
+    causes = SimulatedCauses(case.simulation, link, {need.symbol for need in case.needs if need.source != "inferred"})
+    for need in case.needs:
+        if case.simulation.exports.resolves(need):
+            continue
+        cause = causes.explain(need)
+        if cause.rule == "missing" and need.symbol in link.assembly:
+            message = f"{need.symbol} may be defined by module asm, which is not read; check the code object"
+            raise InputError(link.name, message)
+        location = locations.of_symbol(cause.definition, link.modules) if cause.definition else None
+        yield _finding(need, cause)._replace(location=location)
+
+
+def _surely_silent(case: PlannedCase) -> bool:
+    worst = case.simulator.worst_case(case.pipeline)
+    return worst is not None and all(map(worst.exports.resolves, case.needs))
+
+
+RULE = Rule(
+    summaries={
+        "internalized": "A policy or builtin link made the symbol local.",
+        "discarded": "The symbol's linkage lets the optimizer or LTO drop it.",
+        "not-exported": "The symbol was local or hidden to begin with.",
+        "missing": "The image has no such symbol.",
+        "no-descriptor": "The AMDGPU kernel has no .kd descriptor.",
+        "not-linked": "The symbol is in a library member that the device link does not take.",
+    },
+    title="the host cannot resolve {}",
+    in_finished=_in_finished,
+    in_simulation=_in_simulation,
+    is_failed_lookup=True,
+    surely_silent=_surely_silent,
+    ignores_dead_code=lambda _: True,
+)

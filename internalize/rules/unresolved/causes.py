@@ -1,0 +1,224 @@
+"""Why a need does not resolve: the rule, the cause and the fix, read from what the passes recorded."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+from ...device.exports import Exports
+from ...device.predicted import honours_visibility
+from ...model import DISCARDABLE, Decision, Need, Symbol
+from ...names import demangle, listing
+from ...passes.llvm_link import BUILTIN
+from ...policy.policies import FLAG
+from ...program.links import DeviceLink
+from ...results import User, UseState
+from ...simulation.simulator import Simulation
+from ...simulation.uses import Uses, as_users
+from ...targets import family
+from . import fixes
+from .nearest import NameIndex
+
+
+class Cause(NamedTuple):
+    rule: str
+    cause: str
+    fix: str
+    nearest: str | None = None
+    users: tuple[User, ...] = ()
+    definition: Symbol | None = None
+    certain: bool = True
+    step: str = ""
+    """The step that made the symbol local."""
+
+
+def _wrong_kind(image: Exports, need: Need) -> Cause | None:
+    """For a name that is exported, but not as what the host asks for."""
+    name = need.symbol
+    if name in image.functions and need.kind != "variable" and family(image.triple) == "amdgpu":
+        if name not in image.undescribed:
+            return Cause("no-descriptor", f"it is a plain function, so there is no {name}.kd", fixes.FOR_NOT_A_KERNEL)
+        if image.format == "ir":
+            return Cause(
+                "no-descriptor",
+                f"it is an alias of a kernel, and an alias gets no {name}.kd",
+                fixes.FOR_KERNEL_ALIAS,
+            )
+        cause = f"its code is exported, but the runtime looks up {name}.kd, which is not"
+        return Cause(
+            "no-descriptor",
+            cause,
+            f"{fixes.FOR_LOST_DESCRIPTOR}; if it is an alias, {fixes.FOR_KERNEL_ALIAS}",
+        )
+    for kind, names in (
+        ("kernel", image.kernels),
+        ("variable", image.variables),
+        ("function", image.functions),
+    ):
+        if name in names:
+            return Cause(
+                "missing",
+                f"the host looks up a {need.kind}, but the device has a {kind} of this name",
+                "declare it the same way on both sides",
+            )
+    return None
+
+
+def _missing(index: NameIndex, need: Need, cause: str, fallback: str | None = None) -> Cause:
+    near = index.nearest(need.symbol)
+    if near is None:
+        return Cause("missing", cause, fallback or fixes.for_missing(None))
+    cause = f"{cause}; the nearest is {near.name}: {near.difference}"
+    return Cause(
+        "missing",
+        cause,
+        fallback if fallback and near.kind == "spelling" else fixes.for_missing(near),
+        near.name,
+    )
+
+
+class ObservedCauses:
+    def __init__(self, image: Exports, needed: set[str]) -> None:
+        self._image = image
+        self._needed = needed
+
+    @cached_property
+    def _index(self) -> NameIndex:
+        # A name that serves another need is not suggested as a misspelling of this one.
+        return NameIndex(self._image.names() - self._needed)
+
+    def explain(self, need: Need) -> Cause:
+        if found := _wrong_kind(self._image, need):
+            return found
+        if self._image.from_nvcc and need.source == "option" and self._image.local.get(need.symbol) == "variable":
+            cause = "it is local, as nvcc's variables are, and whether the driver finds it unregistered is unverified"
+            return Cause("not-exported", cause, "pass the host code too, if that registers it", certain=False)
+        if need.symbol in self._image.local:
+            cause = "the image has it only as a local symbol: it is static or hidden, or it was internalized"
+            return Cause("not-exported", cause, fixes.FOR_UNKNOWN_LOSS)
+        return _missing(self._index, need, "the finished image has no such symbol", fixes.FOR_UNKNOWN_LOSS)
+
+
+class SimulatedCauses:
+    def __init__(self, simulation: Simulation, link: DeviceLink, needed: set[str]) -> None:
+        self._simulation = simulation
+        self._link = link
+        self._needed = needed
+        self.uses = Uses(simulation)
+
+    @cached_property
+    def _index(self) -> NameIndex:
+        return NameIndex(self._link.available - self._needed)
+
+    @cached_property
+    def _unlinked(self) -> dict[str, Symbol]:
+        modules = (
+            *(ir.unit.outline for ir in self._link.left_out),
+            *(lib.outline for lib in self._link.builtins),
+        )
+        return {s.linker_name: s for m in reversed(modules) for s in m.symbols.values() if s.defined and not s.is_local}
+
+    @cached_property
+    def _listed(self) -> set[str]:
+        return {info.name for module in self._link.outlines for info in module.offload_info}
+
+    def definitions(self, name: str) -> list[Symbol]:
+        """The definitions of a name as the input files have them, with the visible ones first."""
+        copies = self._simulation.copies.get(name) or self._simulation.copies.get("\x01" + name, [])
+        found = (self._link.modules[s.unit].symbols.get(s.source_name, s) for s in copies if s.defined)
+        return sorted(found, key=lambda s: (s.is_local, not s.defined_for_linker, s.visibility == "hidden"))
+
+    def explain(self, need: Need) -> Cause:
+        definitions = self.definitions(need.symbol)
+        if not definitions or (definitions[0].is_local and need.symbol in self._unlinked):
+            return self._undefined(need)
+        symbol = definitions[0]
+        found = _wrong_kind(self._simulation.exports, need) or self._defined(symbol, need)
+        return found._replace(definition=symbol, users=as_users(self.uses.of(symbol.name)))
+
+    def _undefined(self, need: Need) -> Cause:
+        if symbol := self._unlinked.get(need.symbol):
+            if symbol.unit in self._link.modules:
+                cause = f"it is in the builtin library {symbol.unit}, from which only what device code uses is linked"
+                return Cause("not-linked", cause, fixes.FOR_UNUSED_BUILTIN, definition=symbol)
+            cause = f"it is in {symbol.unit}, and no device code refers to anything in that archive member"
+            return Cause("not-linked", cause, fixes.FOR_NOT_LINKED, definition=symbol)
+        if need.symbol in self._simulation.copies:
+            return _missing(self._index, need, "the device code declares it, but none of these files defines it")
+        if need.symbol in self._listed:
+            cause = "!omp_offload.info lists it, but it is not in the IR: it was deleted when this was compiled"
+            return Cause("missing", cause, f"compile without -mllvm {FLAG} or any other Internalize pass")
+        return _missing(self._index, need, "the device code has no such symbol")
+
+    def _defined(self, symbol: Symbol, need: Need) -> Cause:
+        simulation = self._simulation
+        if symbol.is_local:
+            return Cause("not-exported", f"it has {symbol.linkage} linkage in {symbol.unit}", fixes.FOR_LOCAL)
+        if symbol.is_shared_memory:
+            return Cause(
+                "not-exported",
+                "it is in shared memory (LDS), which has no dynamic symbol",
+                fixes.FOR_SHARED_MEMORY,
+            )
+        hiding = next((d for d in simulation.history.get(symbol.name, ()) if d.action == "hidden"), None)
+        if symbol.visibility == "hidden" and (hiding or honours_visibility(self._link.triple)):
+            # Without host code, a symbol that its author hid is probably not meant for the host.
+            cause = f"it has hidden visibility in {symbol.unit}"
+            return Cause("not-exported", cause, fixes.FOR_HIDDEN, certain=need.source != "inferred")
+        if hiding:
+            return Cause("not-exported", f"{hiding.reason}, and the least visible mention wins", fixes.FOR_HIDDEN)
+        if decision := simulation.last(symbol.name, "internalized"):
+            return self._internalized(symbol, need, decision)
+        decision = simulation.last(symbol.name, "discarded") or simulation.last(symbol.name, "removed")
+        if symbol.linkage in DISCARDABLE and decision:
+            return Cause(
+                "discarded",
+                f"it is {symbol.linkage} and {decision.reason}, so {decision.step} drops it",
+                fixes.for_discarded(symbol),
+            )
+        if symbol.linkage == "available_externally":
+            return Cause(
+                "discarded",
+                "it is available_externally, so no code is emitted for it",
+                fixes.for_discarded(symbol),
+            )
+        if decision:
+            return Cause("discarded", decision.reason, "give the comdat the same members in every file")
+        return Cause(
+            "not-exported",
+            "LLVM emits no symbol for it, because of its name or section",
+            "rename it, or move it out of llvm.metadata",
+        )
+
+    def _internalized(self, symbol: Symbol, need: Need, decision: Decision) -> Cause:
+        pipeline = self._simulation.pipeline
+        history = self._simulation.history[symbol.name]
+        removal = next((d for d in history[history.index(decision) :] if d.action == "removed"), None)
+        outcome = f"{decision.step} makes it internal" + (f" and {removal.step} deletes it" if removal else "")
+        from_clang = self._link.modules[symbol.unit].producer is not None
+        if decision.step == BUILTIN:
+            return Cause("internalized", f"{decision.reason}, so {outcome}", fixes.after_builtin(symbol), step=BUILTIN)
+        if pipeline.uses_flag:
+            fix = fixes.after_flag(symbol, need, from_clang=from_clang, at_link=not pipeline.internalizes_at_compile)
+        else:
+            fix = fixes.after_generic(symbol, need, from_clang=from_clang)
+        counts_uses = "has-uses" in pipeline.predicates and symbol.kind != "function"
+        return Cause(
+            "internalized",
+            f"{self._no_use(symbol) if counts_uses else decision.reason}, so {outcome}",
+            fix,
+            step=decision.step,
+        )
+
+    def _no_use(self, symbol: Symbol) -> str:
+        users = self.uses.of(symbol.name)
+        if not users:
+            live = "live " if any(module.partial for module in self._simulation.inputs) else ""
+            folded = " (loads from a constant fold when it is compiled)" if symbol.constant and not symbol.refs else ""
+            return f"no {live}device code uses it{folded}"
+        names = listing([demangle(use.user.name) for use in users])
+        if all(use.state is UseState.DEAD for use in users):
+            return f"its only user {names} is {users[0].note}" if len(users) == 1 else f"its users {names} are all dead"
+        if elsewhere := [demangle(use.user.name) for use in users if use.state is UseState.ELSEWHERE]:
+            return f"the pass sees one module at a time, and its use by {listing(elsewhere)} is in another"
+        return f"its use by {names} is folded or optimized away before the pass runs"

@@ -1,0 +1,154 @@
+"""Turns the options into the build to model: which stages really run, with which predicates."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from ..host.lists import keep_patterns
+from ..options import Options
+from ..passes.lto import is_thin
+from ..policy import policies, registry
+from ..policy.glob import GlobList
+from ..policy.policies import FLAG, Policy, Stage
+from ..policy.predicates import Predicate
+from ..program.links import DeviceLink
+from ..targets import family
+from ..versions import RELEASES, RPC_CLIENT, Release
+
+_OPTIMIZING = ("simplify", "optimize", "lto-optimize")
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    policy: Policy
+    stages: tuple[Stage, ...]
+    predicates: Mapping[str, Predicate]
+    api_list: GlobList
+    llvm: int
+    opt_level: int
+
+    @property
+    def release(self) -> Release:
+        return RELEASES[self.llvm]
+
+    @property
+    def uses_flag(self) -> bool:
+        return self.policy.flag_pipeline is not None
+
+    @property
+    def step(self) -> str:
+        """What its Internalize pass is called in decisions."""
+        return FLAG if self.uses_flag else "Internalize"
+
+    @property
+    def starts_with_lto(self) -> bool:
+        """Full LTO resolves the names of all files before anything else runs."""
+        return self.stages[:1] == ("lto-link",)
+
+    @property
+    def optimizes_after_lto(self) -> bool:
+        return self.stages[:2] == ("lto-link", "lto-optimize")
+
+    @property
+    def internalizes_at_compile(self) -> bool:
+        """The pass runs on each file, after the first simplifications and before any link."""
+        return self.stages[:2] == ("simplify", "internalize")
+
+    @property
+    def only_internalizes(self) -> bool:
+        """No optimizer runs, as with `opt -passes=internalize,globaldce`."""
+        return self.stages == ("llvm-link", "internalize")
+
+    @property
+    def has_full_lto(self) -> bool:
+        return "lto-link" in self.stages
+
+    @property
+    def has_plugins(self) -> bool:
+        return not self.predicates.keys() <= registry.PREDICATES.built_in.keys()
+
+
+class Pipelines:
+    """Checks the policy options once, before any input is read."""
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        patterns = list(options.keep)
+        self.notes: list[str] = []
+        for path in options.keep_file:
+            found, warnings = keep_patterns(path)
+            patterns += found
+            self.notes += warnings
+        globs = RELEASES[options.llvm].api_list_globs
+        self._api_list = GlobList(patterns, globs=globs)
+        self.notes += (
+            f"LLVM ignores the pattern '{p}', and so does this run: {why}" for p, why in self._api_list.invalid
+        )
+        if not globs and any("*" in pattern for pattern in patterns):
+            self.notes.append(f"LLVM {options.llvm} matches the public API list by exact name, not as globs")
+        self._added = [*options.preserve, *(["api-list"] if patterns else [])]
+        for name in (*options.preserve, *options.no_preserve):
+            registry.PREDICATES.get(name)
+        if options.policy:
+            registry.POLICIES.get(options.policy)
+
+    def pipeline(self, link: DeviceLink, name: str | None = None) -> Pipeline:
+        options = self.options
+        policy = registry.POLICIES.get(name or options.policy or policies.default_name(link.triple))
+        stages = policy.stages
+        if self._why_inert(policy, link):
+            plain = policies.BUILT_IN["lto"].stages if "thin-link" in stages else stages
+            stages = tuple(stage for stage in plain if stage not in ("simplify", "internalize"))
+        if options.opt_level == 0:
+            stages = tuple(stage for stage in stages if stage not in _OPTIMIZING)
+        names = [n for n in (*policy.predicates, *self._added) if n not in options.no_preserve]
+        predicates = {name: registry.predicate(name) for name in names if "internalize" in stages}
+        return Pipeline(policy, stages, predicates, self._api_list, options.llvm, options.opt_level)
+
+    def _why_inert(self, policy: Policy, link: DeviceLink, llvm: int | None = None) -> str | None:
+        llvm = llvm or self.options.llvm
+        if policy.flag_pipeline is None:
+            return None
+        if not policy.fits(link.triple):
+            return f"for {link.triple}"
+        if self.options.opt_level == 0:
+            return "at -O0"
+        if policy.flag_pipeline not in RELEASES[llvm].flag_acts_in:
+            return f"in the {policy.flag_pipeline} pipeline of LLVM {llvm}"
+        return None
+
+    def notes_on(self, pipeline: Pipeline, link: DeviceLink) -> Iterator[str]:
+        """Where the model may not be the build that the user has in mind."""
+        policy = pipeline.policy
+        if reason := self._why_inert(policy, link):
+            yield f"{FLAG} does nothing {reason}"
+        elif self._added and "internalize" not in pipeline.stages:
+            yield f"--preserve and --keep change nothing under {policy.name}, which runs no Internalize pass"
+        elif pipeline.uses_flag and "api-list" in pipeline.predicates:
+            yield f"the real {FLAG} never reads the public API list, so with --keep this is only a what-if"
+        if pipeline.has_full_lto and policy.flag_pipeline == "lto" and any(map(is_thin, link.outlines)):
+            yield "some of this bitcode was compiled for ThinLTO; --policy amdgpu-thinlto models that link"
+        yield from self._producer_notes(pipeline, link)
+
+    def _producer_notes(self, pipeline: Pipeline, link: DeviceLink) -> Iterator[str]:
+        # An old library links with a new toolchain, so only the newest producer says which that is.
+        producer = max((module.producer or 0 for module in link.outlines), default=0) or pipeline.llvm
+        if producer not in RELEASES:
+            yield f"LLVM {producer} wrote this IR; it is modelled as LLVM {pipeline.llvm}, and may behave differently"
+        elif differences := list(self._differences(pipeline, link, producer)):
+            yield (
+                f"LLVM {producer} wrote this IR, and there {' and '.join(differences)}; "
+                f"pass --llvm {producer} if that is the release you link with"
+            )
+
+    def _differences(self, pipeline: Pipeline, link: DeviceLink, producer: int) -> Iterator[str]:
+        ours, theirs = pipeline.release, RELEASES[producer]
+        inert = bool(self._why_inert(pipeline.policy, link, producer))
+        if inert != bool(self._why_inert(pipeline.policy, link)):
+            yield f"{FLAG} {'does nothing' if inert else 'acts'} in this pipeline"
+        has_client = family(link.triple) == "nvptx" and RPC_CLIENT in link.defined
+        if has_client and theirs.keeps_nvptx_rpc_client != ours.keeps_nvptx_rpc_client:
+            yield f"Internalize {'keeps' if theirs.keeps_nvptx_rpc_client else 'does not keep'} {RPC_CLIENT}"
+        if pipeline.api_list and theirs.api_list_globs != ours.api_list_globs:
+            yield f"the public API list takes {'globs' if theirs.api_list_globs else 'no globs'}"
