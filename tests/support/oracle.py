@@ -3,6 +3,7 @@
 python -m tests.support.oracle SCENARIO FIRST_SEED COUNT
 """
 
+import json
 import re
 import sys
 import tempfile
@@ -13,7 +14,7 @@ from pathlib import Path
 import internalize
 
 from . import tools
-from .generator import generate, ref
+from .generator import HEADER, Program, generate, ref
 from .tools import FLAG
 
 SINGLE = ("generic", "amdgpu", "lto", "amdgpu-lto")
@@ -75,10 +76,20 @@ def without_suffix(name):
 
 
 def disagreements(scenario, seed, folder):
+    level = (0, 1, 1, 3)[seed % 4] if scenario == "levels" else 2
+    return compare(scenario, generate(f"{scenario}{seed}", SCENARIOS[scenario][0]), folder, level)
+
+
+def read_program(path):
+    """A file of fixtures/rare: a comment, a line of JSON, then each module. Returns the scenario and the program."""
+    head, *modules = path.read_text().split("; --- module\n")
+    facts = json.loads(head.splitlines()[1][2:])
+    return facts["scenario"], Program([HEADER + module for module in modules], facts["names"], facts["keep"])
+
+
+def compare(scenario, program, folder, level=2):
     """Raises ToolError where the real tools themselves reject the program or crash on it."""
     units, policies = SCENARIOS[scenario]
-    program = generate(f"{scenario}{seed}", units)
-    level = (0, 1, 1, 3)[seed % 4] if scenario == "levels" else 2
     real_files, inputs, builtin = prepare(scenario, program, folder)
     # Whether a body that is never emitted gets folded in is up to the code generator.
     foreign = {

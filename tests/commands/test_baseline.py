@@ -1,0 +1,93 @@
+"""Baselines."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support import samples, tools
+from tests.support.paths import DEVRT, GRID, GRID_INPUTS, GRID_LOST, HIP
+from tests.support.samples import device
+
+
+@tools.needs_llvm()
+def test_a_baseline_survives_a_rebuild_elsewhere_and_not_a_new_loss(cli):
+    assert cli("check --write-baseline base.json", *GRID_INPUTS).code == 0
+
+    def rebuilt(source):
+        Path("grid.c").write_text(source)
+        options = ["-fopenmp", "-fopenmp-version=51", "--offload-arch=gfx90a", *tools.BARE, "-O2", "-c"]
+        tools.run("clang", *options, "grid.c", "-o", "grid.o")
+        return cli("check --baseline base.json grid.o", DEVRT)
+
+    source = "\n\n" + (GRID / "grid.c").read_text()
+    run = rebuilt(source)
+    assert (run.code, len(run.json["accepted"]), "stale" in run.json) == (0, 6, False)
+    assert run.lost != GRID_LOST
+    run = rebuilt(source.replace("int dead_only", "int another;\nint dead_only"))
+    assert (run.code, run.rules) == (1, {("internalized", "another")})
+
+
+def test_the_first_baseline_format_still_opens(cli):
+    run = cli("check --baseline", GRID / "baseline.v1.json", *GRID_INPUTS)
+    assert (run.code, {item["finding"]["symbol"] for item in run.json["accepted"]}) == (0, GRID_LOST)
+    assert "only the host reads it" in {item["reason"] for item in run.json["accepted"]}
+
+
+def test_a_rewrite_keeps_reasons_and_a_stale_entry_is_reported(cli):
+    command = "check a.ll --need a --need b"
+    device("a.ll", samples.variables(["a", "b"]))
+    cli(command, "--write-baseline=base.json")
+    document = json.loads(Path("base.json").read_text())
+    document["accepted"][0]["reason"] = "café"
+    Path("base.json").write_text(json.dumps(document))
+    run = cli("check a.ll --need a --baseline base.json")
+    assert (run.code, [entry["symbol"] for entry in run.json["stale"]]) == (0, ["b"])
+    assert "stale baseline entry: internalized b" in cli.text("check a.ll --need a --baseline base.json").out
+    cli("check a.ll --need a --write-baseline base.json")
+    assert [(e["symbol"], e["reason"]) for e in json.loads(Path("base.json").read_text())["accepted"]] == [
+        ("a", "café")
+    ]
+
+
+def test_one_entry_does_not_cover_a_second_name_of_its_shape(cli):
+    names = ["_ZL1v.static.1a", "_ZL1v.static.2b"]
+    device("a.ll", samples.variables(names))
+    cli("check a.ll --write-baseline base.json --need", names[0])
+    assert cli("check a.ll --baseline base.json --need", names[1]).code == 0
+    assert cli("check a.ll --baseline base.json --need", names[0], "--need", names[1]).code == 1
+
+
+def test_a_baseline_is_per_target_and_keeps_those_not_checked(cli):
+    cli("check --write-baseline base.json", HIP / "broken")
+    before = Path("base.json").read_text()
+    assert "stale" not in cli("check --arch gfx90a --write-baseline base.json", HIP / "broken").json
+    assert Path("base.json").read_text() == before
+    Path("base.json").write_text(before.replace("gfx1100", "gfx90a"))
+    assert cli("check --baseline base.json", HIP / "broken").code == 1
+
+
+def test_no_baseline_is_written_over_another_file_or_from_half_a_check(cli):
+    Path("notes.json").write_text("{}")
+    assert cli("check --write-baseline notes.json", *GRID_INPUTS).code == 3
+    assert cli("check --write-baseline base.json absent", GRID / "app-normal").code == 3
+    assert os.listdir() == ["notes.json"]
+    assert Path("notes.json").read_text() == "{}"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"internalize-baseline": 2, "accepted": []}', "version 2"),
+        ('{"internalize-baseline": 1, "accepted": [{"rule": "missing", "symbol": "a", "raeson": ""}]}', "'reason'?"),
+        ('{"internalize-baseline": 1, "accepted": [{"rule": "mising", "symbol": "a"}]}', "'missing'?"),
+        ('{"internalize-baseline": 1,', "line 1"),
+    ],
+)
+def test_a_bad_baseline(cli, text, message):
+    Path("base.json").write_text(text)
+    run = cli("check --baseline base.json", *GRID_INPUTS)
+    assert run.code == 3
+    assert "base.json" in run.err
+    assert message in run.err

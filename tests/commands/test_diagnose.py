@@ -1,0 +1,139 @@
+"""None"""
+
+import io
+import re
+from pathlib import Path
+
+import pytest
+
+from internalize.commands.diagnose import logs
+from tests.support import samples
+from tests.support.paths import DEVRT, FIXTURES, GRID, GRID_LOST, expected
+
+FLAG = "-amdgpu-internalize-symbols"
+NAMED, NAMELESS = (
+    [line for line in part.splitlines() if line and not line.startswith("# ")]
+    for part in (FIXTURES / "reports/error-lines.txt").read_text().split("# The lines below carry NO symbol name.")
+)
+MAIN = "__omp_offloading_fe00_20e791_main_l5"
+NAMES = [
+    *("tide_table", MAIN, MAIN, "tide_table", "__omp_offloading_2a_1b3c5d_loom_weave_l14", "tide_table", "kiln_fault"),
+    *("kiln_fire", "tide_table", "tide_table", "mill_stock", "__omp_offloading_2a_1b3c5d_mill_grind_l9"),
+    *("_Z10dye_fabricPu6__bf16", "_ZL9reed_hook.static.7e57ab1e5eed0b0e", "plough", "__orchard_abi_level"),
+    *("orchard_weigh", "__orchard_abi_level", "orchard_weigh(int)", "_ZTS11LanternGlow", "_ZTS11LanternGlow"),
+]
+DRESSINGS = {
+    "plain": "{}\n",
+    "no newline": "{}",
+    "rank": "[1,12]<stderr>: {}\n",
+    "slurm": " 17: {}\n",
+    "timestamp, CRLF": "2026-03-01T10:11:12.1234567Z {}\r\n",
+    "colour": "\x1b[1;31m{}\x1b[0m\n",
+    "progress bar": "42%\r43%\r{}\n",
+}
+
+
+def read(tmp_path, data):
+    (tmp_path / "log").write_bytes(data if isinstance(data, bytes) else data.encode())
+    return logs.read_log(tmp_path / "log")
+
+
+@pytest.mark.parametrize("dressing", DRESSINGS.values(), ids=DRESSINGS)
+def test_every_format(tmp_path, dressing):
+    for line, name in zip([*NAMED, *NAMELESS], [*NAMES, *[None] * len(NAMELESS)], strict=True):
+        assert [failure.name for failure in read(tmp_path, dressing.format(line))] == [name], line
+
+
+def test_ordinary_output_is_no_failure(tmp_path):
+    assert read(tmp_path, "3 tests failed\nlaunching kernel foo\nwarning: undefined behaviour\nfile not found\n") == []
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        ":0:hip_global.cpp:109 : Cannot find Symbol with name: \n_Z1kv\n",
+        "[3] Cannot find Symbol with name:\r\n[7] other\r\n\r\n[3] _Z1kv \r\n",
+        "12:00:01 3: Cannot find Symbol with name:\n12:00:01 3: _Z1kv\n",
+        "omptarget \x1b[31merror: \x1b[0mFailed to load \x1b[1mkernel _Z1kv\x1b[0m",
+    ],
+)
+def test_a_name_on_the_next_line_or_inside_colour(tmp_path, log):
+    assert [failure.name for failure in read(tmp_path, log)] == ["_Z1kv"]
+
+
+def test_a_message_whose_name_was_cut_off_is_still_a_failure(tmp_path):
+    assert [f.name for f in read(tmp_path, "Cannot find Symbol with name:\nAborted (core dumped)\n")] == [None]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
+@pytest.mark.parametrize("chunk", [128, 131, 1000])
+def test_the_log_is_a_stream(tmp_path, monkeypatch, encoding, chunk):
+    monkeypatch.setattr(logs, "_CHUNK", chunk)
+    text = ("noise é\r\n" * 7 + "Cannot find Symbol with name:\r\n_Z1kv\r\n" + NAMED[0] + "\r\n") * 50
+    found = [(f.name, f.line, f.repeats) for f in read(tmp_path, text.encode(encoding))]
+    assert found == [("_Z1kv", 8, 50), ("tide_table", 10, 50)]
+
+
+@pytest.mark.parametrize("objects", [["grid.22.o"], ["grid.22.o", DEVRT], ["grid.22.full.bc"]])
+def test_the_executable_shows_the_loss_and_the_objects_its_cause(cli, objects):
+    run = cli.cd("openmp-grid-points")("diagnose --log run.log app-flag-stripped", *objects)
+    [diagnosis] = run.json["diagnoses"]
+    assert (run.code, diagnosis["confirmed"], diagnosis["policy"], diagnosis["flag"]) == (1, True, "amdgpu-lto", FLAG)
+    assert run.rules == {("internalized", "grid_points")}
+    assert "__attribute__((used))" in run.findings["grid_points"]["fix"]
+    assert [image["basis"] for image in run.json["images"]] == ["observed"]
+
+
+def test_the_objects_do_not_blame_an_executable_that_is_whole(cli):
+    run = cli.cd("openmp-grid-points")("diagnose --log run.log app-normal grid.22.o")
+    assert (run.code, run.json["findings"]) == (0, [])
+    assert "do not explain" in run.json["diagnoses"][0]["explanation"]
+
+
+def test_objects_alone_give_a_prediction_or_the_policies_that_would(cli):
+    cli.cd("openmp-grid-points")
+    assert cli("diagnose --log run.log grid.22.o").json["diagnoses"][0]["flag"] == FLAG
+    run = cli("diagnose --log run.log grid.22.o --policy lto")
+    assert run.code == 0
+    assert "It would be lost under amdgpu-lto" in run.json["diagnoses"][0]["explanation"]
+
+
+@pytest.mark.parametrize(("program", "lost"), expected("openmp-host-run")["lost"].items())
+def test_real_libomptarget_logs(cli, program, lost):
+    run = cli.cd("openmp-host-run")(f"diagnose --log {program}.log {program} run.bc")
+    assert (run.code, run.rules) == (bool(lost), {("internalized", name) for name in lost})
+    assert [d["flag"] for d in run.json["diagnoses"]] == ["-passes=internalize"] * len(lost)
+
+
+def test_a_log_about_another_program(cli, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(NAMED[0].encode())))
+    run = cli.text("diagnose --log -", GRID / "app-flag")
+    assert run.code == 3
+    assert "the inputs do not explain this" in run.out
+    assert "grid_points" in run.out  # What else fails is mentioned, but not blamed.
+
+
+def test_a_log_from_another_build_of_the_same_source(cli):
+    Path("log").write_text("omptarget error: Failed to load symbol __omp_offloading_1_2_callback_l99")
+    run = cli("diagnose --log log", GRID / "app-flag")
+    assert [re.sub("_.*_", " ", name) for name in run.findings] == [" l21"]
+    assert "from another build" in run.json["diagnoses"][0]["explanation"]
+
+
+@pytest.mark.parametrize("log", [NAMELESS[0], "nothing of note"])
+def test_without_a_name_everything_is_checked(cli, log):
+    Path("log").write_text(log)
+    assert cli("diagnose --log log", GRID / "app-flag").findings.keys() == GRID_LOST
+    assert cli("diagnose --log log", GRID / "app-normal").code == 0
+
+
+def test_names_that_only_the_log_knows(cli):
+    Path("log").write_text("Cannot find the function: plough")
+    assert cli("diagnose --log log --policy none", FIXTURES / "reports/kernel-alias/device.ll").rules == {
+        ("no-descriptor", "plough")
+    }
+    Path("log").write_text("lld: error: undefined hidden symbol: orchard_weigh(int)")
+    body = "declare hidden void @_Z13orchard_weighi()\n"
+    body += "define amdgpu_kernel void @k() {\n call void @_Z13orchard_weighi()\n ret void\n}"
+    run = cli("diagnose --log log", samples.device("a.ll", body))
+    assert (run.code, run.rules) == (1, {("undefined-reference", "_Z13orchard_weighi")})

@@ -1,0 +1,56 @@
+"""The limits on what one input may ask for."""
+
+import resource
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support import samples
+from tests.support.paths import COMMAND, GRID_INPUTS, HIP
+from tests.support.samples import GFX90A
+
+CODE = (HIP / "main.gfx90a.co").read_bytes()
+
+
+def nested(depth):
+    data = CODE
+    for _ in range(depth):
+        data = samples.archive({"a.o": data})
+    return data
+
+
+@pytest.mark.parametrize(
+    ("data", "option", "raised"),
+    [
+        (nested(17), "", "--max-depth 17"),
+        (samples.ccob(samples.bundle({GFX90A: CODE})), "--max-decompressed 4K", "--max-decompressed 1M"),
+        (samples.archive({f"{n}.o": CODE for n in range(5)}), "--max-count 4", "--max-count 5"),
+    ],
+    ids=["depth", "size", "count"],
+)
+def test_limits_are_stated_and_adjustable(cli, data, option, raised):
+    Path("input").write_bytes(data)
+    run = cli(f"check input --need counter {option}")
+    assert run.code == 3
+    assert f"raise {raised.split()[0]}" in run.err
+    assert cli(f"check input --need counter {raised}").code == 0
+
+
+def capped(*arguments):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (600 << 20, 600 << 20))
+
+    return subprocess.run([*COMMAND, *map(str, arguments)], preexec_fn=cap, capture_output=True, text=True, env={})
+
+
+@pytest.mark.parametrize(("stated", "message"), [(1 << 50, "--max-decompressed"), (1000, "more than the stated")])
+def test_a_bomb_under_a_memory_cap(tmp_path, stated, message):
+    (tmp_path / "bomb").write_bytes(samples.ccob(bytes(700 << 20), size=stated))
+    done = capped("check", tmp_path / "bomb")
+    assert done.returncode == 3
+    assert message in done.stderr
+
+
+def test_ordinary_work_fits_under_that_cap():
+    assert capped("check", *GRID_INPUTS).returncode == 1

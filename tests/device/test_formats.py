@@ -1,0 +1,73 @@
+"""What each loader finds in finished code."""
+
+import re
+from pathlib import Path
+
+from tests.support import samples, tools
+from tests.support.paths import FIXTURES, GRID, expected
+
+PROGRAMS = [(case, name) for case in ("hip-basic", "cuda-basic") for name in expected(case)["needs"]]
+ROCRAND, ROCSPARSE = (Path("/usr/lib/x86_64-linux-gnu", name) for name in ("librocrand.so.1", "librocsparse.so.0"))
+
+
+def test_a_kernel_environment_that_is_gone_from_finished_code(cli):
+    Path("app").write_bytes((GRID / "app-normal").read_bytes().replace(b"_kernel_environment", b"_kernel_elsewhere__"))
+    [finding] = cli("check app").json["findings"]
+    assert (finding["severity"], finding["symbol"].endswith("main_l28_kernel_environment")) == ("warning", True)
+
+
+def test_a_registered_local_resolves_in_a_cubin_and_another_is_in_doubt(cli):
+    cli.cd("cuda-basic")
+    assert cli("symbols nvcc.cubin").symbols["counter"]["fate"] == "local"
+    run = cli("check nvcc.cubin --need counter --need _Z4stepPi")
+    assert (run.code, run.rules) == (0, {("not-exported", "counter")})
+
+
+def test_ptx(cli, tmp_path):
+    needs = expected("cuda-basic")["needs"]["clang-app"]
+    run = cli.cd("cuda-basic")("check main.ptx --need _Z12never_calledv --need absent", *(f"--need={n}" for n in needs))
+    assert run.lost == {"absent"}
+    (tmp_path / "local.ptx").write_text(re.sub(r"\.visible (.* counter)", r"\1", Path("main.ptx").read_text()))
+    run = cli("check --need counter", tmp_path / "local.ptx")
+    assert (run.code, run.rules) == (1, {("not-exported", "counter")})
+
+
+def code_object(body, *link_options):
+    tools.run(
+        "llc", "-mcpu=gfx90a", "-filetype=obj", "-relocation-model=pic", samples.device("a.ll", body), "-o", "a.o"
+    )
+    tools.run("ld.lld", "-shared", "a.o", *link_options, "-o", "a.co")
+    return "a.co"
+
+
+@tools.needs_llvm()
+def test_what_the_amdgpu_loader_refuses(cli):
+    cases = FIXTURES / "reports"
+
+    def body(case):
+        return (cases / case / "device.ll").read_text().split('amdhsa"\n')[1]
+
+    assert cli("check --need plough --need harrow", code_object(body("kernel-alias"))).rules == {
+        ("no-descriptor", "plough")
+    }
+    run = cli("check --need orchard_pick", code_object(body("undefined-reference")))
+    assert (run.code, run.rules) == (1, {("undefined-reference", "__orchard_abi_level")})
+    assert cli("check a.co --need orchard_pick --supplied __orchard_*").code == 0
+    Path("exports").write_text("{ global: k; local: *; };")
+    assert cli("check --need k", code_object(samples.KERNEL, "--version-script=exports")).rules == {
+        ("no-descriptor", "k")
+    }
+
+
+@tools.needs_llvm()
+def test_every_processor_is_named_from_its_elf_flags(cli):
+    listed = tools.run("llc", "-mtriple=amdgcn", "-mcpu=help", "/dev/null", "-o", "/dev/null", check=False).stderr
+    processors = sorted(set(re.findall(r"(?m)^ +(gfx[\w-]+) +- Select", listed)))
+    assert len(processors) > 40
+    Path("empty.s").write_text("")
+    for cpu in processors:
+        options = ["-triple=amdgcn-amd-amdhsa", f"-mcpu={cpu}", "--amdhsa-code-object-version=6", "-filetype=obj"]
+        tools.run("llvm-mc", *options, samples.device("empty.s", ".globl x", header=""), "-o", f"{cpu}.o")
+    assert {i["origin"]: i["arch"] for i in cli("images", *Path().glob("gfx*.o")).json["images"]} == {
+        f"{cpu}.o": cpu for cpu in processors
+    }

@@ -1,0 +1,56 @@
+"""LLVM's globs."""
+
+from pathlib import Path
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import internalize
+from internalize.ir import llvm
+from internalize.policy.glob import GlobList, escape
+from internalize.worker import isolated
+from tests.support.generator import ref
+
+
+def llvms_own(text, patterns, *, dce=True):
+    def run():
+        llvm.set_options(*(f"-internalize-public-api-list={pattern}" for pattern in patterns))
+        module = llvm.parse(text, "")
+        manager = llvm.load().create_new_module_pass_manager()
+        manager.add_internalize_pass()
+        machine = llvm.load().Target.from_default_triple().create_target_machine()
+        manager.run(module, llvm.load().create_pass_builder(machine, llvm.load().create_pipeline_tuning_options()))
+        llvm.run_passes(module, ["globaldce"] * dce)
+        return str(module)
+
+    llvm.load()
+    return isolated("LLVM", run, internalize.Limits())
+
+
+GLOB = st.text("ab-]^![\\*?{}/é", min_size=1, max_size=6)
+NAMES = ["a", "b", "ab", "aab", "-", "]", "^", "!", "[", "\\", "*", "{a}", "a/b", "é", "a-b", "]a"]
+
+
+@given(st.lists(GLOB, min_size=1, max_size=2))
+@settings(max_examples=300)
+def test_globs_match_what_llvm_matches(patterns):
+    printed = llvms_own("".join(f"{ref(name)} = global i8 0\n" for name in NAMES), patterns, dce=False)
+    kept = [" internal " not in line for line in printed.splitlines() if line.startswith("@")]
+    assert [GlobList(patterns).match(name) is not None for name in NAMES] == kept
+
+
+@given(st.text(min_size=1).filter(lambda name: "\n" not in name and "\r" not in name))
+def test_an_escaped_name_matches_only_itself(name):
+    glob = GlobList([escape(name)])
+    assert glob.match(name) is not None
+    assert glob.match(name + "x") is None
+
+
+def test_many_stars_do_not_backtrack():
+    assert GlobList(["*a" * 40 + "*b"]).match("a" * 5000) is None
+
+
+LIBRARIES = [
+    *(Path("/usr/lib/x86_64-linux-gnu/amdgcn/bitcode", f"{name}.bc") for name in ("ocml", "ockl", "opencl", "asanrtl")),
+    Path("/usr/lib/clc/amdgcn-amd-amdhsa.bc"),
+]

@@ -1,0 +1,195 @@
+"""Every output format parses, and a symbol's name stays text in it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from importlib import resources
+from pathlib import Path
+from xml.etree import ElementTree
+
+import jsonschema
+import pytest
+from markdown_it import MarkdownIt
+
+from internalize.report.render import FORMATS
+from internalize.rules import by_id
+from tests.support import samples, tools
+from tests.support.paths import DEVRT, FIXTURES, GRID, GRID_INPUTS, GRID_LOST, HIP, ROOT
+
+SCHEMA = json.loads(resources.files("internalize.report").joinpath("report.schema.json").read_text())
+CHROMIUM = shutil.which("chromium")
+NASTY = [
+    "</script><script>document.title='broken'</script>",
+    "<img src=x onerror=\"document.title='broken'\">&amp;",
+    "line\n::error::injected\r\n# heading",
+    "\x1b[31mred\x1b]0;title\x07",
+    "a|b `c` *d* _e_ [f](http://g) {0} %0A @user ]]>",
+    "\u202edrawkcab",
+]
+COMMANDS = {
+    "check": ["check", *GRID_INPUTS, "absent", "--baseline", GRID / "baseline.v1.json", "--need=nowhere"],
+    "symbols": ["symbols", *GRID_INPUTS, HIP / "app"],
+    "why": ["why", "*", *GRID_INPUTS],
+    "compare": ["compare", *GRID_INPUTS],
+    "apply": ["apply", *GRID_INPUTS, "-o", "out.bc"],
+    "images": ["images", HIP, "--extract", "out", "--require-arch=gfx942"],
+    "diagnose": ["diagnose", "--log", GRID / "run.log", GRID / "app-flag", GRID / "grid.22.o"],
+    "diff": ["diff", GRID / "app-normal", GRID / "app-flag"],
+}
+
+
+@pytest.fixture
+def nasty(cli):
+    """Runs a command on a file whose symbols, users and own name are all hostile."""
+    users = "".join(f"{samples.ref('by ' + n)} = hidden global ptr addrspace(1) {samples.ref(n)}\n" for n in NASTY)
+    file = samples.device("<b>, a: &.ll", samples.variables(NASTY) + users + '@"\\FF" = addrspace(1) global i8 0')
+    needs = [f"--need={name}" for name in (*NASTY, "\udcff")]
+    return lambda command, format: cli.text(command, file, *needs, "--format", format).out
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_json_follows_the_shipped_schema_and_does_not_vary(cli, command):
+    run = cli("", *COMMANDS[command])
+    jsonschema.validate(run.json, SCHEMA)
+    assert cli("", *COMMANDS[command], "-j1").out == run.out
+
+
+def test_every_rule_is_in_the_manual():
+    assert re.findall(r"(?m)^\| `([-a-z]+)` \|", (ROOT / "docs/rules.md").read_text().split("\n## ")[0]) == list(
+        by_id()
+    )
+
+
+@pytest.mark.parametrize(("command", "format"), [(c, f) for c, formats in FORMATS.items() for f in formats])
+def test_every_format_of_every_command_names_what_it_found(cli, command, format):
+    run = cli.text("", *COMMANDS[command], "--format", format, "--all")
+    assert {"check": "nowhere", "images": "gfx942"}.get(command, "grid_points") in run.out
+
+
+@pytest.mark.parametrize(
+    ("command", "format"), [(c, f) for c in ("check", "compare", "symbols", "why") for f in FORMATS[c]]
+)
+def test_no_control_character_reaches_any_format(nasty, command, format):
+    text = nasty("why *" if command == "why" else command, format)
+    assert "drawkcab" in text
+    assert not re.search("[\x00-\x09\x0b-\x1f\u202e\udcff]|^::error::injected|^# heading", text, re.M)
+
+
+def test_json_keeps_names_raw(nasty):
+    assert {finding["symbol"] for finding in json.loads(nasty("check", "json"))["findings"]} == {*NASTY, "\udcff"}
+
+
+@tools.needs(os.environ.get("SARIF_SCHEMA"))
+def test_sarif_is_valid(cli, nasty):
+    schema = json.loads(Path(os.environ["SARIF_SCHEMA"]).read_text())
+    others = (cli.text("", *COMMANDS[name], "--format=sarif").out for name in ("check", "diagnose", "diff"))
+    for text in (nasty("check", "sarif"), *others):
+        jsonschema.validate(json.loads(text), schema)
+
+
+def test_sarif_marks_accepted_findings_and_an_incomplete_run(cli):
+    [run] = cli.text("", *COMMANDS["check"], "--format=sarif").json["runs"]
+    assert sorted("suppressions" in result for result in run["results"]) == [False] + [True] * 6
+    assert run["invocations"][0]["executionSuccessful"] is False
+
+
+def source_line(text):
+    return next(n for n, line in enumerate((GRID / "grid.c").read_text().splitlines(), 1) if text in line)
+
+
+def test_lines_come_from_debug_info_or_the_entry_name(cli):
+    def place(file, name):
+        findings = cli("check", GRID / file, DEVRT).findings
+        return next(tuple(finding["location"].values()) for symbol, finding in findings.items() if name in symbol)
+
+    assert place("grid.debug.o", "grid_points") == ("grid.c", source_line("int grid_points"))
+    assert place("grid.22.o", "callback") == ("grid.c", source_line("int callback"))
+    assert place("grid.22.o", "grid_points") == ("grid.c", None)
+    line = source_line("int dead_only")
+    assert f"::error file=grid.c,line={line}," in cli.text("check --format github", GRID / "grid.debug.o").out
+    results = cli.text("check --format sarif", GRID / "grid.debug.o").json["runs"][0]["results"]
+    assert {"startLine": line} in [result["locations"][0]["physicalLocation"].get("region") for result in results]
+
+
+@tools.needs_llvm()
+@pytest.mark.parametrize("dwarf", ["-gdwarf-4", "-gdwarf-5"])
+def test_lines_for_finished_code_come_from_the_hosts_dwarf(cli, dwarf):
+    options = ["-fopenmp", "-fopenmp-version=51", "--offload-arch=gfx90a", *tools.BARE, "-O2", dwarf]
+    link = ["-Xoffload-linker", DEVRT, "-Xoffload-linker", f"-plugin-opt={tools.FLAG}"]
+    tools.run("clang", *options, GRID / "grid.c", *link, "-o", "app")
+    location = cli("check app").findings["grid_points"]["location"]
+    assert location == {"file": str(GRID / "grid.c"), "line": source_line("int grid_points")}
+
+
+def test_github_has_one_command_for_each_finding(nasty):
+    *commands, _ = nasty("check", "github").splitlines()
+    assert len(commands) == len(NASTY) + 1
+    assert all(line.startswith("::error file=<b>%2C a%3A &.ll,title=") for line in commands)
+    assert any("%250A" in line for line in commands)
+
+
+def test_junit(cli, nasty):
+    root = ElementTree.fromstring(cli.text("check --format junit absent", *GRID_INPUTS).out)
+    assert {case.get("name") for case in root.iterfind(".//testcase[failure]")} == GRID_LOST
+    assert (root.get("failures"), root.get("errors")) == ("6", "1")
+    names = {case.get("name") for case in ElementTree.fromstring(nasty("check", "junit")).iter("testcase")}
+    assert names >= {NASTY[0], NASTY[1], NASTY[4]}
+
+
+@pytest.mark.parametrize("command", ["check", "compare"])
+def test_markdown_renders_no_markup_from_a_name(nasty, command):
+    rendered = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(nasty(command, "markdown"))
+    own = {"h2", "h3", "p", "ul", "li", "strong", "table", "thead", "tbody", "tr", "th", "td"}
+    assert set(re.findall(r"<(\w+)", rendered)) <= own
+    assert "a|b `c` *d* _e_ [f](http:" in rendered
+
+
+def in_browser(page, script=""):
+    """The page's DOM after its own script and this one have run."""
+    Path("page.html").write_text(page.replace("</body>", f"<script>{script}</script></body>"))
+    options = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
+    options += ["--disable-component-update", "--disable-sync", f"--user-data-dir={Path('profile').resolve()}"]
+    options += ["--no-sandbox"] * (os.geteuid() == 0)
+    command = [CHROMIUM, *options, "--dump-dom", Path("page.html").resolve().as_uri()]
+    return subprocess.run(command, capture_output=True, text=True, check=True, timeout=300).stdout
+
+
+@tools.needs(CHROMIUM)
+@pytest.mark.parametrize("command", ["check", "compare"])
+def test_the_page_shows_hostile_names_as_text(nasty, command):
+    page = nasty(command, "html")
+    assert not re.search(r"(?:src|href)=[\"']?(?:https?:)?//", page)
+    dom = re.sub(r"<script.*?</script>", "", in_browser(page), flags=re.S)
+    assert f"<title>internalize {command}</title>" in dom
+    assert "<img" not in dom
+    assert "<td>&lt;/script&gt;&lt;script&gt;" in dom
+    assert "<svg" in dom
+
+
+@tools.needs(CHROMIUM)
+def test_the_page_pages_and_filters_10000_symbols(cli):
+    samples.device("many.ll", samples.variables(f"v{n}" for n in range(10_000)) + samples.KERNEL)
+    page = cli.text("compare many.ll --need v7 --policy lto,generic --format html").out
+    script = """
+        const seen = [], rows = document.querySelector("#symbols tbody").rows;
+        const note = () => seen.push(count.textContent + "/" + rows.length);
+        const type = (text) => { filter.value = text; filter.dispatchEvent(new Event("input")); note(); };
+        note(); next.click(); note(); type("v999"); type("shared object"); needed.click(); note();
+        document.title = seen.join("; ");"""
+    title = re.search("<title>(.*?)</title>", in_browser(page, script))[1]
+    assert (
+        title
+        == "1 to 100 of 10001/100; 101 to 200 of 10001/100; 1 to 11 of 11/11; 1 to 100 of 10001/100; 1 to 2 of 2/2"
+    )
+
+
+def test_text_groups_what_repeats_across_targets(cli):
+    text = cli.text("check --need absent", FIXTURES / "hip-basic/app").out
+    assert text.count("error[missing]") == 1
+    assert "targets    gfx1100 and gfx90a" in text
+
+
+def test_text_shows_demangled_names_beside_the_raw_ones(cli):
+    assert "cannot resolve step(int*) [_Z4stepPi]" in cli.text("check", HIP / "broken").out
