@@ -69,7 +69,7 @@ def live_by_summary(modules: Sequence[Module], resolution: Resolution, roots: It
 
 
 class Edges:
-    """If a called name has no summary, and just one local function had that name, the index assumes that one is meant."""
+    """If a called name has no summary, and only one local function had that name, the index takes that one."""
 
     def __init__(self, modules: Sequence[Module], resolution: Resolution) -> None:
         self._resolution = resolution
