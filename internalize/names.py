@@ -56,6 +56,18 @@ def demangle(name: str) -> str:
         return name
 
 
+def without_return_type(signature: str) -> str:
+    """Only a template's demangled name starts with one: `void fill<float>(float*)`."""
+    depth = 0
+    for mark in re.finditer(r"\(anonymous namespace\)|[<>( ]", signature):
+        depth += (mark[0] == "<") - (mark[0] == ">")
+        if depth == 0 and mark[0] == "(":
+            break
+        if depth == 0 and mark[0] == " ":
+            return without_return_type(signature[mark.end() :])
+    return signature
+
+
 def stable(name: str) -> str:
     """The name with `*` for inode numbers, line numbers and per-unit hashes."""
     for pattern, replacement in _VOLATILE:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, fields
 from typing import Literal, NamedTuple, TypeVar
 
 from .errors import UsageError
-from .targets import runs_on
+from .targets import as_typed, runs_on
 from .versions import LATEST, RELEASES
 
 T = TypeVar("T")
@@ -84,11 +84,14 @@ class Options:
     need: Sequence[str] = _option((), Flag(SELECTION, "NAME", "one more name that must resolve"))
     need_file: Sequence[PathLike] = _option((), Flag(SELECTION, "FILE", "the same, one name a line", "path"))
     supplied: Sequence[str] = _option((), Flag(SELECTION, "GLOB", "undefined names that the host defines at load time"))
+    exclude: Sequence[str] = _option(
+        (), Flag(SELECTION, "GLOB", "leave out these files, folders or members", commands=_READING)
+    )
     arch: Sequence[str] = _option(
-        (), Flag(SELECTION, "A", "look only at the images that run on this GPU", commands=_READING, separators=",")
+        (), Flag(SELECTION, "A", "look only at the images that run on this GPU", commands=_READING)
     )
     require_arch: Sequence[str] = _option(
-        (), Flag(SELECTION, "A", "fail if no image runs on this GPU", commands=_READING, separators=",")
+        (), Flag(SELECTION, "A", "fail if no image runs on this GPU", commands=_READING)
     )
 
     baseline: PathLike | None = _option(
@@ -117,6 +120,10 @@ class Options:
             # A string is a sequence too, and would be read a letter at a time.
             if option.is_list and isinstance(getattr(self, option.name), str | os.PathLike):
                 raise UsageError(f"{option.name} takes a list, not a single string")
+        for name in ("arch", "require_arch"):
+            typed = getattr(self, name)
+            if (targets := [target for text in typed for target in as_typed(text)]) != list(typed):
+                object.__setattr__(self, name, targets)
 
     def selects(self, arch: str, *, is_ptx: bool = False) -> bool:
         """Whether --arch lets an image for this target through."""

@@ -10,6 +10,7 @@ from .model import Decision, Location, NeedKind, NeedSource
 
 Severity = Literal["error", "warning"]
 Status = Literal["clean", "findings", "incomplete"]
+Outcome = Literal["checked", "no-device-code", "excluded", "unchecked"]
 Fate = Literal["preserved", "internalized", "local", "removed", "declared"]
 
 SCHEMA = 1
@@ -35,6 +36,14 @@ class Problem(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.origin}: {self.message}" if self.origin else self.message
+
+
+class Input(NamedTuple):
+    """A file or folder that the run met, and what came of it."""
+
+    path: str
+    outcome: Outcome
+    reason: str = ""
 
 
 class User(NamedTuple):
@@ -180,6 +189,8 @@ class BaselineEntry(NamedTuple):
     arch: str
     occurrences: int = 1
     reason: str = ""
+    severity: Severity = "error"
+    """The worst that it accepts."""
 
     def as_json(self) -> dict[str, str | int]:
         return {
@@ -188,6 +199,7 @@ class BaselineEntry(NamedTuple):
             "arch": self.arch,
             "count": self.occurrences,
             "reason": self.reason,
+            **({"severity": self.severity} if self.severity != "error" else {}),
         }
 
 
@@ -198,13 +210,14 @@ class Accepted(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """The result of any command. The fields after `notes` are filled by the command that they name."""
+    """The result of any command. The fields after `strict` are filled by the command that they name."""
 
     command: str
     images: tuple[Image, ...] = ()
     findings: tuple[Finding, ...] = ()
     problems: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
+    inputs: tuple[Input, ...] = ()
     strict: bool = False
     accepted: tuple[Accepted, ...] = ()
     stale: tuple[BaselineEntry, ...] = ()

@@ -6,21 +6,75 @@ import re
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-Family = Literal["", "amdgpu", "nvptx", "spir", "cpu"]
+Family = Literal["", "amdgpu", "nvptx", "spir", "cpu", "unknown"]
 
 AMDGPU, NVPTX = "amdgcn-amd-amdhsa", "nvptx64-nvidia-cuda"
-_FAMILIES: dict[str, Family] = {"amdgcn": "amdgpu", "r600": "amdgpu", "nvptx": "nvptx", "spir": "spir"}
+_FAMILIES: dict[str, Family] = {
+    "amdgcn": "amdgpu",
+    "amdgpu": "amdgpu",
+    "r600": "amdgpu",
+    "nvptx": "nvptx",
+    "spir": "spir",
+}
+_CPU = re.compile(
+    r"x86_64|amd64|i[3-6]86|aarch64|arm|thumb|p(?:ower)?pc|riscv|s390|systemz|mips|loongarch|sparc|ve-|wasm|bpf"
+)
 
+# EF_AMDGPU_MACH in llvm/include/llvm/BinaryFormat/ELF.h, from 0x20 on.
+_MACHINES = """
+    600 601 700 701 702 703 704 - 801 802 803 810 900 902 904 906 908 909 90c 1010 1011 1012 1030 1031 1032 1033
+    602 705 805 1035 1034 90a 940 1100 1013 1150 1103 1036 1101 1102 1200 1250 1151 941 942 - 1201 950 1310
+    9-generic 10-1-generic 10-3-generic 11-generic 1152 - 1154 1153 12-generic 1251 12-5-generic 1172 1170 1171
+    9-4-generic - - 11-7-generic 13-generic
+"""
+AMD_PROCESSORS = {0x20 + at: "gfx" + name for at, name in enumerate(_MACHINES.split()) if name != "-"}
+AMD_SPIRV = "amdgcnspirv"
+_NVIDIA = {
+    20,
+    21,
+    30,
+    32,
+    35,
+    37,
+    50,
+    52,
+    53,
+    60,
+    61,
+    62,
+    70,
+    72,
+    75,
+    80,
+    86,
+    87,
+    88,
+    89,
+    90,
+    100,
+    101,
+    103,
+    107,
+    110,
+    120,
+    121,
+}
 # AMDGPUUsage, "AMDGPU Generic Processors".
 _GENERIC = {
     "gfx9-generic": ("gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"),
     "gfx9-4-generic": ("gfx942", "gfx950"),
     "gfx10-1-generic": ("gfx1010", "gfx1011", "gfx1012", "gfx1013"),
     "gfx10-3-generic": tuple(f"gfx103{n}" for n in range(7)),
-    "gfx11-generic": tuple(f"gfx11{series}{n}" for series in "05" for n in range(4)),
+    "gfx11-generic": (*(f"gfx110{n}" for n in range(4)), *(f"gfx115{n}" for n in range(5))),
+    "gfx11-7-generic": ("gfx1170", "gfx1171", "gfx1172"),
     "gfx12-generic": ("gfx1200", "gfx1201"),
+    "gfx12-5-generic": ("gfx1250", "gfx1251"),
+    "gfx13-generic": ("gfx1310",),
 }
 _SM = re.compile(r"(?:sm|compute)_(\d{1,4})([af]?)")
+_TYPED_SM = re.compile(r"(?:sm_?|(compute)_?)?(\d{1,2})\.?(\d[af]?)(?:\+ptx|-real|-virtual)?")
+_TRIPLE_PREFIX = re.compile(r".*?(?:amdhsa|nvidia-cuda)-(?:unknown)?-?")
+_SUBARCHITECTURE = re.compile(r"amdgpu(\d+)\.(\w+)")
 
 
 @lru_cache(maxsize=64)
@@ -29,14 +83,34 @@ def family(triple: str) -> Family:
     for prefix, name in _FAMILIES.items():
         if triple.startswith(prefix):
             return name
-    return "cpu" if triple else ""
+    return "" if not triple else "cpu" if _CPU.match(triple) else "unknown"
 
 
 def same_platform(first: str, second: str) -> bool:
     """Whether two triples link together. A part that one leaves open matches anything."""
     open_parts = ("", "unknown", "gpulibs")
+    # LLVM 23 calls amdgcn amdgpu, and may add a subarchitecture.
+    first, second = (re.sub(r"^amdgpu[^-]*", "amdgcn", triple) for triple in (first, second))
     pairs = list(zip(first.split("-"), second.split("-"), strict=False))
     return all(a == b or a in open_parts or b in open_parts for a, b in pairs[:1] + pairs[2:3])
+
+
+def as_typed(text: str) -> list[str]:
+    """The targets in a list as CMake, PyTorch or a log spells them: `GFX90A;gfx1100`, `80-real`, `8.0 9.0+PTX`."""
+    targets = []
+    for word in re.split(r"[,;\s]+", text.lower()):
+        word = _TRIPLE_PREFIX.sub("", word, count=1)
+        if sm := _TYPED_SM.fullmatch(word):
+            word = f"{sm[1] or 'sm'}_{sm[2]}{sm[3]}"
+        if word:
+            targets.append(_SUBARCHITECTURE.sub(r"gfx\1\2", word))
+    return targets
+
+
+def is_known(target: str) -> bool:
+    processor = TargetId.parse(target).processor
+    sm = _SM.fullmatch(processor)
+    return int(sm[1]) in _NVIDIA if sm else processor in (*AMD_PROCESSORS.values(), AMD_SPIRV)
 
 
 class TargetId(NamedTuple):
@@ -65,6 +139,8 @@ def runs_on(image_arch: str, device_arch: str, *, is_ptx: bool = False) -> bool:
         return False
     if image.processor == device.processor or device.processor in _GENERIC.get(image.processor, ()):
         return True
+    if image.processor == AMD_SPIRV:  # HIP compiles it for the GPU at hand when it is loaded.
+        return device.processor.startswith("gfx")
     built, wanted = _SM.fullmatch(image.processor), _SM.fullmatch(device.processor)
     if not built or not wanted:
         return False

@@ -54,6 +54,16 @@ def read_text(path: PathLike) -> str:
     return decode_text(read_bytes(path), label(path))
 
 
+def read_words(path: PathLike) -> list[str]:
+    """The arguments in a response file, which may be quoted as in a shell."""
+    import shlex
+
+    try:
+        return shlex.split(read_text(path), comments=True)
+    except ValueError as error:
+        raise InputError(label(path), f"cannot split it into arguments: {error}") from None
+
+
 def read_json(path: PathLike) -> object:
     try:
         return json.loads(read_text(path))

@@ -36,9 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not words or words[0] not in parser.COMMANDS:
         parser.build_parser().parse_args(words[:1])  # Prints help, the version or an error.
         return USAGE
-    arguments = parser.command_parser(words[0]).parse_intermixed_args(words[1:])
     try:
-        return _run(arguments)
+        return _run(parser.command_parser(words[0]).parse_intermixed_args(_expanded(words[1:])))
     except KeyboardInterrupt:
         return INTERRUPTED
     except InternalizeError as error:
@@ -52,6 +51,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python's own exit status would be 1, which a gate reads as a finding.
         output.error(f"unexpected {type(error).__name__}: {error} (INTERNALIZE_TRACEBACK=1 shows where)")
     return COULD_NOT_CHECK
+
+
+def _expanded(words: list[str]) -> list[str]:
+    """Replaces each `@file` with the arguments in it. `@0` is also how an unnamed symbol is written."""
+    expanded = []
+    for word in words:
+        if word.startswith("@") and os.path.exists(word[1:]) and not os.path.exists(word):
+            from ..textio import read_words
+
+            expanded += read_words(word[1:])
+        else:
+            expanded.append(word)
+    return expanded
 
 
 def _run(arguments: argparse.Namespace) -> int:

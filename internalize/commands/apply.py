@@ -27,7 +27,7 @@ def apply(run: Run, output: PathLike | None, keep_file: PathLike | None) -> Repo
     if len(links) > 1:
         found = listing([image.target for image in links], most=8)
         raise UsageError(f"apply writes one module, but the inputs form links for {found}; choose one with --arch")
-    if run.problems:
+    if run.gaps:
         return run.report()  # A module made from part of the inputs would look whole.
     [image] = links
     judge = LinkJudge(image, run.pipelines, depth="bodies")
@@ -45,7 +45,7 @@ def apply(run: Run, output: PathLike | None, keep_file: PathLike | None) -> Repo
         files[keep_file] = encode("".join(pattern + "\n" for pattern in patterns))
         if beyond:
             run.notes.append(f"no list can save {listing(sorted(beyond))}; check --policy host-aware says why")
-    if run.problems:
+    if run.gaps:
         return run.report()
     for file, contents in files.items():
         write_atomically(file, contents)

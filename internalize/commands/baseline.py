@@ -18,7 +18,7 @@ from ..textio import label, read_json, refuse_to_overwrite, write_atomically
 
 VERSION = 1
 ANY_ARCH = "*"
-_FIELDS = {"rule": str, "symbol": str, "arch": str, "count": int, "reason": str}
+_FIELDS = {"rule": str, "symbol": str, "arch": str, "count": int, "reason": str, "severity": str}
 
 
 class Key(NamedTuple):
@@ -71,6 +71,8 @@ def _entry(item: object, where: str) -> BaselineEntry:
             raise InputError(where, f"unknown key '{key}'{did_you_mean(key, list(_FIELDS))}")
         if type(value) is not _FIELDS[key] or (isinstance(value, int) and value < 1):
             raise InputError(where, f"'{key}' must be {'a positive number' if key == 'count' else 'a string'}")
+    if item.get("severity", "error") not in ("error", "warning"):
+        raise InputError(where, "'severity' must be error or warning")
     if item["rule"] not in by_id():
         raise InputError(where, f"unknown rule '{item['rule']}'{did_you_mean(item['rule'], list(by_id()))}")
     return BaselineEntry(
@@ -79,17 +81,21 @@ def _entry(item: object, where: str) -> BaselineEntry:
         item.get("arch", ANY_ARCH),
         item.get("count", 1),
         item.get("reason", ""),
+        item.get("severity", "error"),
     )
 
 
 def accept(report: Report, entries: Sequence[BaselineEntry], selects: Callable[[str], bool]) -> Report:
     """Moves the findings that the entries cover out of the report. `selects` says which targets were checked."""
     allowed: Counter[Key] = Counter()
+    errors: Counter[Key] = Counter()
     reasons: dict[Key, str] = {}
     for entry in entries:
+        errors[Key.of(entry)] += entry.occurrences * (entry.severity == "error")
         allowed[Key.of(entry)] += entry.occurrences
         reasons[Key.of(entry)] = reasons.get(Key.of(entry)) or entry.reason
     counts = Counter(map(Key.of, report.findings))
+    error_counts = Counter(Key.of(finding) for finding in report.findings if finding.severity == "error")
     matched: dict[Key, int] = {}
     remaining, accepted = [], []
     for finding in report.findings:
@@ -98,7 +104,7 @@ def accept(report: Report, entries: Sequence[BaselineEntry], selects: Callable[[
         matched[listed] = max(matched.get(listed, 0), counts[key])
         # Names that differ only in a line number share an entry. If there are more of them than it allows,
         # nothing says which is new, so none is accepted.
-        if counts[key] <= allowed[listed]:
+        if counts[key] <= allowed[listed] and (finding.severity != "error" or error_counts[key] <= errors[listed]):
             accepted.append(Accepted(finding, reasons[listed]))
         else:
             remaining.append(finding)
@@ -119,12 +125,9 @@ def write(
     earlier = [*earlier, *(read(path) if os.path.isfile(path) and os.path.getsize(path) else ())]
     reasons = {Key.of(entry): entry.reason for entry in earlier if entry.reason}
     entries = {entry for entry in earlier if entry.arch != ANY_ARCH and not selects(entry.arch)}
-    for key, count in Counter(map(Key.of, report.findings)).items():
-        entries.add(
-            BaselineEntry(
-                key.rule, key.symbol, key.arch, count, reasons.get(key) or reasons.get(key.for_any_arch(), "")
-            )
-        )
+    for (key, severity), count in Counter((Key.of(f), f.severity) for f in report.findings).items():
+        reason = reasons.get(key) or reasons.get(key.for_any_arch(), "")
+        entries.add(BaselineEntry(key.rule, key.symbol, key.arch, count, reason, severity))
     accepted = [entry.as_json() for entry in sorted(entries)]
     text = json.dumps({"internalize-baseline": VERSION, "accepted": accepted}, indent=2, ensure_ascii=False)
     write_atomically(path, (text + "\n").encode("utf-8", "backslashreplace"))

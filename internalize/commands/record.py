@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..options import Options
-from ..results import Finding, Image, Problem, Report
+from ..program.outcomes import Gap, settled
+from ..results import Finding, Image, Input, Report
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
@@ -14,14 +15,23 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
 
 
 class Record:
-    """What a command has met so far, apart from its findings."""
+    """Everything that a command has met. Whatever it could not check is a gap, and no report with a gap is clean."""
 
     def __init__(self, command: str, options: Options) -> None:
         self.command = command
         self.options = options
-        self.problems: list[Problem] = []
+        self.inputs: list[Input] = []
+        self.duplicates: dict[str, str] = {}
+        self.gaps: list[Gap] = []
         self.notes: list[str] = []
         self.files: list[str] = []
+
+    def include(self, other: Record) -> None:
+        self.inputs += other.inputs
+        self.duplicates |= other.duplicates
+        self.gaps += other.gaps
+        self.notes += other.notes
+        self.files += other.files
 
     def report(self, images: Iterable[Image] = (), findings: Iterable[Finding] = (), **own: Any) -> Report:
         """`own` holds the fields of `Report` that only this command fills."""
@@ -29,7 +39,8 @@ class Record:
             command=self.command,
             images=tuple(images),
             findings=tuple(findings),
-            problems=tuple(dict.fromkeys(self.problems)),
+            problems=tuple(dict.fromkeys(gap.problem for gap in self.gaps)),
+            inputs=settled(self.inputs, self.gaps, self.duplicates),
             notes=tuple(dict.fromkeys(self.notes)),
             strict=self.options.strict and self.command in ("check", "diagnose", "diff"),
             files=tuple(self.files),

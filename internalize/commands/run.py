@@ -13,8 +13,9 @@ from ..options import Options, PathLike
 from ..program import coverage
 from ..program.assemble import assemble
 from ..program.images import DeviceImage, FinishedImage, LinkedImage
+from ..program.outcomes import Gap
 from ..program.program import Program
-from ..results import Finding, Image, Problem, Report
+from ..results import Finding, Image, Input, Report
 from ..rules import RULES, locations
 from ..rules.judge import ImageResult, judge_finished, judge_link
 from ..simulation.pipeline import Pipelines
@@ -32,7 +33,9 @@ class Run(Record):
         super().__init__(command, options)
         self.pipelines = Pipelines(options)
         self.program = assemble(paths, options, keep_data=keep_data)
-        self.problems += self.program.problems
+        self.inputs += self.program.inputs
+        self.duplicates |= self.program.contents.duplicates
+        self.gaps += self.program.gaps
         self.notes += (*self.pipelines.notes, *self.program.notes)
         self.files += self.program.files
         self._judged: Sequence[DeviceImage] = self.program.images
@@ -43,8 +46,11 @@ class Run(Record):
         message = f"{self.command} works on device IR, and finished code has none"
         if finished and links:
             self.notes.append(f"{message}, so {plural(len(finished), 'image')} were left out")
+            used = {file for image in links for file in image.inputs}
+            self.inputs += (Input(f, "excluded", message) for image in finished for f in image.inputs if f not in used)
         elif finished:
-            self.problems.append(Problem(finished[0].file, f"{message}; pass the objects or bitcode"))
+            files = tuple(file for image in finished for file in image.inputs)
+            self.gaps.append(Gap(finished[0].file, f"{message}; pass the objects or bitcode", files))
         self._judged = links
         return links
 
@@ -69,7 +75,7 @@ class Run(Record):
             self.options.progress(f"image {number} of {len(images)}: {image.origin}")
             result = next(results)
             if isinstance(result, InputError):
-                self.problems.append(Problem(result.origin, result.cause))
+                self.gaps.append(Gap(result.origin, result.cause, image.inputs))
             else:
                 yield result
 
@@ -99,9 +105,11 @@ class Run(Record):
     def account_for(self, images: Sequence[Image], needs: Needs) -> None:
         """Records why the needs of these images may be incomplete."""
         if needs != "unused":
-            self.problems += self.program.lookup_problems
-        if needs == "required" and not self.problems:
-            self.problems += coverage.nothing_needed(self._judged, images, self.options)
+            self.gaps += self.program.lookup_gaps
+        if needs == "required":
+            unchecked = {file for gap in self.gaps for file in gap.files}
+            judged = [image for image in self._judged if unchecked.isdisjoint(image.inputs)]
+            self.gaps += coverage.nothing_needed(judged, images, self.options)
 
     def conclude(
         self, images: Sequence[Image], findings: Sequence[Finding], *, needs: Needs = "required", **own: Any

@@ -14,7 +14,9 @@ CONTAINERS = LazyList[Container | Blob](__name__, "CONTAINER", [
     "fatbin",
     "archive",
     "bitcode_wrapper",
-    "zstd",
+    "stream",
+    "zip",
+    "tar",
     "text_bundle",
     "sycl_table",
 ])  # fmt: skip

@@ -5,8 +5,8 @@ from __future__ import annotations
 import mmap
 import sys
 import zlib
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterable, Iterator
+from typing import IO, Any, Literal
 
 from ..errors import LimitError
 from ..options import Limits
@@ -14,11 +14,14 @@ from .reader import Bytes
 
 Method = Literal["zlib", "zstd"]
 _CHUNK = 1 << 20
-_SPILL_FROM = 64 << 20
+_SPILL_FROM, _MEMBER_SPILLS_FROM = 64 << 20, 8 << 20
+_BOMB_FROM, _BOMB_RATIO = 256 << 20, 100
 
 
 class Budget:
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, size: int) -> None:
+        """`size` is that of the input file."""
+        self._size = size
         self._limits = limits
         self._count = 0
         self._decompressed = 0
@@ -50,7 +53,35 @@ class Budget:
             raise data.error(f"damaged: it decompresses to {len(buffer):,} bytes, not the stated {size:,}")
         return Bytes(buffer, data.origin), stream.consumed
 
-    def _bounded(self, stream: _Stream, data: Bytes, size: int | None) -> Iterator[bytes]:
+    def extract(self, data: Bytes, stream: IO[bytes], size: int | None = None) -> Bytes:
+        """All of a stream that one of the standard library's readers decompresses from `data`."""
+        self.reserve(data, size or 0)
+        self._refuse_bomb(data, size or 0)
+
+        def chunks() -> Iterator[bytes]:
+            total = 0
+            while chunk := stream.read(_CHUNK):
+                self._refuse_bomb(data, total := total + len(chunk))
+                yield chunk
+
+        bounded = self._bounded(chunks(), data, size)
+        return Bytes(
+            b"".join(bounded) if size is not None and size < _MEMBER_SPILLS_FROM else _spill(bounded, data), data.origin
+        )
+
+    def _refuse_bomb(self, data: Bytes, size: int) -> None:
+        """The limit on the total is so high that reaching it would take minutes."""
+        extracted = max(size, self._decompressed)
+        if (
+            self._limits.max_decompressed <= Limits().max_decompressed
+            and extracted > _BOMB_FROM + _BOMB_RATIO * self._size
+        ):
+            cause = (
+                f"it decompresses to more than {_BOMB_RATIO} times its size (a higher --max-decompressed allows that)"
+            )
+            raise LimitError(data.origin, cause)
+
+    def _bounded(self, stream: Iterable[bytes], data: Bytes, size: int | None) -> Iterator[bytes]:
         total = 0
         for chunk in stream:
             total += len(chunk)
@@ -74,6 +105,14 @@ def _spill(chunks: Iterator[bytes], data: Bytes) -> bytes | mmap.mmap:
         raise data.error(f"no room to decompress it: {error.strerror}") from None
 
 
+def zstd_module() -> Any:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd
+
+
 class _Stream:
     def __init__(self, data: Bytes, method: Method) -> None:
         self._data = data
@@ -88,10 +127,7 @@ class _Stream:
         return chunk
 
     def __iter__(self) -> Iterator[bytes]:
-        if sys.version_info >= (3, 14):
-            from compression import zstd
-        else:
-            from backports import zstd
+        zstd = zstd_module()
         try:
             if self._method == "zstd":
                 frame = zstd.ZstdDecompressor()

@@ -14,6 +14,7 @@ from .reader import Bytes, part_of
 MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 
 _LANGUAGES: dict[str, Language] = {"hip": "hip", "hipv4": "hip", "openmp": "openmp", "cuda": "cuda", "sycl": "sycl"}
+_ENTRY_ID = re.compile(rb"(?:host|hip|hipv4|openmp|cuda|sycl)-")
 _PROCESSOR = re.compile(r"gfx\w|sm_\d|compute_\d")
 
 
@@ -44,4 +45,16 @@ def read(data: Bytes, budget: Budget) -> tuple[list[Part], int]:
     return parts, min(max(end, at), data.size)
 
 
-CONTAINER = Blob(MAGIC, read)
+def measure(data: Bytes) -> int:
+    [count] = data.unpack("Q", len(MAGIC), "")
+    if not 0 < count < 4096 or not _ENTRY_ID.match(data.head(80), len(MAGIC) + 32):
+        return 0
+    at, end = len(MAGIC) + 8, 0
+    for _ in range(count):
+        offset, size, length = data.unpack("QQQ", at, "")
+        at += 24 + length
+        end = max(end, at, offset + size)
+    return end
+
+
+CONTAINER = Blob(MAGIC, read, measure)

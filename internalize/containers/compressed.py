@@ -42,4 +42,14 @@ def _md5(data: Bytes) -> bytes:
     return state.digest()
 
 
-CONTAINER = Blob(MAGIC, read)
+def measure(data: Bytes) -> int:
+    version, method = data.unpack("HH", 4, "")
+    if version not in _HEADERS or method not in _METHODS:
+        return 0
+    layout, header = _HEADERS[version]
+    if not data.rest(header).starts_with(b"\x28\xb5\x2f\xfd" if method else b"\x78"):
+        return 0
+    return data.size if version == 1 else int(data.unpack(layout, 8, "")[0])
+
+
+CONTAINER = Blob(MAGIC, read, measure)

@@ -5,7 +5,9 @@ Read here and not with pyelftools, which takes 25 times as long per symbol; one 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import struct
+from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from ..names import decode
@@ -14,15 +16,20 @@ from .reader import Bytes
 MAGIC = b"\x7fELF"
 ET_REL = 1
 EM_X86_64, EM_AARCH64, EM_CUDA, EM_AMDGPU = 62, 183, 190, 224
+# x86, SPARC, MIPS, PowerPC, s390, Arm, x86-64, AArch64, RISC-V, BPF, VE and LoongArch.
+CPU_MACHINES = frozenset({3, 2, 43, 8, 20, 21, 22, 40, EM_X86_64, EM_AARCH64, 243, 247, 251, 258})
+EM_INTELGT = 205
+GPU_MACHINES = frozenset({EM_CUDA, EM_AMDGPU, EM_INTELGT})
+SHT_PROGBITS, SHT_STRTAB = 1, 3
 SHT_SYMTAB, SHT_RELA, SHT_NOTE, SHT_NOBITS, SHT_DYNSYM, SHT_INIT_ARRAY = 2, 4, 7, 8, 11, 14
-SHF_ALLOC, SHF_EXECINSTR = 2, 4
+SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR = 1, 2, 4
 STB_LOCAL, STB_WEAK = 0, 2
 STT_OBJECT, STT_FUNC, STT_SECTION, STT_FILE = 1, 2, 3, 4
 SHN_UNDEF, SHN_LORESERVE, SHN_XINDEX = 0, 0xFF00, 0xFFFF
 _SHT_SYMTAB_SHNDX = 18
 _new = tuple.__new__  # Half the cost of calling a NamedTuple class.
 _SECTION = "IIQQQQIIQQ"
-_STV_HIDDEN_OR_INTERNAL = (1, 2)
+STV_HIDDEN_OR_INTERNAL = (1, 2)
 
 
 class Section(NamedTuple):
@@ -50,11 +57,16 @@ class ElfSymbol(NamedTuple):
 
     @property
     def is_exported(self) -> bool:
-        return self.binding != STB_LOCAL and self.st_other & 3 not in _STV_HIDDEN_OR_INTERNAL
+        return self.binding != STB_LOCAL and self.st_other & 3 not in STV_HIDDEN_OR_INTERNAL
 
 
 def is_supported(data: Bytes) -> bool:
     return data.head(6)[4:] == b"\x02\x01"
+
+
+def is_readable(data: Bytes) -> bool:
+    """A file that is too short to say counts as readable, so that its damage is reported."""
+    return data.size < 64 or (is_supported(data) and data.unpack("Q", 40, "")[0] != 0)
 
 
 class Header(NamedTuple):
@@ -63,12 +75,11 @@ class Header(NamedTuple):
 
 
 def header(data: Bytes) -> Header:
-    """Enough to recognise a file, without reading its sections. Zeros if it is not ELF."""
-    return (
-        Header(*data.unpack("HH", 16, "the ELF header"))
-        if data.starts_with(MAGIC) and data.size >= 20
-        else Header(0, 0)
-    )
+    """Enough to recognise a file of any class and byte order. Zeros if it is not ELF."""
+    head = data.head(20)
+    if len(head) < 20 or not head.startswith(MAGIC):
+        return Header(0, 0)
+    return Header(*struct.unpack_from(">HH" if head[5] == 2 else "<HH", head, 16))
 
 
 class Elf:
@@ -88,19 +99,52 @@ class Elf:
         names = first[6] if names == SHN_XINDEX else names
         if names >= len(rows):
             raise data.error(f"damaged: there is no section {names}")
-        strings = self.contents(Section(names, "", *rows[names][1:]))
-        self.sections = [
-            _new(Section, (number, strings.string(row[0], "a section's name"), *row[1:]))
-            for number, row in enumerate(rows)
-        ]
+        self._rows = rows
+        self._names = self.contents(Section(names, "", *rows[names][1:]))
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        name_at = self._name_reader(self._names)
+        return [_new(Section, (number, name_at(row[0]), *row[1:])) for number, row in enumerate(self._rows)]
+
+    def _section(self, number: int) -> Section:
+        row = self._rows[number]
+        return Section(number, self._names.string(row[0], "a section's name"), *row[1:])
+
+    def _name_reader(self, table: Bytes) -> Callable[[int], str]:
+        raw = table.all()
+        strings = raw.decode("latin-1")  # A character for each byte, so that offsets hold.
+        is_ascii, find = raw.isascii(), strings.find
+
+        def name_at(at: int) -> str:
+            end = find("\0", at)
+            if end < 0:
+                raise self.data.error("truncated or damaged: a name is outside its string table")
+            return strings[at:end] if is_ascii else decode(raw[at:end])
+
+        return name_at
+
+    def symbol_rows(self, table: Section) -> tuple[Iterator[tuple[int, ...]], Callable[[int], str]]:
+        """Each st_name, st_info, st_other, st_shndx, st_value and st_size, and a function that reads a name.
+
+        For readers that skip most symbols, and so need not make an object of each.
+        """
+        rows = self.contents(table).records("IBBHQQ", 0, table.sh_size // 24, "the symbol table")
+        return rows, self._name_reader(self.contents(self.section_at(table.sh_link)))
+
+    @property
+    def is_debug_file(self) -> bool:
+        """`objcopy --only-keep-debug` keeps every section header, and empties the code and data."""
+        code = [section for section in self.sections if section.sh_flags & SHF_EXECINSTR and section.sh_size]
+        return bool(code) and all(section.sh_type == SHT_NOBITS for section in code)
 
     def section_at(self, number: int) -> Section:
-        if number >= len(self.sections):
+        if number >= len(self._rows):
             raise self.data.error(f"damaged: there is no section {number}")
-        return self.sections[number]
+        return self._section(number)
 
     def of_type(self, sh_type: int) -> list[Section]:
-        return [section for section in self.sections if section.sh_type == sh_type]
+        return [self._section(number) for number, row in enumerate(self._rows) if row[1] == sh_type]
 
     def contents(self, section: Section) -> Bytes:
         if section.sh_type == SHT_NOBITS:
@@ -108,23 +152,11 @@ class Elf:
         return self.data.slice(section.sh_offset, section.sh_size, f"section {section.name or section.number}")
 
     def symbols(self, table: Section) -> list[ElfSymbol]:
-        # Decoded once, a character for each byte, so that offsets hold.
-        strings = self.contents(self.section_at(table.sh_link)).all().decode("latin-1")
-        rows = self.contents(table).records("IBBHQQ", 0, table.sh_size // 24, "the symbol table")
-        if not strings.endswith("\0"):
-            raise self.data.error("damaged: a string table does not end")
-        try:
-            symbols = [
-                _new(
-                    ElfSymbol,
-                    (strings[at : strings.index("\0", at)], info >> 4, info & 15, other, index, value, size),
-                )
-                for at, info, other, index, value, size in rows
-            ]
-        except ValueError:
-            raise self.data.error("damaged: a symbol's name is outside the string table") from None
-        if not strings.isascii():
-            symbols = [s._replace(name=decode(s.name.encode("latin-1"))) for s in symbols]
+        rows, name_at = self.symbol_rows(table)
+        symbols = [
+            _new(ElfSymbol, (name_at(at), info >> 4, info & 15, other, index, value, size))
+            for at, info, other, index, value, size in rows
+        ]
         for extension in self.of_type(_SHT_SYMTAB_SHNDX):
             if extension.sh_link == table.number:
                 indices = self.contents(extension).records("I", 0, len(symbols), "the section index table")

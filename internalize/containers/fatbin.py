@@ -66,4 +66,9 @@ def _lz4(block: Bytes, size: int, budget: Budget) -> Bytes:
         raise block.error(f"damaged LZ4 data: {error}") from None
 
 
-CONTAINER = Blob(MAGIC, read)
+def measure(data: Bytes) -> int:
+    version, header, size, _, mark = data.unpack("HHQHH", 4, "")
+    return header + size if (version, header, mark) == (1, _HEADER_SIZE, 0x101) else 0
+
+
+CONTAINER = Blob(MAGIC, read, measure)

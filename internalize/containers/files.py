@@ -1,53 +1,93 @@
-"""The files that the inputs name, with directories searched."""
+"""The files that the inputs name, with directories searched. Nothing that a search meets goes unrecorded."""
 
 from __future__ import annotations
 
 import os
+import re
+import stat
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple
 
-from ..errors import InputError
+from ..errors import InputError, attempt
 from ..options import PathLike
+from ..results import Input
 from .reader import Bytes, map_file
 
-# With these endings a file that is not recognised is damaged, not foreign.
-_DEVICE_ENDINGS = (".bc", ".ll", ".co", ".hsaco", ".cubin", ".ptx", ".hipfb", ".fatbin")
+Excluded = Callable[[str], str | None]
+"""Returns the reason why a path is left out, if it is."""
+
+_VERSION_CONTROL = (".git", ".hg", ".svn")
+# CMake builds small programs there to identify the compilers.
+_CMAKE_PROBES = re.compile(r"(?:^|/)CMakeFiles/(?:\d+\.\d+\.\d[-\w.]*|CMakeTmp|CMakeScratch)\Z")
 
 
-def open_inputs(paths: Iterable[PathLike], is_recognised: Callable[[Bytes], bool]) -> Iterator[Bytes | InputError]:
-    """Each file once, however often it is named or linked to."""
-    seen: set[object] = set()
-    for path in [os.fspath(path) for path in paths]:
-        searched = os.path.isdir(path)
-        found = False
-        for name in _walk(path) if searched else (path,):
-            try:
-                if isinstance(name, InputError):
-                    raise name
-                data = map_file(name) if (key := _identity(name)) not in seen else None
-                if data is None:
-                    found = True
-                elif not searched or name.endswith(_DEVICE_ENDINGS) or is_recognised(data):
-                    found = True
-                    seen.add(key)
-                    yield data
-            except InputError as error:
-                yield error
-        if searched and not found:
-            yield InputError(path, "this directory holds no IR, object, archive or fat binary")
+class File(NamedTuple):
+    data: Bytes
+    was_named: bool
+    """A file that is named has to be in a known format. One that a search found may be anything."""
 
 
-def _identity(path: str) -> object:
+class Duplicate(NamedTuple):
+    path: str
+    first: str
+
+
+Met = File | Duplicate | Input | InputError
+
+
+def open_inputs(paths: Iterable[PathLike], excluded: Excluded) -> Iterator[Met]:
+    """Reads each file once, however often it is named or linked to."""
+    seen: dict[tuple[int, int], str] = {}
+    named = [os.fspath(path) for path in paths]
+    named_files = set(map(os.path.realpath, named))
+    for top in named:
+        pending = [top]
+        while pending:
+            path = pending.pop()
+            was_named = path == top or (len(named) > 1 and os.path.realpath(path) in named_files)
+            if reason := excluded(path) or (not was_named and _why_skipped(path)):
+                yield Input(path, "excluded", reason)
+                continue
+            status = attempt(path, partial(_status, path))
+            if isinstance(status, InputError):
+                yield status
+                continue
+            if status and (first := seen.get((status.st_dev, status.st_ino))):
+                yield Duplicate(path, first)
+                continue
+            if status:
+                seen[status.st_dev, status.st_ino] = path
+            if status and stat.S_ISDIR(status.st_mode):
+                try:
+                    pending += _entries(path)
+                except OSError as error:
+                    yield InputError(path, f"cannot search it: {error.strerror}")
+            elif status and not was_named and not stat.S_ISREG(status.st_mode):
+                yield Input(path, "no-device-code", "it is not a regular file")
+            else:
+                data = attempt(path, partial(map_file, path))
+                yield data if isinstance(data, InputError) else File(data, was_named)
+
+
+def _why_skipped(path: str) -> str | None:
+    if os.path.basename(path) in _VERSION_CONTROL:
+        return "version control data"
+    return "CMake's tests of the compiler" if _CMAKE_PROBES.search(path) else None
+
+
+def _status(path: str) -> os.stat_result | None:
+    """None for standard input."""
     try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return path
-    return status.st_dev, status.st_ino
+        return None if path == "-" else os.stat(path)
+    except (OSError, ValueError) as error:
+        if os.path.islink(path):
+            raise InputError(path, f"it is a link to {os.readlink(path)}, which cannot be found") from None
+        raise InputError(path, f"cannot read it: {getattr(error, 'strerror', error)}") from None
 
 
-def _walk(top: str) -> Iterator[str | InputError]:
-    errors: list[OSError] = []
-    for folder, folders, files in os.walk(top, onerror=errors.append):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths = (os.path.join(folder, name) for name in sorted(files))
-        yield from filter(os.path.isfile, paths)
-    yield from (InputError(error.filename, f"cannot search it: {error.strerror}") for error in errors)
+def _entries(folder: str) -> list[str]:
+    """In reverse, for a stack. Files come before folders, and links last, so that a file goes by its own name."""
+    with os.scandir(folder) as entries:
+        ordered = sorted(entries, key=lambda e: (e.is_symlink(), e.is_dir(follow_symlinks=False), e.name))
+    return [entry.path for entry in reversed(ordered)]

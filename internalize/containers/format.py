@@ -12,14 +12,21 @@ from .reader import Bytes
 
 Driver = Literal["", "bundler", "linker-wrapper"]
 """The clang tool that takes device code out of a fat object at link time."""
+PartKind = Literal["entry", "section", "module", "member", "stream", "file"]
+"""An entry must be readable. A section holds blobs, one after another. A module is bitcode, and is not opened further.
+The other three may be anything: a member of an `ar` archive, a decompressed stream, or a file of a package."""
+Region = Literal["", "relocatable", "prelink", "data"]
+"""Set for device code that is in a host file but is not one of the images that the file's own link made: the image
+of an earlier `clang -r`, an input of nvcc's device link, or code in an ordinary data section."""
 
 
 class Part(NamedTuple):
     """Something inside a container, and what the container says about it."""
 
     name: str
-    data: Bytes | InputError
-    """An error if this one part is unreadable, so that its neighbours still get checked."""
+    data: Bytes | InputError | Callable[[], Bytes | InputError]
+    """An error if this one part is unreadable, so that its neighbours still get checked. A function if it is
+    costly to get, so that an excluded part costs nothing."""
     triple: str = ""
     arch: str = ""
     language: Language = ""
@@ -28,15 +35,16 @@ class Part(NamedTuple):
     variables: tuple[str, ...] = ()
     """With `kernels`, the names that the container says the runtime looks up."""
     driver: Driver = ""
-    kind: Literal["entry", "member", "section", "module"] = "entry"
-    """An entry must be readable. A member of an archive may be any file. A section holds blobs, one after
-    another. A module is bitcode, and is not opened further."""
+    kind: PartKind = "entry"
+    region: Region = ""
 
 
 class Place(NamedTuple):
     """Where some bytes are, and what the containers around them say."""
 
     origin: Origin
+    file: str = ""
+    """The input file that it is in. Inside a package, that is the member."""
     depth: int = 0
     triple: str = ""
     arch: str = ""
@@ -49,6 +57,7 @@ class Place(NamedTuple):
     linked_in: str = ""
     """Set where the device link has already happened, so that IR found here is not linked with other files."""
     driver: Driver = ""
+    region: Region = ""
     kernels: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
 
@@ -83,6 +92,8 @@ class Blob(NamedTuple):
     magic: bytes
     read: Callable[[Bytes, Budget], tuple[list[Part], int]]
     """Returns the parts and the blob's length."""
+    measure: Callable[[Bytes], int] | None = None
+    """For a search of arbitrary data: the blob's length, or 0 if the magic is there by chance."""
 
     def recognise(self, data: Bytes) -> bool:
         return data.starts_with(self.magic)
@@ -91,3 +102,8 @@ class Blob(NamedTuple):
 def blob_scope(host: Origin, offset: int) -> str:
     """Names the fat binary at an offset in a host file."""
     return f"{host}@{offset:#x}"
+
+
+def relocatable_scope(host: Origin) -> str:
+    """Names the images that `clang -r` left in a host file."""
+    return f"{host}@relocatable"

@@ -24,4 +24,4 @@ def require_ir(data: Bytes) -> None:
         return
     if all(line.lstrip()[:1] in ("", ";") for line in head.split("\n")):
         raise data.error("it is empty but for blank lines and comments")
-    raise data.error("not LLVM IR, bitcode, ELF, PTX, an archive or an offload container")
+    raise data.error("not LLVM IR, bitcode, ELF, PTX, an archive, a package or an offload container")

@@ -54,4 +54,9 @@ def _symbol_table(table: Bytes) -> tuple[str, ...]:
     return tuple(decode(table.read(offset, length, "a symbol's name")) for offset, length in spans)
 
 
-CONTAINER = Blob(MAGIC, read)
+def measure(data: Bytes) -> int:
+    version, size, table = data.unpack("IQQ", 4, "")
+    return size if version in (1, 2) and table == _HEADER_SIZE else 0
+
+
+CONTAINER = Blob(MAGIC, read, measure)

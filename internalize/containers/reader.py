@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import mmap
 import os
@@ -94,7 +95,11 @@ class Bytes:
         return decode(self.read(offset, end - offset, what))
 
     def skip_padding(self, offset: int) -> int:
-        match = _NOT_PADDING.search(self._buffer, self.start + offset, self.start + self.size)
+        return self.size if offset >= self.size else offset + self.rest(offset).search(_NOT_PADDING)
+
+    def search(self, pattern: re.Pattern[bytes]) -> int:
+        """The offset of the first match, or the size if there is none."""
+        match = pattern.search(self._buffer, self.start, self.start + self.size)
         return match.start() - self.start if match else self.size
 
     def release(self) -> None:
@@ -102,6 +107,36 @@ class Bytes:
         if isinstance(self._buffer, mmap.mmap) and self.size:
             first = self.start - self.start % mmap.PAGESIZE
             self._buffer.madvise(mmap.MADV_DONTNEED, first, self.start + self.size - first)
+
+
+class Stream(io.RawIOBase):
+    """`Bytes` as a file, for the standard library's readers."""
+
+    def __init__(self, data: Bytes) -> None:
+        self._data = data
+        self._at = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        at = offset + (0, self._at, self._data.size)[whence]
+        if at < 0:
+            raise OSError("an offset points before the start of the file")
+        self._at = at
+        return at
+
+    def readinto(self, buffer: Any) -> int:
+        window = self._data.slice(
+            min(self._at, self._data.size), max(min(len(buffer), self._data.size - self._at), 0), ""
+        )
+        buffer[: window.size] = window.all()
+        window.release()
+        self._at += window.size
+        return window.size
 
 
 def part_of(data: Bytes, offset: int, size: int, what: str) -> Bytes | InputError:
@@ -131,6 +166,8 @@ def map_beside(container: Bytes, name: str) -> Bytes | InputError:
     """A file that a thin archive or file table names. It must be a regular one: a pipe would block."""
     path = os.path.join(os.path.dirname(container.origin.file), name)
     try:
+        if container.origin.parts:
+            raise container.error("it is inside a container, so the files that it names cannot be found")
         if not os.path.isfile(path):
             raise container.error(f"it names {path}, which is not a file")
         return map_file(path, container.origin / name)

@@ -61,7 +61,7 @@ def _open(table: Bytes, name: str) -> Bytes:
     data = map_beside(table, name)
     if isinstance(data, Bytes):
         return data
-    if os.path.isfile(name):
+    if os.path.isfile(name) and not table.origin.parts:
         return map_file(os.path.abspath(name), table.origin / name)
     raise data
 

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 from ..errors import InputError, LimitError
 from ..model import Origin
-from . import CONTAINERS, elf, ir_text
+from ..results import Input
+from . import CONTAINERS, elf, embedded, ir_text
 from .budget import Budget
-from .format import Blob, Part, Place, blob_scope
-from .reader import Bytes
+from .files import Excluded
+from .format import Blob, Part, Place, blob_scope, relocatable_scope
+from .reader import SNIFFED, Bytes
 
 F = TypeVar("F")
 IRFormat = Literal["bitcode", "ir"]
@@ -37,29 +40,41 @@ class Unreadable(NamedTuple):
 
     @classmethod
     def of(cls, error: InputError) -> Unreadable:
-        return cls(error, Place(Origin(error.origin)))
+        return cls(error, Place(Origin(error.origin), error.origin))
 
 
-Found = Iterator[IRFile | MachineCode[F] | Unreadable]
+Found = Iterator[IRFile | MachineCode[F] | Unreadable | Input]
 
-
-def is_recognised(data: Bytes, recognise: Recogniser[F]) -> bool:
-    """Whether a file that was found in a directory or archive is in one of our formats."""
-    if data.starts_with(elf.MAGIC) and not elf.is_supported(data):
-        return data.find(b"fatbin") >= 0 or data.find(b"offload") >= 0
-    if any(container.recognise(data) for container in CONTAINERS):
-        return True
-    return recognise(data, Place(data.origin)) is not None or ir_text.starts_as_ir(data)
+# A file with such a name that is in no known format is damaged, or was never filled in.
+_CODE_ENDING = re.compile(r"\.(?:bc|ll|co|hsaco|cubin|ptx|hipfb|fatbin|spv|o|a|so(?:\.\d+)*|dll|pyd|whl|conda|deb)\Z")
+_LINKER_SCRIPT = re.compile(r"^\s*(?:INPUT|GROUP)\s*\(", re.M)
 
 
 class Unpacker(Generic[F]):
     """Opens one input file. An unreadable part is reported, and the other parts are still read."""
 
-    def __init__(self, budget: Budget, recognise: Recogniser[F], opened: list[str]) -> None:
+    def __init__(self, budget: Budget, recognise: Recogniser[F], excluded: Excluded, opened: list[str]) -> None:
         """`opened` collects the path of each file that is read, including those that a thin archive names."""
         self.budget = budget
         self._recognise = recognise
+        self._excluded = excluded
         self._opened = opened
+
+    def unpack_anything(self, data: Bytes, place: Place) -> Found[F]:
+        """For what a search, an archive or a package turns up, most of which has nothing to do with GPUs."""
+        if self._is_recognised(data) or _should_be_code(str(place.origin), data):
+            yield from self.unpack(data, place)
+        elif b"\0" in data.head(SNIFFED):
+            yield from self.parts(embedded.search(data), place.as_scope().as_linked(), data.named(place.origin))
+
+    def _is_recognised(self, data: Bytes) -> bool:
+        if data.starts_with(elf.MAGIC) and not elf.is_readable(data):
+            # It cannot be opened, so only a CPU's file with no sign of offloading is known to be harmless.
+            is_cpu = elf.header(data).e_machine in elf.CPU_MACHINES
+            return not is_cpu or any(data.find(sign) >= 0 for sign in (b"fatbin", b"offload"))
+        if any(container.recognise(data) for container in CONTAINERS):
+            return True
+        return self._recognise(data, Place(data.origin)) is not None or ir_text.starts_as_ir(data)
 
     def unpack(self, data: Bytes, place: Place, host: Bytes | None = None) -> Found[F]:
         """`host` is the file of which `data` is a section."""
@@ -78,17 +93,25 @@ class Unpacker(Generic[F]):
         seen: Counter[str] = Counter()
         for part in parts:
             seen[part.name] += 1
-            inner = _labelled(
-                place.enter(part.name if seen[part.name] == 1 else f"{part.name} #{seen[part.name]}"), part
-            )
-            if isinstance(part.data, InputError):
-                yield Unreadable(InputError(inner.origin, part.data.cause), inner)
+            name = part.name if seen[part.name] == 1 else f"{part.name} #{seen[part.name]}"
+            inner = _labelled(place.enter(name), part)
+            is_whole = part.kind in ("file", "member") or part.region == "data"
+            if is_whole and (reason := self._excluded(str(inner.origin))):
+                yield Input(str(inner.origin), "excluded", reason)
+                continue
+            if part.kind == "file":
+                yield Input(inner.file, "no-device-code")
+                if name.startswith("/") or ".." in name.split("/"):
+                    yield Unreadable(InputError(inner.origin, "this member's name leads out of the package"), inner)
+            data = part.data() if callable(part.data) else part.data
+            if isinstance(data, InputError):
+                yield Unreadable(InputError(inner.origin, data.cause), inner)
             elif part.kind == "module":
-                yield IRFile("bitcode", part.data, inner)
-            elif (
-                part.kind != "member" or part.name.endswith((".o", ".bc")) or is_recognised(part.data, self._recognise)
-            ):
-                yield from self.unpack(part.data, inner, parent if part.kind == "section" else None)
+                yield IRFile("bitcode", data, inner)
+            elif part.kind in ("member", "file") or (part.kind == "stream" and inner.role != "device"):
+                yield from self.unpack_anything(data, inner)
+            else:
+                yield from self.unpack(data, inner, parent if part.kind == "section" else None)
 
     def _open(self, data: Bytes, place: Place, host: Bytes | None) -> Found[F]:
         if not data.size:
@@ -128,9 +151,17 @@ class Unpacker(Generic[F]):
             blob.slice(0, size, "").release()
 
 
+def _should_be_code(name: str, data: Bytes) -> bool:
+    return bool(_CODE_ENDING.search(name)) and not _LINKER_SCRIPT.search(data.text_head())
+
+
 def _labelled(place: Place, part: Part) -> Place:
     """The place of a part, with what its container says about it."""
-    place = place._replace(driver=place.driver or part.driver)
+    if part.kind == "file":
+        return Place(place.origin, str(place.origin), place.depth)
+    place = place._replace(driver=place.driver or part.driver, region=place.region or part.region)
+    if part.region == "relocatable":
+        place = place.scoped(relocatable_scope(Origin(place.origin.file, place.origin.parts[:-1]))).as_linked()
     if part.kind == "member":
         return place._replace(member=str(place.origin))
     if part.is_host:

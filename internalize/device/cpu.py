@@ -13,6 +13,8 @@ _TRIPLES = {elf.EM_X86_64: "x86_64-unknown-linux-gnu", elf.EM_AARCH64: "aarch64-
 
 def read(data: Bytes) -> Exports:
     file = Elf(data)
+    if file.e_machine not in elf.CPU_MACHINES:
+        raise data.error(f"device code for ELF machine {file.e_machine}, which is unknown")
     image = Exports("elf", _TRIPLES.get(file.e_machine, ""), "", file.e_type == elf.ET_REL)
     for table in file.of_type(elf.SHT_SYMTAB) + file.of_type(elf.SHT_DYNSYM):
         counts = image.relocatable or table.sh_type == elf.SHT_DYNSYM

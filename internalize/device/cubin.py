@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 from ..containers import elf
 from ..containers.elf import Elf
 from ..containers.reader import Bytes
@@ -11,6 +13,7 @@ from .format import DeviceFormat
 
 _STO_CUDA_ENTRY = 0x10
 _STT_CUDA_DATA = (10, 11, 12, 13)  # texture, surface, sampler, and a relocatable cubin's variables
+_TYPES = frozenset({elf.STT_FUNC, elf.STT_OBJECT, *_STT_CUDA_DATA})
 
 
 def read(data: Bytes) -> Exports:
@@ -22,18 +25,15 @@ def read(data: Bytes) -> Exports:
     tables = file.of_type(elf.SHT_SYMTAB)
     if not tables:
         raise file.data.error("this cubin has no symbol table")
-    kind: SymbolKind
-    for symbol in file.symbols(tables[0]):
-        if symbol.type == elf.STT_FUNC:
-            kind = "kernel" if symbol.st_other & _STO_CUDA_ENTRY else "function"
-        elif symbol.type == elf.STT_OBJECT or symbol.type in _STT_CUDA_DATA:
-            kind = "variable"
+    rows, name_at = file.symbol_rows(tables[0])
+    for at, info, other, section, _, _ in [row for row in rows if row[1] & 15 in _TYPES]:
+        kind: SymbolKind = (
+            "variable" if info & 15 != elf.STT_FUNC else "kernel" if other & _STO_CUDA_ENTRY else "function"
+        )
+        if section == elf.SHN_UNDEF:
+            image.undefined.add(name_at(at))
         else:
-            continue
-        if symbol.st_shndx == elf.SHN_UNDEF:
-            image.undefined.add(symbol.name)
-        else:
-            image.add(symbol.name, kind, exported=symbol.binding != elf.STB_LOCAL)
+            image.add(sys.intern(name_at(at)), kind, exported=info >> 4 != elf.STB_LOCAL)
     return image
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -42,6 +43,10 @@ class Exports:
             {"kernel": self.kernels, "function": self.functions, "variable": self.variables}[kind].add(name)
         else:
             self.local[name] = kind
+
+    def unresolved(self, needs: Iterable[Need]) -> list[Need]:
+        kernels = self.kernels  # Nearly every need is a kernel that is there.
+        return [n for n in needs if not (n.kind == "kernel" and n.symbol in kernels) and not self.resolves(n)]
 
     def resolves(self, need: Need) -> bool:
         """Whether a look-up by name succeeds, by this target's own rule."""

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..containers.format import Place
 from ..containers.reader import Bytes
 from .exports import Exports
 
 
-@dataclass(frozen=True)
-class DeviceFormat:
+class DeviceFormat(NamedTuple):
     recognise: Callable[[Bytes, Place], bool]
     read: Callable[[Bytes], Exports]
     ending: str

@@ -60,11 +60,11 @@ def from_entry(entry: Entry, section: str, origin: str) -> Need | None:
     return Need(entry.name, kind, evidence, language=language, role=role, origin=origin)
 
 
-def from_call(function: str, name: str, origin: str) -> Need:
+def from_call(function: str, name: str, origin: str, scope: str = "") -> Need:
     kind: NeedKind = "kernel" if function.endswith("Function") else "variable"
     language: Language = "hip" if function.startswith("__hip") else "cuda"
     role: Role = "managed" if function.endswith("ManagedVar") else role_of(name)
-    return Need(name, kind, f"{function} call in {origin}", language=language, role=role, origin=origin)
+    return Need(name, kind, f"{function} call in {origin}", language=language, role=role, scope=scope, origin=origin)
 
 
 def from_container(kernels: tuple[str, ...], variables: tuple[str, ...], origin: str) -> list[Need]:

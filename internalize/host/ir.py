@@ -21,6 +21,7 @@ def read(module: Module, place: Place) -> HostCode:
     found = list(_needs(module))
     return HostCode(
         place,
+        offloads=bool(found),
         needs=tuple(need._replace(scope=_scope(module, place)) for need in found if isinstance(need, Need)),
         problems=tuple(error for error in found if isinstance(error, InputError)),
         table=link_input(module, lazy=bool(place.member)),

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import json
+import re
 
 from ..errors import InputError
 from ..model import Need
 from ..options import Options, PathLike
 from ..textio import decode_text, label, read_bytes, read_text
 
+_COMMENT = re.compile(r"(?:^|\s)#.*")
+_NM_LINE = re.compile(r"(?:\S+: *)?(?:(?:(?:[-0-9a-f]{16}|[-0-9a-f]{8}) ){1,2}[A-Za-z?]|[Uvw]) (\S.*?)(?:@@?[\w.]+)?")
+
 
 def requested_needs(options: Options) -> list[Need]:
     named = [(name, "--need") for name in options.need]
     for path in options.need_file:
-        lines = (line.strip() for line in read_text(path).split("\n"))
-        names = [line for line in lines if line and not line.startswith("#")]
+        names = list(filter(None, map(_name_on, read_text(path).split("\n"))))
         if not names:  # A step that failed to write the list must not turn the gate green.
             raise InputError(label(path), "this --need-file names no symbol")
         named += ((name, f"--need-file {label(path)}") for name in names)
@@ -23,6 +26,14 @@ def requested_needs(options: Options) -> list[Need]:
         Need(name.removesuffix(".kd"), "kernel" if name.endswith(".kd") else "any", evidence, "option")
         for name, evidence in named
     ]
+
+
+def _name_on(line: str) -> str:
+    """The name on a line that is typed by hand or printed by llvm-nm."""
+    line = _COMMENT.sub("", line).strip()
+    if listed := _NM_LINE.fullmatch(line):
+        return listed[1]
+    return "" if line.endswith(":") else line  # llvm-nm puts each file's name above its symbols.
 
 
 def keep_patterns(path: PathLike) -> tuple[list[str], list[str]]:

@@ -37,6 +37,7 @@ class Unit:
 
     def __init__(self, outline: Module, ir: bytes | str, limits: Limits) -> None:
         self.outline = outline
+        self.digest = hash(ir)
         self._bitcode = ir if outline.partial else b""
         self._limits = limits
         self._whole = None if outline.partial else outline

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..containers.format import Place
 from ..containers.reader import Bytes
@@ -10,6 +12,7 @@ from ..containers.unpack import IRFormat, Unreadable
 from ..device.exports import Exports
 from ..host.format import HostCode
 from ..ir.reader import Unit
+from ..results import Input
 from ..targets import family
 
 
@@ -19,6 +22,8 @@ class DeviceIR:
     place: Place
     format: IRFormat
     data: Bytes | None
+    digest: int
+    """Equal for two copies of one module, such as an object and the same object in an archive."""
 
     @property
     def ending(self) -> str:
@@ -42,11 +47,14 @@ class FinishedCode:
     data: Bytes | None
 
 
-@dataclass(frozen=True)
-class Contents:
+class Contents(NamedTuple):
     ir: tuple[DeviceIR, ...]
     finished: tuple[FinishedCode, ...]
     hosts: tuple[HostCode, ...]
     unreadable: tuple[Unreadable, ...]
     files: tuple[str, ...]
     """Every file that was read."""
+    inputs: tuple[Input, ...]
+    """Every file that was met. One that is not excluded has no device code until something shows otherwise."""
+    duplicates: Mapping[str, str]
+    """Second names of files, such as links, each with the name that the file was read under."""

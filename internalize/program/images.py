@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..containers.format import Place
+from ..containers.format import Place, Region
 from ..device.exports import Exports
 from ..model import Need
 from .links import DeviceLink
@@ -29,6 +29,23 @@ class DeviceImage(ABC):
     @property
     def file(self) -> str:
         return self.places[0].origin.file
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(place.file for place in self.places))
+
+    @property
+    def region(self) -> Region:
+        return self.places[0].region
+
+    @property
+    def is_final(self) -> bool:
+        """No link with other files lies ahead of it."""
+        return True
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.needs and not self.definitions()
 
     @property
     def target(self) -> str:
@@ -59,6 +76,15 @@ class LinkedImage(DeviceImage):
     """The image that a link of IR will make. Its exports have to be simulated."""
 
     link: DeviceLink
+
+    @property
+    def is_final(self) -> bool:
+        return bool(self.places[0].linked_in)
+
+    @cached_property
+    def embedded_languages(self) -> set[str]:
+        """The languages of the fat objects in the link."""
+        return {ir.place.language for ir in self.link.taken if ir.place.scopes}
 
     def definitions(self) -> Collection[str]:
         return self.link.defined

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..ir.reader import Unit
@@ -24,6 +24,10 @@ class DeviceLink:
     left_out: Sequence[DeviceIR] = ()
     """Archive members that nothing in the link refers to."""
     builtins: Sequence[Unit] = ()
+    hosted: Collection[DeviceIR] = ()
+    """The files whose host side was given. The needs of the others have to be inferred."""
+    absent: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The objects of the same program that have no code for this target, each with the targets that it has."""
 
     @cached_property
     def name(self) -> str:
@@ -61,7 +65,9 @@ def form_links(units: Sequence[DeviceIR], builtins: Sequence[DeviceIR], *, whole
         groups.setdefault(ir.place.linked_in, []).append(ir)
     links = []
     for group in groups.values():
-        for link in _targets(group):
+        objects = [ir for ir in group if not ir.place.member]
+        # A runtime's archive has code for dozens of processors, but the objects decide which of them are linked.
+        for link in _targets(objects if any(ir.arch for ir in objects) else group):
             taken, left_out = _select_members([ir for ir in group if link.accepts(ir)], whole_archive)
             libraries = [library.unit for library in builtins if _serves(library, link)]
             links.append(replace(link, taken=taken, left_out=left_out, builtins=libraries))

@@ -10,10 +10,10 @@ from itertools import chain
 from typing import Any
 
 from ..containers.budget import Budget
-from ..containers.files import open_inputs
+from ..containers.files import Duplicate, open_inputs
 from ..containers.format import Place
 from ..containers.reader import Bytes
-from ..containers.unpack import Found, IRFile, MachineCode, Unpacker, Unreadable, is_recognised
+from ..containers.unpack import Found, IRFile, MachineCode, Unpacker, Unreadable
 from ..device import DEVICE_FORMATS
 from ..device.format import DeviceFormat
 from ..errors import InputError, attempt
@@ -24,10 +24,12 @@ from ..host.format import HostCode, HostFormat
 from ..ir.optimizer import compile_to_object
 from ..ir.reader import Unit, read_all
 from ..options import Options, PathLike
+from ..results import Input
 from ..targets import family
 from ..textio import decode_text
 from ..worker import Pool
 from .contents import Contents, DeviceIR, FinishedCode
+from .outcomes import exclusion
 from .workers import Workers
 
 Format = DeviceFormat | HostFormat
@@ -55,30 +57,43 @@ class _Loader:
         self._finished: list[FinishedCode] = []
         self._hosts: dict[Place, HostCode] = {}
         self._unreadable: list[Unreadable] = []
+        self._inputs: list[Input] = []
         self._files: list[str] = []
         self._unread: list[tuple[IRFile, bytes | str, Unpacker[Format]]] = []
         self._undecided: list[DeviceIR] = []
         self._offloading_hosts: set[str] = set()
 
     def load(self, paths: Sequence[PathLike]) -> Contents:
-        for data in open_inputs(paths, partial(is_recognised, recognise=_recognise)):
-            if isinstance(data, InputError):
-                self._unreadable.append(Unreadable.of(data))
-                continue
-            self._options.progress(f"reading {data.origin}")
-            unpacker = Unpacker(Budget(self._options.limits), _recognise, self._files)
-            self._take(unpacker.unpack(data, Place(data.origin)), Place(data.origin), unpacker)
+        excluded = exclusion(self._options.exclude)
+        duplicates = {}
+        for met in open_inputs(paths, excluded):
+            if isinstance(met, InputError):
+                self._unreadable.append(Unreadable.of(met))
+            elif isinstance(met, Input):
+                self._inputs.append(met)
+            elif isinstance(met, Duplicate):
+                duplicates[met.path] = met.first
+            else:
+                data, place = met.data, Place(met.data.origin, met.data.origin.file)
+                self._options.progress(f"reading {data.origin}")
+                self._inputs.append(Input(place.file, "no-device-code"))
+                unpacker = Unpacker(Budget(self._options.limits, data.size), _recognise, excluded, self._files)
+                self._take(
+                    (unpacker.unpack if met.was_named else unpacker.unpack_anything)(data, place), place, unpacker
+                )
         self._workers.finish()
         while self._unread:  # Host IR can embed more IR.
             self._read_ir()
             self._workers.finish()
         # Plain IR for a CPU could be either side. It counts as device code only if there is no other.
-        if self._ir or self._finished:
+        if self._ir or self._finished or any(host.needs and host.is_linked for host in self._hosts.values()):
             self._hosts |= {ir.place: host_ir.read(ir.unit.outline, ir.place) for ir in self._undecided}
         else:
             self._ir = self._undecided
-        hosts = tuple(self._hosts.values())
-        return Contents(tuple(self._ir), tuple(self._finished), hosts, tuple(self._unreadable), tuple(self._files))
+        return Contents(
+            tuple(self._ir), tuple(self._finished), tuple(self._hosts.values()), tuple(self._unreadable),
+            tuple(self._files), tuple(self._inputs), duplicates,
+        )  # fmt: skip
 
     def _take(self, found: Found[Format], place: Place, unpacker: Unpacker[Format]) -> None:
         if error := attempt(place.origin, partial(self._add_all, found, unpacker)):
@@ -88,6 +103,9 @@ class _Loader:
         for item in found:
             if isinstance(item, Unreadable):
                 self._unreadable.append(item)
+                continue
+            if isinstance(item, Input):
+                self._inputs.append(item)
                 continue
             if error := attempt(item.place.origin, partial(self._add, item, unpacker)):
                 self._unreadable.append(Unreadable(error, item.place))
@@ -113,7 +131,7 @@ class _Loader:
     def _add_host(self, format: HostFormat, data: Bytes, place: Place, unpacker: Unpacker[Format]) -> None:
         def take(host: HostCode | InputError) -> None:
             if isinstance(host, InputError):
-                self._unreadable.append(Unreadable(host, place))
+                self._unreadable.append(Unreadable(host, place.as_scope()))
                 return
             self._take_host(host)
             if host.offloads:
@@ -121,7 +139,7 @@ class _Loader:
             self._take(images(host), place, unpacker)
 
         def images(host: HostCode) -> Found[Format]:
-            yield from unpacker.parts(format.images(data, host, unpacker.budget), place.as_scope().as_linked())
+            yield from unpacker.parts(format.images(data, host, unpacker.budget), place.as_scope().as_linked(), data)
 
         self._hosts[place] = HostCode(place)  # Holds its turn in the link order while a worker reads it.
         read = partial(format.read, data, place)
@@ -147,7 +165,9 @@ class _Loader:
 
     def _add_ir(self, unit: Unit, file: IRFile, unpacker: Unpacker[Format]) -> None:
         module, place = unit.outline, file.place
-        ir = DeviceIR(unit, place, file.format, file.data if self._keep_data else None)
+        ir = DeviceIR(unit, place, file.format, file.data if self._keep_data else None, unit.digest)
+        if family(module.triple) == "unknown":
+            raise InputError(place.origin, f"its triple {module.triple} is neither a known CPU nor a known GPU")
         on_gpu = family(module.triple) not in ("cpu", "")
         # The device side of offloading to a CPU has entries too, so its module flag is asked first.
         if on_gpu or place.role == "device" or "openmp-device" in module.flags:

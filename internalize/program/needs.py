@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from ..device.predicted import STRUCTOR_KERNELS, is_exported
 from ..host import conventions
@@ -10,8 +11,8 @@ from ..host.inferred import inferred_needs
 from ..model import Module, Need
 from ..targets import family
 from ..versions import RELEASES
+from .contents import DeviceIR
 from .images import FinishedImage, LinkedImage
-from .links import DeviceLink
 
 
 def merge(needs: Iterable[Need]) -> list[Need]:
@@ -30,7 +31,7 @@ def merge(needs: Iterable[Need]) -> list[Need]:
 def of_link(image: LinkedImage, llvm: int) -> list[Need]:
     """These follow from the inputs alone: a need that depended on the policy could never be lost."""
     link = image.link
-    stated = [*image.needs, *(() if image.has_host else offered(link))]
+    stated = [*image.needs, *offered(ir for ir in link.taken if ir not in link.hosted)]
     releases = {llvm, *(module.producer for module in link.outlines if module.producer in RELEASES)}
     kernels = [need.symbol for need in stated if need.kind != "variable"]
     return merge(
@@ -45,8 +46,8 @@ def of_link(image: LinkedImage, llvm: int) -> list[Need]:
     )
 
 
-def offered(link: DeviceLink) -> Iterator[Need]:
-    return (need for module in link.outlines for need in inferred_needs(module))
+def offered(files: Iterable[DeviceIR]) -> Iterator[Need]:
+    return (need for ir in files for need in inferred_needs(ir.unit.outline))
 
 
 def _profile_names(modules: Sequence[Module]) -> list[str]:
@@ -55,19 +56,23 @@ def _profile_names(modules: Sequence[Module]) -> list[str]:
     ]
 
 
+@lru_cache(maxsize=8)  # Every target of a fat binary has the same needs.
+def _merged(needs: tuple[Need, ...]) -> tuple[list[Need], list[str]]:
+    """Also returns the OpenMP kernels."""
+    return merge(needs), [need.symbol for need in needs if need.kind == "kernel" and need.language == "openmp"]
+
+
 def of_finished(image: FinishedImage) -> list[Need]:
     """If a name such as the RPC client is still there as a local symbol, some code is taken to use it."""
     exports = image.exports
+    stated, kernels = _merged(image.needs)
     present = exports.variables | {name for name, kind in exports.local.items() if kind == "variable"}
     structors = STRUCTOR_KERNELS.get(family(exports.triple), {}).values()
-    kernels = [need.symbol for need in image.needs if need.kind == "kernel" and need.language == "openmp"]
-    return merge(
-        (
-            *image.needs,
-            *conventions.kernel_environments(present, kernels, RELEASES),
-            *conventions.absent_environments(present, (name for name in kernels if name in exports.kernels)),
-            *conventions.probed(present, RELEASES),
-            *conventions.profile(sorted(exports.variables), openmp=bool(kernels)),
-            *conventions.structor_kernels(n for n in structors if n in exports.kernels or n in exports.local),
-        )
-    )
+    conventional = [
+        *conventions.kernel_environments(present, kernels, RELEASES),
+        *conventions.absent_environments(present, (name for name in kernels if name in exports.kernels)),
+        *conventions.probed(present, RELEASES),
+        *conventions.profile(sorted(exports.variables), openmp=bool(kernels)),
+        *conventions.structor_kernels(n for n in structors if n in exports.kernels or n in exports.local),
+    ]
+    return merge((*stated, *conventional)) if conventional else stated

@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from ..results import Problem
+from ..host.format import HostCode
+from ..model import Need
+from ..results import Input
 from .contents import Contents
 from .images import DeviceImage, FinishedImage, LinkedImage
+from .outcomes import Gap
 
 
-@dataclass(frozen=True, kw_only=True)
-class Program:
+class Program(NamedTuple):
     contents: Contents
     links: tuple[LinkedImage, ...]
     finished: tuple[FinishedImage, ...]
     """With `links`, the images that --arch selects."""
     unselected: tuple[DeviceImage, ...]
-    problems: tuple[Problem, ...]
+    gaps: tuple[Gap, ...]
     """What could not be read or found."""
-    lookup_problems: tuple[Problem, ...]
+    lookup_gaps: tuple[Gap, ...]
     """Why the needs may be incomplete. These do not matter to a command that only lists symbols."""
+    prelinked: tuple[FinishedImage, ...]
+    """The inputs of nvcc's device link, which a linked file keeps in case the driver has to link them again."""
+    without_image: tuple[tuple[HostCode, tuple[Need, ...]], ...]
+    """The linked programs that look names up and have no device code for them."""
+    inputs: tuple[Input, ...]
     notes: tuple[str, ...]
     files: tuple[str, ...]
     """Every file that was read."""

@@ -58,6 +58,7 @@ def document(report: Report) -> Json:
         "findings": [_finding(finding) for finding in report.findings],
         "problems": [problem._asdict() for problem in report.problems],
         "notes": list(report.notes),
+        "inputs": [item._asdict() for item in report.inputs],
         **{key: value for key, value in optional.items() if value or own.get(report.command) == key},
     }
 

@@ -29,6 +29,7 @@ def render(report: Report, *, colour: bool = False, limit: int | None = None, pr
     for path in report.written:
         page.line(f"wrote {path}")
     if report.command in ("check", "diagnose", "diff", "apply") and (report.images or report.findings):
+        page.line((wording.inputs_summary(report), "faint"))
         page.line((wording.summary(report), {"clean": "good", "findings": "error"}.get(report.status, "warning")))
     return page.text()
 

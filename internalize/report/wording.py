@@ -97,7 +97,7 @@ def summary(report: Report) -> str:
     other = sum(group.finding.severity == "error" and not _rule(group.finding).is_failed_lookup for group in groups)
     warnings = sum(group.finding.severity == "warning" for group in groups)
     counts = (
-        other and plural(other, "other error"),
+        other and plural(other, "other error" if parts else "error"),
         warnings and plural(warnings, "warning"),
         report.accepted and f"{plural(len(report.accepted), 'finding')} accepted by the baseline",
     )
@@ -105,6 +105,18 @@ def summary(report: Report) -> str:
     if report.problems:
         parts.append(f"the check is incomplete ({plural(len(report.problems), 'problem')})")
     return "; ".join(parts)
+
+
+def inputs_summary(report: Report) -> str:
+    count = Counter[str](item.outcome for item in report.inputs)
+    words = {
+        "checked": "checked",
+        "no-device-code": "with no device code",
+        "excluded": "excluded",
+        "unchecked": "unchecked",
+    }
+    listed = ", ".join(f"{count[outcome]:,} {word}" for outcome, word in words.items() if count[outcome])
+    return f"{plural(len(report.inputs), 'input')}: {listed}" if report.inputs else ""
 
 
 def _needs_summary(report: Report) -> list[str]:

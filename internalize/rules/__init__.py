@@ -14,6 +14,7 @@ RULES = LazyList[Rule](__name__, "RULE", [
     "shadowed",
     "duplicate_definition",
     "missing_arch",
+    "no_image",
 ])  # fmt: skip
 
 

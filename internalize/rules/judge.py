@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from ..device.exports import Exports
 from ..device.predicted import structor_kernels
 from ..host import conventions
 from ..model import STRUCTOR_LISTS, Need
@@ -32,9 +31,17 @@ class ImageResult(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def _results(needs: Sequence[Need], exports: Exports | None) -> tuple[NeedResult, ...]:
-    """Without `exports`, every need is known to resolve."""
-    return tuple(NeedResult(n.symbol, not exports or exports.resolves(n), n.kind, n.source, n.evidence) for n in needs)
+def _results(needs: Sequence[Need], lost: Sequence[Need] = ()) -> tuple[NeedResult, ...]:
+    results = _all_resolved(tuple(needs))
+    names = {need.symbol for need in lost}
+    return (
+        tuple([row._replace(resolvable=False) if row.symbol in names else row for row in results]) if lost else results
+    )
+
+
+@lru_cache(maxsize=8)  # Every target of a fat binary has the same needs.
+def _all_resolved(needs: tuple[Need, ...]) -> tuple[NeedResult, ...]:
+    return tuple([NeedResult(need.symbol, True, need.kind, need.source, need.evidence) for need in needs])
 
 
 def _placed(findings: Iterable[Finding], image: DeviceImage) -> tuple[Finding, ...]:
@@ -49,7 +56,7 @@ def judge_finished(image: FinishedImage, program: Program, options: Options, *, 
         arch=image.arch,
         basis="observed",
         format=image.format,
-        needs=_results(case.needs, image.exports),
+        needs=_results(case.needs, case.lost),
         symbols=fates.observed(image.exports) if symbols else None,
     )
     return ImageResult(described, _placed((f for r in RULES if r.in_finished for f in r.in_finished(case)), image))
@@ -93,11 +100,11 @@ class LinkJudge:
         """The result, if the symbol tables alone prove that there is nothing to report."""
         if self._has_probes or any(array in self.link.defined for array in STRUCTOR_LISTS):
             return None  # Only a simulation can tell what the needs are.
-        case = PlannedCase(self._options, self.needs, self.link, pipeline, self.simulator)
+        case = PlannedCase(LinkCase(self._options, self.needs, self.link), pipeline, self.simulator)
         # The first rule's proof costs most, so it is asked for last.
         if not all(rule.surely_silent(case) for rule in reversed(self._rules)):
             return None
-        return ImageResult(self._described(pipeline, _results(self.needs, None)), (), tuple(self._notes(pipeline)))
+        return ImageResult(self._described(pipeline, _results(self.needs)), (), tuple(self._notes(pipeline)))
 
     def judge(self, simulation: Simulation, *, symbols: bool = False) -> ImageResult:
         needs = image_needs.merge(
@@ -106,9 +113,9 @@ class LinkJudge:
                 *conventions.structor_kernels(structor_kernels(simulation.result)),
             )
         )
-        case = SimulatedCase(self._options, needs, self.link, simulation)
+        case = SimulatedCase(LinkCase(self._options, needs, self.link), simulation)
         findings = [finding for rule in RULES if rule.in_simulation for finding in rule.in_simulation(case)]
-        described = self._described(simulation.pipeline, _results(needs, simulation.exports))
+        described = self._described(simulation.pipeline, _results(needs, case.lost))
         return ImageResult(
             replace(described, symbols=fates.simulated(simulation) if symbols else None),
             _placed(findings, self._image),
@@ -146,7 +153,7 @@ class LinkJudge:
     def _notes(self, pipeline: Pipeline) -> Iterator[str]:
         yield from self._planner.notes_on(pipeline, self.link)
         if self._image.has_host and not self._image.scopes:
-            offered = {need.symbol for need in image_needs.offered(self.link)}
+            offered = {need.symbol for need in image_needs.offered(self.link.taken)}
             if unnamed := sorted(name for name in offered - self._names if not name.endswith(".managed")):
                 yield f"the host code given does not look up {listing(unnamed)}; pass any host file that does"
 

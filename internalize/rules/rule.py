@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..model import Need
 from ..options import Options
@@ -20,44 +19,49 @@ if TYPE_CHECKING:
     from ..simulation.simulator import Simulation, Simulator
 
 
-@dataclass(frozen=True)
 class Case:
-    options: Options
-    needs: Sequence[Need]
+    def __init__(self, options: Options, needs: Sequence[Need]) -> None:
+        self.options = options
+        self.needs = needs
 
     @cached_property
     def supplied(self) -> GlobList:
         return GlobList(self.options.supplied)
 
 
-@dataclass(frozen=True)
 class FinishedCase(Case):
-    image: FinishedImage
-    program: Program
+    def __init__(self, options: Options, needs: Sequence[Need], image: FinishedImage, program: Program) -> None:
+        super().__init__(options, needs)
+        self.image = image
+        self.program = program
+        self.lost = image.exports.unresolved(needs)
 
 
-@dataclass(frozen=True)
 class LinkCase(Case):
     """A link of which only the symbol tables have been read."""
 
-    link: DeviceLink
+    def __init__(self, options: Options, needs: Sequence[Need], link: DeviceLink) -> None:
+        super().__init__(options, needs)
+        self.link = link
 
 
-@dataclass(frozen=True)
 class PlannedCase(LinkCase):
-    """A link and the pipeline that is about to be simulated on it."""
+    """A link, and the pipeline that is about to be simulated on it."""
 
-    pipeline: Pipeline
-    simulator: Simulator
+    def __init__(self, case: LinkCase, pipeline: Pipeline, simulator: Simulator) -> None:
+        super().__init__(case.options, case.needs, case.link)
+        self.pipeline = pipeline
+        self.simulator = simulator
 
 
-@dataclass(frozen=True)
 class SimulatedCase(LinkCase):
-    simulation: Simulation
+    def __init__(self, case: LinkCase, simulation: Simulation) -> None:
+        super().__init__(case.options, case.needs, case.link)
+        self.simulation = simulation
+        self.lost = simulation.exports.unresolved(case.needs)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Rule:
+class Rule(NamedTuple):
     summaries: Mapping[str, str]
     """Each id that it reports, with one sentence about it."""
     title: str

@@ -14,7 +14,7 @@ import pytest
 import internalize
 from internalize.cli.parser import COMMANDS
 from tests.support import samples
-from tests.support.paths import COMMAND, GRID, GRID_INPUTS, ROOT
+from tests.support.paths import COMMAND, GRID, GRID_INPUTS, HIP, ROOT
 
 SLOW_PLUGIN = "import time\ndef f(symbol, context):\n    open('started', 'w').close()\n    time.sleep({})\n"
 
@@ -97,3 +97,13 @@ def test_heavy_libraries_load_only_when_needed(arguments, heavy):
     log = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], *arguments], capture_output=True, text=True)
     imported = {line.split("|")[-1].strip().split(".")[0] for line in log.stderr.splitlines()}
     assert imported & {"llvmlite", "networkx", "capstone", "elftools"} == heavy
+
+
+def test_arguments_in_a_file(cli):
+    Path("args").write_text(f"# the gate\r\n'{HIP / 'app'}'\r\n--need 'step(int *)'\r\n", encoding="utf-16")
+    assert (cli("check @args").code, cli("check @args --need absent").code, cli("check @absent").code) == (0, 1, 3)
+
+
+@pytest.mark.parametrize("name", ["fill<float>(float*, float)", "void fill<float>(float *,float)", "x() [_Z4stepPi]"])
+def test_a_need_may_be_demangled(cli, name):
+    assert cli("check", HIP / "app", "--need", name).code == 0

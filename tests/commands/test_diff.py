@@ -52,3 +52,15 @@ def test_a_target_that_vanished(cli):
 
 def test_the_first_report_format_still_opens(cli):
     assert cli("diff", GRID / "report.v1.json", GRID / "app-flag").findings.keys() == GRID_LOST
+
+
+def test_options_are_honoured_or_refused_with_saved_reports(cli):
+    cli("check -o lto.json --policy lto", GRID / "grid.22.o")
+    cli("symbols -o all.json", GRID / "app-normal")
+    assert cli("diff lto.json lto.json --policy lto").code == 0
+    assert cli("diff lto.json lto.json --policy generic").code == 2
+    assert cli("diff lto.json lto.json --keep x").code == 2
+    assert cli("diff lto.json lto.json --need grid_points --require-arch gfx90a").code == 0
+    assert cli("diff all.json all.json --need grid_points").code == 0
+    assert cli("diff all.json all.json --need absent").rules == {("missing", "absent")}
+    assert cli("diff all.json", GRID / "app-normal").code == 0

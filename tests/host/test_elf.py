@@ -1,11 +1,12 @@
 """Executables, libraries and objects: host needs from machine code, and finished device code."""
 
+import random
 import re
 from pathlib import Path
 
 import pytest
 
-from tests.support import tools
+from tests.support import layouts, tools
 from tests.support.paths import FIXTURES, GRID, GRID_LOST, GRID_NEEDS, HIP, expected
 
 PROGRAMS = [(case, name) for case in ("hip-basic", "cuda-basic") for name in expected(case)["needs"]]
@@ -133,15 +134,14 @@ def test_host_ir_and_its_object_give_the_same_needs(cli, flags, driver):
 
 
 @tools.needs_llvm()
-def test_a_stripped_static_runtime_makes_the_check_incomplete(cli):
+def test_a_stripped_static_runtime_hides_no_name(cli):
     tools.run("clang", "-O1", "-fvisibility=hidden", "-c", FIXTURES / "common/trace.c", "-o", "runtime.o")
     tools.run("clang", HIP / "main.22.old.o", "runtime.o", "-o", "app")
-    assert cli("check app").needs("host") == APP_NEEDS
+    named = cli("check app")
     tools.run("llvm-strip", "app")
-    for more in ([], ["--need", "counter"]):
-        run = cli("check app", *more)
-        assert (run.code, run.json["status"]) == (3, "incomplete")
-        assert "statically linked" in run.err
+    assert named.needs("host") == APP_NEEDS
+    assert cli("check app").json["images"] == named.json["images"]
+    assert cli("check app").code == 0
 
 
 @tools.needs_llvm()
@@ -157,3 +157,13 @@ def test_a_name_computed_at_run_time_makes_the_check_incomplete(cli):
 def test_host_ir_goes_with_a_bare_code_object(cli):
     run = cli("check", HIP / "main.host.ll", HIP / "main.gfx90a.co")
     assert (run.code, run.needs("host")) == (0, APP_NEEDS)
+
+
+SOME_LAYOUTS = random.Random(0).sample([layout for layout in layouts.layouts() if layout.model != "tiny"], 24)
+
+
+@tools.needs_llvm()
+@tools.needs(*(path for linkers in layouts.LINKERS.values() for path in linkers.values()))
+@pytest.mark.parametrize("layout", SOME_LAYOUTS, ids=str)
+def test_linkers_code_models_thunks_and_wrappers(tmp_path, layout):
+    assert layouts.outcome(layout, tmp_path, tmp_path) == "right"

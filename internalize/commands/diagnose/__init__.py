@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import cached_property
 
 from ...model import Need
 from ...names import demangle, listing, plural, stable
 from ...policy.policies import FLAG
 from ...program.assemble import with_needs
+from ...program.outcomes import Gap
 from ...program.program import Program
-from ...results import Diagnosis, Finding, Image, Problem, Report
+from ...results import Diagnosis, Finding, Image, Report
+from ...rules import by_id
 from ...rules.unresolved.nearest import NameIndex
 from ..run import Run
 from .attribution import Attribution, Attributor
@@ -41,7 +42,7 @@ def diagnose(run: Run, failures: Sequence[Failure], log: str) -> Report:
     # What ran is the judge. Objects for the same target only serve to explain it.
     explaining = tuple(filter(attributor.only_explains, run.program.links))
     links = tuple(image for image in run.program.links if image not in explaining)
-    run.restrict(replace(run.program, links=links, unselected=(*explaining, *run.program.unselected)))
+    run.restrict(run.program._replace(links=links, unselected=(*explaining, *run.program.unselected)))
     results = [attributor.explain(result) for result in run.judge_all()]
     images, findings = [result.image for result in results], run.findings(results)
     if named:
@@ -99,7 +100,7 @@ def _with_names(
     working = _Names(need.symbol for image in images for need in image.needs or () if need.resolvable)
     policies = {image.origin: image.policy for image in images}
     confirmed: dict[Finding, None] = {}
-    diagnoses, problems = [], []
+    diagnoses, gaps = [], []
     for failure in failures:
         logged = failure.name or ""
         name = logged if logged in working.names else failing.find(logged) or working.find(logged)
@@ -115,19 +116,22 @@ def _with_names(
             text = (
                 f"{_UNEXPLAINED}: they {'do not leave it undefined' if is_reference else 'neither need nor define it'}"
             )
-            problems.append(Problem(log, f"line {failure.line} is about {logged}; pass the file that it belongs to"))
+            gaps.append(Gap(log, f"line {failure.line} is about {logged}; pass the file that it belongs to"))
         if name and logged not in (name, demangle(name)):
             text += f". The log has it as {logged}, so it is from another build"
         diagnoses.append(
             Diagnosis(name or logged, failure.line, failure.text, failure.repeats, bool(found), text, policy, flag)
         )
+    # Where the run fails anyway, other lost names would only distract from the log.
+    shown = [f for f in findings if not (confirmed or gaps) or by_id()[f.rule].in_program]
+    confirmed |= {finding: None for finding in shown if finding._replace(severity="error") not in confirmed}
     others = sorted({f.symbol for f in findings if f.severity == "error"} - {f.symbol for f in confirmed})
     if others:
         run.notes.append(
             f"not in the log, but failing too: {listing(others, most=8)}; `internalize check` explains them"
         )
     run.account_for(images, "optional")
-    run.problems += problems
+    run.gaps += gaps
     return run.report(images, confirmed, diagnoses=tuple(diagnoses))
 
 

@@ -12,7 +12,8 @@ from ...policy.policies import FLAG, default_name, fitting
 from ...program import needs as image_needs
 from ...program.images import DeviceImage, LinkedImage
 from ...program.links import DeviceLink
-from ...results import Finding, Problem
+from ...program.outcomes import Gap
+from ...results import Finding
 from ...rules import locations
 from ...rules.judge import ImageResult, LinkJudge
 from ...rules.unresolved.causes import Cause, SimulatedCauses
@@ -73,7 +74,7 @@ class Attributor:
                 try:
                     simulations.append(judge.simulator.run(pipeline))
                 except InputError as error:
-                    self._run.problems.append(Problem(error.origin, error.cause))
+                    self._run.gaps.append(Gap(error.origin, error.cause, source.inputs))
         return self._simulated[source]
 
 

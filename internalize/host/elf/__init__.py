@@ -2,43 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import replace
 
-from ...containers import elf
+from ...containers import elf, embedded
 from ...containers.budget import Budget
-from ...containers.elf_sections import is_sycl_image_section
+from ...containers.elf_sections import holds_device_code, is_sycl_image_section
 from ...containers.format import Part, Place
 from ...containers.reader import Bytes
 from ...errors import InputError, attempt
 from ...passes.archives import LinkInput
 from ..format import HostCode, HostFormat
-from .lookups import host_lookups
+from .lookups import with_lookups
 
 
 def read(data: Bytes, place: Place) -> HostCode:
     file = elf.Elf(data)
+    if file.e_machine not in elf.CPU_MACHINES:
+        raise data.error(f"it is for ELF machine {file.e_machine}, which is neither a known CPU nor a known GPU")
+    is_linked = file.e_type != elf.ET_REL
+    layout = hash(tuple((s.name, s.sh_addr, s.sh_size) for s in file.sections if s.sh_flags & elf.SHF_ALLOC))
+    if file.is_debug_file:
+        return HostCode(place, is_debug_file=any(map(holds_device_code, file.sections)), layout=layout)
     host = HostCode(
         place,
-        table=_symbol_table(file, lazy=bool(place.member)) if file.e_type == elf.ET_REL else None,
+        table=None if is_linked else _symbol_table(file, lazy=bool(place.member)),
         has_debug_info=any(section.name == ".debug_info" for section in file.sections),
+        is_linked=is_linked,
+        layout=layout,
     )
-    found = attempt(data.origin, lambda: host_lookups(file))
+    found = attempt(data.origin, lambda: with_lookups(host, file))
     if isinstance(found, InputError):
         return replace(host, problems=(found,))
-    if found:
-        host = replace(
-            host,
-            offloads=True,
-            needs=tuple(found.needs),
-            problems=tuple(found.problems),
-            unpaired=found.unpaired,
-            descriptors=tuple(found.sycl_descriptors),
-        )
-    if not host.descriptors and any(map(is_sycl_image_section, file.sections)):
+    if not found.descriptors and any(map(is_sycl_image_section, file.sections)):
         error = data.error("it holds SYCL images, but their descriptor cannot be found")
-        return replace(host, problems=(*host.problems, error))
-    return host
+        return replace(found, problems=(*found.problems, error))
+    return found
 
 
 def _symbol_table(file: elf.Elf, *, lazy: bool) -> LinkInput:
@@ -50,12 +49,31 @@ def _symbol_table(file: elf.Elf, *, lazy: bool) -> LinkInput:
     )
 
 
-def _images(data: Bytes, host: HostCode, budget: Budget) -> Iterable[Part]:
-    if not host.descriptors:
-        return ()
-    from .. import sycl
+def _images(data: Bytes, host: HostCode, budget: Budget) -> Iterator[Part]:
+    file = elf.Elf(data)
+    skipped = []
+    if host.descriptors:
+        from .. import sycl
 
-    return sycl.images(elf.Elf(data), host.descriptors, budget)
+        for part in sycl.images(file, host.descriptors, budget):
+            yield part
+            if isinstance(part.data, Bytes):
+                skipped.append((part.data.start - data.start, part.data.start - data.start + part.data.size))
+    stored = [section for section in file.sections if section.sh_type != elf.SHT_NOBITS and section.sh_size]
+    # An empty range at the start of a data section ends the search before it, so that each find has its name.
+    skipped += ((s.sh_offset, s.sh_offset + (0 if _is_data(s) else s.sh_size)) for s in stored)
+
+    def name_at(offset: int) -> tuple[str, int]:
+        inside = (s for s in stored if s.sh_offset <= offset < s.sh_offset + s.sh_size)
+        return next(((section.name, section.sh_offset) for section in inside), ("", 0))
+
+    yield from embedded.around(data, skipped, name_at)
+
+
+def _is_data(section: elf.Section) -> bool:
+    is_table = section.name.startswith((".debug_", ".zdebug_", ".eh_frame", ".gcc_except_table"))
+    is_plain = section.sh_type == elf.SHT_PROGBITS and not section.sh_flags & elf.SHF_EXECINSTR
+    return is_plain and not is_table and not holds_device_code(section)
 
 
 HOST = HostFormat(lambda data, _: data.starts_with(elf.MAGIC), read, _images)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import struct
 from bisect import bisect_right
+from collections.abc import Iterator
 from functools import cached_property
 
 from ...containers import elf
@@ -13,6 +14,9 @@ from ...containers.reader import Bytes
 _ABSOLUTE = {elf.EM_X86_64: (1, 6, 7), elf.EM_AARCH64: (257, 1025, 1026)}  # 64, GLOB_DAT, JUMP_SLOT
 _RELATIVE = {elf.EM_X86_64: 8, elf.EM_AARCH64: 1027}
 _X86_64, _X86_PC32, _X86_32, _X86_GOTPCREL = 1, (2, 4), (10, 11), (9, 41, 42)
+_X86_GOTOFF64, _X86_GOT64, _X86_GOTPC64 = (25, 31), (27, 30), 29  # The large code model.
+_A64_MOVW_SHIFT = {263: 0, 264: 0, 265: 16, 266: 16, 267: 32, 268: 32, 269: 48}
+_A64_ADR, _A64_GOT_LITERAL = 274, 309
 _A64_PAGE, _A64_BRANCH, _A64_GOT = (275, 276, 311), (282, 283), (311, 312)
 _A64_LOW12_SHIFT = {277: 0, 286: 3, 312: 3}
 _SHT_ANDROID_RELA, _SHT_CREL = 0x60000002, 0x40000014
@@ -55,6 +59,9 @@ class Memory:
     @cached_property
     def symbols(self) -> list[ElfSymbol]:
         return [symbol for table in self._tables.values() for symbol in table]
+
+    def function_addresses(self) -> Iterator[int]:
+        return (self.address_of(s) for s in self.symbols if s.type == elf.STT_FUNC and s.st_shndx)
 
     def address_of(self, symbol: ElfSymbol) -> int:
         if symbol.st_shndx == elf.SHN_UNDEF:
@@ -138,18 +145,24 @@ class Memory:
         place = section.sh_addr + offset
         [word] = struct.unpack_from("<I", code, offset)
         if self.file.e_machine == elf.EM_X86_64:
-            if kind == _X86_64 and offset + 8 <= len(code):
-                struct.pack_into("<I", code, offset + 4, target + addend >> 32 & 0xFFFFFFFF)
-                word = target + addend
+            if kind in (_X86_64, _X86_GOTPC64, *_X86_GOTOFF64, *_X86_GOT64) and offset + 8 <= len(code):
+                # Any address can serve as the GOT's, so it is taken to be zero.
+                target = self._got_slot(target) if kind in _X86_GOT64 else target
+                word = (-place if kind == _X86_GOTPC64 else target) + addend
+                struct.pack_into("<I", code, offset + 4, word >> 32 & 0xFFFFFFFF)
             elif kind in _X86_GOTPCREL:
                 word = self._got_slot(target) + addend - place
             elif kind in _X86_PC32 or kind in _X86_32:
                 word = target + addend - (place if kind in _X86_PC32 else 0)
         else:
-            target = self._got_slot(target + addend) if kind in _A64_GOT else target + addend
-            if kind in _A64_PAGE:
-                pages = (target >> 12) - (place >> 12)
-                word = word & 0x9F00001F | (pages & 3) << 29 | (pages >> 2 & 0x7FFFF) << 5
+            target = self._got_slot(target + addend) if kind in (*_A64_GOT, _A64_GOT_LITERAL) else target + addend
+            if kind in _A64_PAGE or kind == _A64_ADR:
+                steps = target - place if kind == _A64_ADR else (target >> 12) - (place >> 12)
+                word = word & 0x9F00001F | (steps & 3) << 29 | (steps >> 2 & 0x7FFFF) << 5
+            elif kind == _A64_GOT_LITERAL:
+                word = word & 0xFF00001F | (target - place >> 2 & 0x7FFFF) << 5
+            elif kind in _A64_MOVW_SHIFT:
+                word = word & 0xFFE0001F | (target >> _A64_MOVW_SHIFT[kind] & 0xFFFF) << 5
             elif kind in _A64_BRANCH:
                 word = word & 0xFC000000 | target - place >> 2 & 0x3FFFFFF
             elif kind in _A64_LOW12_SHIFT:

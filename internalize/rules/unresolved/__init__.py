@@ -33,17 +33,15 @@ def _finding(need: Need, cause: Cause) -> Finding:
 
 def _in_finished(case: FinishedCase) -> Iterator[Finding]:
     exports = case.image.exports
-    if lost := [need for need in case.needs if not exports.resolves(need)]:
+    if case.lost:
         causes = ObservedCauses(exports, {need.symbol for need in case.needs})
-        yield from (_finding(need, causes.explain(need)) for need in lost)
+        yield from (_finding(need, causes.explain(need)) for need in case.lost)
 
 
 def _in_simulation(case: SimulatedCase) -> Iterator[Finding]:
     link = case.link
     causes = SimulatedCauses(case.simulation, link, {need.symbol for need in case.needs if need.source != "inferred"})
-    for need in case.needs:
-        if case.simulation.exports.resolves(need):
-            continue
+    for need in case.lost:
         cause = causes.explain(need)
         if cause.rule == "missing" and need.symbol in link.assembly:
             message = f"{need.symbol} may be defined by module asm, which is not read; check the code object"

@@ -137,6 +137,11 @@ class SimulatedCauses:
         return found._replace(definition=symbol, users=as_users(self.uses.of(symbol.name)))
 
     def _undefined(self, need: Need) -> Cause:
+        if targets := self._link.absent.get(need.origin):
+            wanted = self._link.arch or self._link.triple
+            have = listing(list(targets), most=8)
+            cause = f"{need.origin} has device code only for {have}, and the rest of its link has {wanted}"
+            return Cause("missing", cause, f"compile {need.origin} with the same --offload-arch as the other files")
         if symbol := self._unlinked.get(need.symbol):
             if symbol.unit in self._link.modules:
                 cause = f"it is in the builtin library {symbol.unit}, from which only what device code uses is linked"

@@ -1,13 +1,13 @@
-"""The x86-64 instructions that carry an address to a call, under the System V convention."""
+"""The x86-64 instructions that carry an address to a call."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any
 
 from ...containers.reader import Bytes
-from .machine import Machine, Value, occurrences, offset, windows
+from .machine import Machine, Value, clusters, occurrences, offset, signed, windows
 
 _FULL = {
     **{name: f"r{x}x" for x in "abcd" for name in (f"r{x}x", f"e{x}x", f"{x}x", f"{x}l", f"{x}h")},
@@ -15,7 +15,7 @@ _FULL = {
     **{f"r{n}{width}": f"r{n}" for n in range(8, 16) for width in ("", "d", "w", "b")},
 }
 _WHOLE = {name for name in _FULL if name == _FULL[name] or name[0] == "e" or name[-1] == "d"}
-_MEMORY = re.compile(r"(?:\w+ ptr )?\[(?:(r\w+)(?: ([-+]) (0x\w+|\d))?|(0x\w+))\]")
+_MEMORY = re.compile(r"(?:\w+ ptr )?\[(?:(r\w+)(?: \+ (r\w+))?(?: ([-+]) (0x\w+|\d))?|(0x\w+))\]")
 _READS_ONLY = frozenset({"cmp", "test", "nop", "endbr64"})
 _CLOBBERS_MORE = (
     "xchg",
@@ -36,10 +36,12 @@ _CALL_OR_JUMP = (0xE8, 0xE9)
 
 
 class X86(Machine):
+    """Under the System V convention."""
+
     STACK_POINTER = "rsp"
-    ARGUMENTS = ("rdi", "rcx")
+    ARGUMENTS: tuple[str, ...] = ("rdi", "rsi", "rdx", "rcx", "r8")
     RESULT = "rax"
-    VOLATILE = ("rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11")
+    VOLATILE: tuple[str, ...] = ("rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11")
 
     def disassembler(self) -> Any:
         import capstone
@@ -47,18 +49,16 @@ class X86(Machine):
         return capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
 
     @staticmethod
-    def branches_to(code: Bytes, base: int, target: int) -> Iterator[int]:
-        return (base + at + 4 for at, before in _references(code, base, target) if before[1] in _CALL_OR_JUMP)
+    def branches_to(code: Bytes, base: int, targets: Set[int]) -> Iterator[int]:
+        return (end for end, _, before in references(code, base, targets) if before[1] in _CALL_OR_JUMP)
 
     @staticmethod
-    def loads_of(code: Bytes, base: int, slot: int) -> Iterator[tuple[int, tuple[int, ...]]]:
-        for at, (opcode, modrm) in _references(code, base, slot):
+    def loads_of(code: Bytes, base: int, slots: Set[int]) -> Iterator[tuple[int, int, tuple[int, ...]]]:
+        for end, slot, (opcode, modrm) in references(code, base, slots):
             if opcode in (0x8B, 0xFF) and modrm & 0xC7 == 5:
                 # A PLT entry may put endbr64, a bnd prefix or mold's `mov r11d` before its jump.
-                yield (
-                    base + at + 4,
-                    tuple(base + at - 2 - lead for lead in (0, 1, 4, 5, 6, 10) if (base + at - 2 - lead) % 8 == 0),
-                )
+                starts = (end - 6 - lead for lead in (0, 1, 4, 5, 6, 10))
+                yield end, slot, tuple(start for start in starts if start % 8 == 0)
 
     def step(self, mnemonic: str, operands: str, end: int) -> None:
         state = self.state
@@ -74,8 +74,14 @@ class X86(Machine):
         elif mnemonic == "pop":
             self._write(destination, self.load(state.get("rsp")), end)
             state["rsp"] = offset(state.get("rsp"), 8)
-        elif mnemonic in ("add", "sub") and destination == "rsp" and source[:1].isdigit():
-            state["rsp"] = offset(state.get("rsp"), int(source, 0) * (1 if mnemonic == "add" else -1))
+        elif mnemonic in ("add", "sub") and destination in _WHOLE:
+            amount = self._read(source, end)
+            amount = -amount if mnemonic == "sub" and isinstance(amount, int) else amount
+            self._write(destination, offset(self._read(destination, end), amount), end)
+        elif mnemonic == "xor" and destination == source:
+            self._write(destination, 0, end)
+        elif mnemonic == "or" and source in ("0xffffffff", "-1"):  # The shortest way to write -1.
+            self._write(destination, -1, end)
         elif mnemonic.endswith("call"):
             self.call(self._read(destination, end), end)
         elif mnemonic[0] == "j" or mnemonic.endswith(("jmp", "ret")):
@@ -91,16 +97,17 @@ class X86(Machine):
         match = _MEMORY.fullmatch(operand)
         if not match:
             return None
-        base, sign, amount, absolute = match.groups()
+        base, index, sign, amount, absolute = match.groups()
         if absolute:
             return int(absolute, 0)
-        return offset(end if base == "rip" else self.state.get(base), int(sign + amount, 0) if sign else 0)
+        start = end if base == "rip" else self.state.get(base)
+        return offset(offset(start, self.state.get(index)) if index else start, int(sign + amount, 0) if sign else 0)
 
     def _read(self, operand: str, end: int) -> Value:
         if operand in _FULL:
             return self.state.get(_FULL[operand]) if operand in _WHOLE else None
-        if operand[:1].isdigit():
-            return int(operand, 0) if operand.isalnum() else None
+        if operand.removeprefix("-")[:1].isdigit():
+            return signed(int(operand, 0)) if operand.removeprefix("-").isalnum() else None
         return self.load(self._address(operand, end)) if operand.startswith("qword") else None
 
     def _write(self, operand: str, value: Value, end: int) -> None:
@@ -110,12 +117,25 @@ class X86(Machine):
             self.store(self._address(operand, end), value)
 
 
-def _references(code: Bytes, base: int, target: int) -> Iterator[tuple[int, bytes]]:
-    """Each rel32 field that gives `target`, with the two bytes before it."""
+class X86Windows(X86):
+    ARGUMENTS = ("rcx", "rdx", "r8", "r9")
+    VOLATILE = ("rax", "rcx", "rdx", "r8", "r9", "r10", "r11")
+
+    def arguments(self) -> tuple[Value, ...]:
+        """The fifth is on the stack, after room for the first four."""
+        return *super().arguments(), self.load(offset(self.state.get("rsp"), 32))
+
+
+def references(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int, int, bytes]]:
+    """The end of each rel32 field that gives one of `targets`, that target, and the two bytes before the field."""
+    ranges = clusters(targets, 1 << 16)
+    if not ranges:
+        return
     for start, piece in windows(code, 1 << 16):
-        distance = target - base - start
-        highs = ((distance - edge >> 16 & 0xFFFF).to_bytes(2, "little") for edge in (0, 1 << 15, len(piece)))
-        for high in occurrences(piece, highs):
-            if high >= 2 and int.from_bytes(piece[high - 2 : high + 2], "little", signed=True) == distance - high - 2:
-                at = start + high - 2
-                yield at, code.read(max(at - 2, 0), min(at, 2), "an instruction").rjust(2, b"\0")
+        here = base + start
+        highs = (h for low, high in ranges for h in range(low - here - len(piece) >> 16, (high - here >> 16) + 1))
+        for at in occurrences(piece, ((high & 0xFFFF).to_bytes(2, "little") for high in highs)):
+            target = here + at + 2 + int.from_bytes(piece[at - 2 : at + 2], "little", signed=True)
+            if at >= 2 and target in targets:
+                field = start + at - 2
+                yield here + at + 2, target, code.read(max(field - 2, 0), min(field, 2), "").rjust(2, b"\0")

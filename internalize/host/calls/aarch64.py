@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any
 
 from ...containers.reader import Bytes
-from .machine import Machine, Value, occurrences, offset, windows
+from .machine import Machine, Value, clusters, occurrences, offset, signed, windows
 
 _NUMBER = r"#(-?(?:0x[0-9a-f]+|\d+))"
 _IMMEDIATE = re.compile(rf"{_NUMBER}(?:, lsl #(\d+))?")
@@ -21,7 +21,7 @@ _B, _BL, _LDR = 0x14000000, 0x94000000, 0xF9400000
 
 class AArch64(Machine):
     STACK_POINTER = "sp"
-    ARGUMENTS = ("x0", "x3")
+    ARGUMENTS = ("x0", "x1", "x2", "x3", "x4")
     RESULT = "x0"
     VOLATILE = tuple(f"x{n}" for n in (*range(19), 30))
 
@@ -31,39 +31,54 @@ class AArch64(Machine):
         return capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
 
     @staticmethod
-    def branches_to(code: Bytes, base: int, target: int) -> Iterator[int]:
-        def words(at: int) -> list[bytes]:
-            return [(op | target - base - at >> 2 & 0x3FFFFFF).to_bytes(4, "little") for op in (_B, _BL)]
-
+    def branches_to(code: Bytes, base: int, targets: Set[int]) -> Iterator[int]:
+        ranges = clusters(targets, 1 << 18)
+        if not ranges:
+            return
         for start, piece in windows(code, 1 << 17):
-            for high in occurrences(piece, (word[2:] for at in (0, len(piece)) for word in words(start + at))):
-                if high % 4 == 2 and piece[high - 2 : high + 2] in words(start + high - 2):
-                    yield base + start + high + 2
+            here = base + start
+            highs = (h for low, high in ranges for h in range(low - here - len(piece) >> 18, (high - here >> 18) + 1))
+            needles = ((op >> 16 | high & 0x3FF).to_bytes(2, "little") for high in highs for op in (_B, _BL))
+            for at in occurrences(piece, needles):
+                words = int.from_bytes(piece[at - 2 : at + 2], "little") & 0x3FFFFFF
+                if at % 4 == 2 and here + at - 2 + 4 * (words - (words >> 25 << 26)) in targets:
+                    yield here + at + 2
 
     @staticmethod
-    def loads_of(code: Bytes, base: int, slot: int) -> Iterator[tuple[int, tuple[int, ...]]]:
-        """`ldr` has only the slot's low bits, so an `adrp` shortly before it has to give the page."""
-        wanted = _LDR | (slot & 0xFFF) >> 3 << 10
-
-        def gives_page(at: int) -> bool:
-            return at >= 0 and _page(code.unpack("I", at, "an instruction")[0], base + at) == slot >> 12
-
+    def loads_of(code: Bytes, base: int, slots: Set[int]) -> Iterator[tuple[int, int, tuple[int, ...]]]:
+        """`ldr` has only a slot's low bits. The page comes from an `adrp` into its base register shortly before."""
+        highs = {((_LDR | (slot & 0xFFF) >> 3 << 10) >> 16).to_bytes(2, "little") for slot in slots}
+        lows = {slot & 0xFFF for slot in slots}
+        if not slots:
+            return
         for start, piece in windows(code, 1 << 17):
-            for high in occurrences(piece, [(wanted >> 16).to_bytes(2, "little")]):
-                at = start + high - 2
-                is_load = high % 4 == 2 and int.from_bytes(piece[high - 2 : high + 2], "little") >> 10 == wanted >> 10
-                if is_load and any(map(gives_page, range(at - 4, at - _ADRP_REACH, -4))):
-                    yield base + at + 4, (base + at - 4, base + at - 8) if gives_page(at - 4) else ()
+            for high in occurrences(piece, highs):
+                at, word = start + high - 2, int.from_bytes(piece[high - 2 : high + 2], "little")
+                low, register = (word >> 10 & 0xFFF) << 3, word >> 5 & 31
+                if high % 4 != 2 or low not in lows:
+                    continue
+                for before in range(at - 4, max(at - _ADRP_REACH, -4), -4):
+                    [other] = code.unpack("I", before, "an instruction")
+                    if other & 31 == register and (page := _page(other, base + before)) is not None:
+                        if page << 12 | low in slots:
+                            entries = (base + before, base + before - 4) if before == at - 4 else ()
+                            yield base + at + 4, page << 12 | low, entries
+                        break
 
     def step(self, mnemonic: str, operands: str, end: int) -> None:
         first, _, rest = operands.partition(", ")
-        if mnemonic in ("mov", "adr", "adrp"):
+        if mnemonic in ("mov", "movz", "adr", "adrp"):
             self._write(first, self._read(rest))
         elif mnemonic in ("add", "sub"):
             left, _, right = rest.partition(", ")
-            amount = self._read(right) if right.startswith("#") else None
+            amount = self._read(right)
             sign = 1 if mnemonic == "add" else -1
             self._write(first, offset(self._read(left), sign * amount) if isinstance(amount, int) else None)
+        elif mnemonic == "movk":
+            old, shift = self._read(first), int(rest.partition("lsl #")[2] or 0)
+            self._write(first, offset(old & ~(0xFFFF << shift) if isinstance(old, int) else None, self._read(rest)))
+        elif mnemonic == "ldr" and rest.startswith("#"):
+            self._write(first, self.literal(self._read(rest)))
         elif mnemonic in ("bl", "blr"):
             self.call(self._read(first), end)
         elif mnemonic in ("b", "br", "ret", "retaa") or mnemonic.startswith(_CONDITIONAL):
@@ -89,12 +104,14 @@ class AArch64(Machine):
 
     def _read(self, operand: str) -> Value:
         if match := _IMMEDIATE.fullmatch(operand):
-            return int(match[1], 0) << int(match[2] or 0)
+            return signed(int(match[1], 0) << int(match[2] or 0))
+        if operand in ("xzr", "wzr"):
+            return 0
         return self.state.get(_ALIASES.get(operand, operand))
 
     def _write(self, register: str, value: Value) -> None:
         if register.startswith("w"):
-            register, value = "x" + register[1:], None
+            register, value = "x" + register[1:], value & 0xFFFFFFFF if isinstance(value, int) else None
         self.state[_ALIASES.get(register, register)] = value
 
 

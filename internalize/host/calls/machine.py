@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from typing import Any, NamedTuple
 
 from ...containers.reader import Bytes
@@ -38,8 +38,12 @@ class Call(NamedTuple):
     end: int
     """The address after the instruction."""
     callee: int
-    first: Value
-    fourth: Value
+    arguments: tuple[Value, ...]
+    """The first five."""
+
+    @property
+    def first(self) -> Value:
+        return self.arguments[0]
 
 
 STACK = -(1 << 40)
@@ -51,10 +55,11 @@ class Machine(ABC):
     """One sweep over a function. Where two paths meet with different values, the value becomes unknown."""
 
     STACK_POINTER: str
-    ARGUMENTS: tuple[str, str]
-    """The registers of the first and the fourth argument."""
+    ARGUMENTS: tuple[str, ...]
+    """The registers of the first five arguments."""
     RESULT: str
     VOLATILE: tuple[str, ...]
+    _falls_through: bool
 
     def __init__(self, got: Mapping[int, int]) -> None:
         self._disassembler = self.disassembler()
@@ -70,34 +75,55 @@ class Machine(ABC):
 
     @staticmethod
     @abstractmethod
-    def branches_to(code: Bytes, base: int, target: int) -> Iterator[int]:
-        """The end of each instruction that looks like a direct call or jump to `target`."""
+    def branches_to(code: Bytes, base: int, targets: Set[int]) -> Iterator[int]:
+        """The end of each instruction that looks like a direct call or jump to one of `targets`."""
 
     @staticmethod
     @abstractmethod
-    def loads_of(code: Bytes, base: int, slot: int) -> Iterator[tuple[int, tuple[int, ...]]]:
-        """The end of each instruction that may read a GOT slot, and where a PLT entry for it would start."""
+    def loads_of(code: Bytes, base: int, slots: Set[int]) -> Iterator[tuple[int, int, tuple[int, ...]]]:
+        """The end of each instruction that may read a GOT slot, the slot, and where a PLT entry would start."""
 
-    def sweep(self, code: Bytes, start: int) -> list[Call]:
-        self.state: State = {self.STACK_POINTER: STACK, self.ARGUMENTS[0]: Parameter(start)}
-        self._calls: list[Call] = []
-        self._ahead: dict[int, State] = {}
-        self._falls_through = True
-        self._range = range(start, start + code.size)
+    def arguments(self) -> tuple[Value, ...]:
+        return tuple(map(self.state.get, self.ARGUMENTS))
+
+    def thunk(self, code: Bytes, start: int) -> Call | None:
+        """The jump that code starts with, if it leaves the arguments as they are."""
+        self._begin(start, start)
+        self._code, before = code, self.arguments()
+        for address, size, mnemonic, operands in self._disassembler.disasm_lite(code.all(), start):
+            self.step(mnemonic, operands, address + size)
+            if self._calls or not self._falls_through or any(register in self.state for register in self.ARGUMENTS[1:]):
+                break
+        is_thunk = self._calls and not self._falls_through and self._calls[0].arguments == before
+        return self._calls[0] if is_thunk else None
+
+    def sweep(self, code: Bytes, start: int, *, to_the_end: bool) -> list[Call]:
+        """The calls in a function. Unless `to_the_end` is set, it stops where no path goes on."""
+        self._begin(start, start + code.size)
+        self._code = code
         at = 0
         while at < code.size:
             before = at
-            for address, size, mnemonic, operands in self._disassembler.disasm_lite(
-                code.rest(at).head(_CHUNK), start + at
-            ):
+            # Short pieces first, since a sweep that need not reach the end is mostly over soon.
+            piece = code.rest(at).head(_CHUNK if to_the_end or at else 256)
+            for address, size, mnemonic, operands in self._disassembler.disasm_lite(piece, start + at):
                 if address in self._ahead:
                     self._arrive(self._ahead.pop(address))
+                elif not (self._falls_through or self._ahead or to_the_end):
+                    return self._calls
                 self._falls_through = True
                 self.step(mnemonic, operands, address + size)
                 at += size
             if at == before:
                 break  # Not an instruction. A call beyond it goes unseen, which the caller notices.
         return self._calls
+
+    def _begin(self, start: int, stop: int) -> None:
+        self.state: State = {self.STACK_POINTER: STACK, self.ARGUMENTS[0]: Parameter(start)}
+        self._calls: list[Call] = []
+        self._ahead: dict[int, State] = {}
+        self._falls_through = True
+        self._range = range(start, stop)
 
     def _arrive(self, other: State) -> None:
         self.state = _merge(self.state, other) if self._falls_through else other
@@ -107,6 +133,11 @@ class Machine(ABC):
             return None
         return self.state.get(address) if address < 0 else self._got.get(address, Loaded(address))
 
+    def literal(self, address: Value) -> Value:
+        """A constant among the instructions, such as the target of an AArch64 thunk."""
+        at = address - self._range.start if isinstance(address, int) else -1
+        return int(self._code.unpack("Q", at, "")[0]) if 0 <= at <= self._code.size - 8 else self.load(address)
+
     def store(self, address: Value, value: Value) -> None:
         if isinstance(address, int) and address < 0:
             self.state[address] = value
@@ -114,16 +145,16 @@ class Machine(ABC):
             self.globals[address] = value
 
     def call(self, callee: Value, end: int) -> None:
-        first, fourth = (self.state.get(register) for register in self.ARGUMENTS)
+        arguments = self.arguments()
         for register in self.VOLATILE:
             self.state.pop(register, None)
         if isinstance(callee, int):
-            self._calls.append(Call(end, callee, first, fourth))
-            self.state[self.RESULT] = Returned(callee, first if isinstance(first, int) else None)
+            self._calls.append(Call(end, callee, arguments))
+            self.state[self.RESULT] = Returned(callee, arguments[0] if isinstance(arguments[0], int) else None)
 
     def jump(self, target: Value, end: int, *, conditional: bool) -> None:
         if isinstance(target, int) and target not in self._range:
-            self._calls.append(Call(end, target, *(self.state.get(register) for register in self.ARGUMENTS)))
+            self._calls.append(Call(end, target, self.arguments()))
         elif isinstance(target, int) and target >= end:
             waiting = self._ahead.get(target)
             self._ahead[target] = _merge(waiting, self.state) if waiting else dict(self.state)
@@ -142,8 +173,23 @@ def _merge(first: State, second: State) -> State:
     return merged
 
 
-def offset(value: Value, amount: int) -> Value:
-    return value + amount if isinstance(value, int) else None
+def offset(value: Value, amount: Value) -> Value:
+    return signed(value + amount) if isinstance(value, int) and isinstance(amount, int) else None
+
+
+def signed(number: int) -> int:
+    return (number + (1 << 63)) % (1 << 64) - (1 << 63)
+
+
+def clusters(addresses: Iterable[int], width: int) -> list[tuple[int, int]]:
+    """Ranges that cover the addresses. Those that are close together, as in a PLT, then share one search."""
+    ranges: list[tuple[int, int]] = []
+    for address in sorted(addresses):
+        if ranges and address - ranges[-1][1] <= width:
+            ranges[-1] = (ranges[-1][0], address)
+        else:
+            ranges.append((address, address))
+    return ranges
 
 
 def windows(code: Bytes, size: int) -> Iterator[tuple[int, bytes]]:

@@ -6,10 +6,10 @@ import json
 import os
 from typing import Any
 
-from ..errors import InputError
-from ..options import PathLike
-from ..results import SCHEMA, Finding, Image, NeedResult, Problem, Report, SymbolResult
-from ..textio import open_binary, read_json
+from ...errors import InputError
+from ...options import PathLike
+from ...results import SCHEMA, Finding, Image, NeedResult, SymbolResult
+from ...textio import open_binary, read_json
 
 
 def is_saved_report(path: PathLike) -> bool:
@@ -20,7 +20,8 @@ def is_saved_report(path: PathLike) -> bool:
     return head.decode(json.detect_encoding(head), "replace").lstrip().startswith("{")
 
 
-def read(path: PathLike) -> Report:
+def read(path: PathLike) -> tuple[list[Image], list[Finding], list[str]]:
+    """Its images, its findings, and what it could not check."""
     name = os.fspath(path)
     document: Any = read_json(path)
     try:
@@ -31,20 +32,14 @@ def read(path: PathLike) -> Report:
         if document.get("command", "check") not in ("check", "symbols"):
             raise InputError(name, "only a report from check or symbols describes a whole build")
         found = [*document["findings"], *(item["finding"] for item in document.get("accepted", ()))]
-        report = Report(
-            command="check",
-            images=tuple(map(_image, document["images"])),
-            findings=tuple(_finding(item)._replace(origin=name, file=name) for item in found),
-            problems=tuple(
-                Problem(name, f"the saved run was incomplete: {p['message']}") for p in document["problems"]
-            ),
-            files=(name,),
-        )
+        images = list(map(_image, document["images"]))
+        findings = [_finding(item)._replace(origin=name, file=name) for item in found]
+        problems = [problem["message"] for problem in document["problems"]]
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(name, f"not a report from internalize: {error} is missing or of the wrong type") from None
-    if not report.problems and not any(image.needs or image.symbols for image in report.images):
+    if not problems and not any(image.needs or image.symbols for image in images):
         raise InputError(name, "this report lists no needs and no symbols")
-    return report
+    return images, findings, problems
 
 
 def _typed(value: Any, kind: type) -> Any:
@@ -80,6 +75,8 @@ def _image(item: Any) -> Image:
         basis=item["basis"],
         format=item.get("format", ""),
         policy=item["policy"],
+        llvm=item.get("llvm"),
+        opt_level=item.get("opt_level"),
         needs=tuple(needs),
         symbols=tuple(rows) if "symbols" in item else None,
     )

@@ -1,0 +1,81 @@
+"""Finds device code in ordinary data: a host file's data sections, or a file of an unknown format.
+
+Programs that use the driver API keep their code this way, and so does GCC. A magic number alone proves nothing, since
+every compiler holds a copy of it, so each candidate's header has to make sense too.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+
+from ..errors import InputError
+from . import CONTAINERS, elf, spirv
+from .format import Blob, Part
+from .reader import Bytes, part_of
+
+_WINDOW, _OVERLAP = 4 << 20, 32
+_PTX_START = re.compile(rb"\.version[ \t]+\d+\.\d+\s+(?://[^\n]*\s+)*\.target[ \t]+(?:sm|compute)_\d")
+_NOT_TEXT = re.compile(rb"[^\t\n\r -~]")
+_SHORTEST = 32
+
+
+def _gpu_elf(data: Bytes) -> int:
+    if not elf.is_supported(data) or elf.header(data).e_machine not in elf.GPU_MACHINES:
+        return 0
+    segments, sections, segment_count, section_count = data.unpack("QQ8xH2xH", 32, "")
+    end = max(segments + 56 * segment_count, sections + 64 * section_count)
+    rows = data.records("4xI16xQQ24x", sections, section_count, "")
+    return int(max([end, *(offset + size for kind, offset, size in rows if kind != elf.SHT_NOBITS)]))
+
+
+def _ptx(data: Bytes) -> int:
+    """A compiler's template for the first lines of PTX has no kernel, and is no image."""
+    size = data.search(_NOT_TEXT) if _PTX_START.match(data.head(512)) else 0
+    return size if data.find(b".entry", 0, size) >= 0 else 0
+
+
+def _occurrences(data: Bytes, magics: list[bytes]) -> Iterator[tuple[int, bytes]]:
+    for start in range(0, data.size, _WINDOW):
+        window = data.slice(start, min(_WINDOW + _OVERLAP, data.size - start), "")
+        piece, found = window.all(), []
+        window.release()
+        for magic in magics:
+            at = piece.find(magic)
+            while 0 <= at < _WINDOW:
+                found.append((start + at, magic))
+                at = piece.find(magic, at + 1)
+        yield from sorted(found)
+
+
+def search(data: Bytes, name: str = "", base: int = 0) -> Iterator[Part]:
+    """Each part is named by `name` and its offset, which counts from `base`."""
+    if data.size < _SHORTEST:
+        return
+    blobs = {blob.magic: blob.measure for blob in CONTAINERS if isinstance(blob, Blob) and blob.measure}
+    measures: dict[bytes, Callable[[Bytes], int]] = {
+        **blobs,
+        elf.MAGIC: _gpu_elf,
+        spirv.MAGIC: spirv.measure,
+        b".version": _ptx,
+    }
+    end = 0
+    for at, magic in _occurrences(data, list(measures)):
+        try:
+            size = measures[magic](data.rest(at)) if at >= end else 0
+        except InputError:
+            continue
+        if size:
+            end = at + size
+            contents = part_of(data, at, size, "the device code")
+            yield Part(f"{name}+{base + at:#x}", contents, kind="section" if magic in blobs else "entry", region="data")
+
+
+def around(data: Bytes, skipped: list[tuple[int, int]], name_at: Callable[[int], tuple[str, int]]) -> Iterator[Part]:
+    """Searches a file but for some ranges. `name_at` gives the section at an offset, and where that starts."""
+    at = 0
+    for start, stop in [*sorted(skipped), (data.size, data.size)]:
+        if at < min(start, data.size):
+            name, section_start = name_at(at)
+            yield from search(data.slice(at, min(start, data.size) - at, ""), name, at - section_start)
+        at = max(at, stop)

@@ -1,0 +1,220 @@
+"""Finds the calls that register device symbols, and their arguments.
+
+There are two ways in. Where the runtime's functions have names, a byte search finds every call to them. Each fat
+binary's handle is also followed from the constructor that registers it. That finds the calls by their arguments when
+the callee has no name, as in a stripped, statically linked CUDA runtime, or is reached through a thunk or --wrap.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from .machine import Call, Loaded, Parameter, Returned, Value
+from .space import AddressSpace, Code
+
+_SMALL_CONSTRUCTOR = 512
+_LONGEST_THUNK = 32
+_NO_THREAD_LIMIT = 0xFFFFFFFF
+_DEEPEST_CALLBACK = 2
+
+
+class CallSite(NamedTuple):
+    function: str
+    address: int
+    arguments: tuple[int | None, ...]
+    """Those that are constants."""
+    wrapper: int | None
+    """The wrapper that was registered to get the handle in the first argument."""
+
+
+class CallFinder:
+    def __init__(self, space: AddressSpace, functions: Mapping[int, str]) -> None:
+        """`functions` has the name at each address of interest."""
+        self._space = space
+        self._code = sorted(space.code, key=lambda code: code.address)
+        self._names = dict(functions)
+        self._machine = space.machine()
+        self._calls: dict[int, Call] = {}
+        self._swept: dict[int, list[Call]] = {}
+        self._thunks: dict[int, int] = {}
+        self._forwarding: set[int] = set()
+        """Calls that only pass their own arguments on, as a thunk does."""
+        self._handles: dict[int, set[int]] = {}
+        """For each function that is given a handle, the wrappers that the handle can stand for."""
+        self._depth: dict[int, int] = {}
+        self.registered: set[int] = set()
+        """The wrappers whose registration was found."""
+        self.unread: list[int] = []
+        """Calls that the search found but the disassembly did not reach."""
+        self.link_functions: dict[int, int] = {}
+        """For each wrapper of a -rdc object, the function that registers it."""
+        self.inferred: set[int] = set()
+        """The registration functions that were recognised by their arguments."""
+
+    def find(self) -> list[CallSite]:
+        direct, indirect = self._search()
+        for end in sorted(direct | indirect):
+            self._sweep(*self._function_around(end - 1))
+        self._follow()
+        if self._has_unregistered():
+            constructors = sorted({self._function_around(address) for address in self._space.constructors()})
+            # Those that register are nearly always small, and a large library's other ones take seconds to sweep.
+            for small in (True, False):
+                for start, stop in constructors:
+                    if (stop - start <= _SMALL_CONSTRUCTOR) == small:
+                        self._sweep(start, stop)
+                self._follow()
+                if not self._has_unregistered():
+                    break
+        calls = [call for call in self._calls.values() if call.callee in self._names]
+        callers = {self._function_around(call.end - 1) for call in calls} if indirect else set()
+        self.unread = sorted(direct - self._calls.keys() - self._forwarding)
+        self.unread += sorted(end for end in indirect if self._function_around(end - 1) not in callers)
+        return [
+            CallSite(
+                self._names[call.callee], call.end, tuple(map(_constant, call.arguments)), self._wrapper(call.first)
+            )
+            for call in calls
+            if call.end not in self._forwarding and not self._is_in_runtime(call)
+        ]
+
+    def _has_unregistered(self) -> bool:
+        return any(at not in self.registered and not w.is_device_link for at, w in self._space.wrappers.items())
+
+    def _is_in_runtime(self, call: Call) -> bool:
+        """A --wrap function calls the real one with its own arguments."""
+        return _constant(call.arguments[3]) is None and self._function_around(call.end - 1)[0] in self._names
+
+    def _search(self) -> tuple[set[int], set[int]]:
+        """Where code branches to the named functions, and where it reads their GOT slots."""
+        machine = self._machine
+        slots = {slot: self._names[target] for slot, target in self._space.got.items() if target in self._names}
+        indirect = set()
+        for code in self._code:
+            for end, slot, entries in machine.loads_of(code.data, code.address, slots.keys()):
+                if code.is_plt:
+                    self._names.update(dict.fromkeys(entries, slots[slot]))
+                else:
+                    indirect.add(end)
+        targets = set(self._names)
+        ordinary = [code for code in self._code if not code.is_plt]
+        return {end for code in ordinary for end in machine.branches_to(code.data, code.address, targets)}, indirect
+
+    def _code_at(self, address: int) -> Code | None:
+        at = bisect_right(self._code, address, key=lambda code: code.address) - 1
+        return self._code[at] if at >= 0 and address < self._code[at].address + self._code[at].data.size else None
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return sorted({*self._space.function_starts(), *(code.address for code in self._code)})
+
+    def _function_around(self, address: int) -> tuple[int, int]:
+        code = self._code_at(address)
+        if code is None:
+            return address, address
+        at = bisect_right(self._starts, address)
+        return self._starts[at - 1], min([code.address + code.data.size, *self._starts[at : at + 1]])
+
+    def _sweep(self, start: int, stop: int | None = None) -> list[Call]:
+        """Without `stop`, the function ends where no path goes on."""
+        if start not in self._swept and (code := self._code_at(start)):
+            end = stop or self._function_around(start)[1]
+            body = code.data.slice(start - code.address, end - start, "a function")
+            calls = self._swept[start] = self._machine.sweep(body, start, to_the_end=stop is not None)
+            self._calls.update((call.end, call) for call in calls)
+        return self._swept.get(start, [])
+
+    def _through_thunks(self, address: int) -> int:
+        """Where a call ends up after any PLT entry or range extension thunk."""
+        if address not in self._thunks:
+            self._thunks[address] = address
+            if address not in self._names and (code := self._code_at(address)):
+                rest = code.data.rest(address - code.address)
+                if jump := self._machine.thunk(rest.slice(0, min(rest.size, _LONGEST_THUNK), "a thunk"), address):
+                    self._forwarding.add(jump.end)
+                    self._thunks[address] = self._through_thunks(jump.callee)
+            if self._thunks[address] in self._names:
+                self._names[address] = self._names[self._thunks[address]]
+        return self._thunks[address]
+
+    def _follow(self) -> None:
+        """Sweeps each function that is given a handle, until nothing new is learned."""
+        done: set[int] = set()
+        while fresh := [call for call in [*self._calls.values()] if call.end not in done and self._take_up(call)]:
+            done.update(call.end for call in fresh)
+            for function in self._handles.keys() - self._swept.keys():
+                self._sweep(function)
+
+    def _take_up(self, call: Call) -> bool:
+        """Whether the call has to do with a fat binary. If it has, what it shows is recorded."""
+        wrappers = self._space.wrappers
+        first, second, *_ = (_constant(value) or 0 for value in call.arguments)
+        if first in wrappers:
+            self.registered.add(first)
+            self._through_thunks(call.callee)
+        elif second in wrappers and first and self._code_at(first):
+            self._take_up_callback(call, first, second)
+        elif call.callee in self._names:
+            return False
+        elif handles := self._wrappers(call.first):
+            self._take_up_handle(call, handles)
+        else:
+            return False
+        return True
+
+    def _take_up_callback(self, call: Call, callback: int, wrapper: int) -> None:
+        """Under -rdc, each object hands __cudaRegisterLinkedBinary_* a callback for the linked image's handle."""
+        function = self._through_thunks(call.callee)
+        self.link_functions[wrapper] = function
+        self.registered.add(wrapper)
+        level = {function}
+        for _ in range(_DEEPEST_CALLBACK):
+            calls = [call for start in level for call in self._sweep(start)]
+            found = (_constant(call.first) or 0 for call in calls)
+            if linked := [at for at in found if at in self._space.wrappers and self._space.wrappers[at].is_device_link]:
+                wrapper = linked[0]
+                break
+            level = {call.callee for call in calls} - self._names.keys()
+        self._handles.setdefault(self._through_thunks(callback), set()).add(wrapper)
+
+    def _take_up_handle(self, call: Call, wrappers: set[int]) -> None:
+        function = self._through_thunks(call.callee)
+        if function in self._names:
+            return
+        _, _, third, fourth, fifth = map(_constant, call.arguments)
+        language = self._space.wrappers[min(wrappers)].language
+        # Every registration names the symbol twice, except HIP's for a managed variable.
+        if fourth and (third == fourth or (third and language == "hip")) and self._space.text_at(fourth):
+            is_kernel = (fifth or 0) & _NO_THREAD_LIMIT == _NO_THREAD_LIMIT
+            kind = "Function" if is_kernel else "Var" if third == fourth else "ManagedVar"
+            self._names[function] = self._names[call.callee] = f"__{language}Register{kind}"
+            self.inferred.add(function)
+            return
+        depth = self._depth.get(call.first.function, 0) + 1 if isinstance(call.first, Parameter) else 0
+        if depth < _DEEPEST_CALLBACK:
+            self._depth[function] = min(depth, self._depth.get(function, depth))
+            self._handles.setdefault(function, set()).update(wrappers)
+
+    def _wrappers(self, handle: Value) -> set[int]:
+        if isinstance(handle, Parameter):
+            return self._handles.get(handle.function, set())
+        if isinstance(handle, Loaded):
+            handle = self._machine.globals.get(handle.address)
+        if (
+            isinstance(handle, Returned)
+            and isinstance(handle.argument, int)
+            and handle.argument in self._space.wrappers
+        ):
+            return {handle.argument}
+        return set()
+
+    def _wrapper(self, handle: Value) -> int | None:
+        wrappers = self._wrappers(handle)
+        return min(wrappers) if len({self._space.wrappers[at].scope for at in wrappers}) == 1 else None
+
+
+def _constant(value: Value) -> int | None:
+    return value if isinstance(value, int) and value != 0 else None

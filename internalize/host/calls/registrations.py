@@ -1,0 +1,65 @@
+"""Turns a host file's registration calls into needs, and accounts for every fat binary in it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from ...errors import InputError
+from ...names import plural
+from .. import entries
+from ..entries import REGISTER_FAT_BINARY, REGISTRATION, SYCL_REGISTER
+from ..format import HostCode
+from .finder import CallFinder
+from .space import AddressSpace
+
+
+def is_runtime_function(name: str) -> bool:
+    return bool(REGISTRATION.fullmatch(name)) or name in (*REGISTER_FAT_BINARY, SYCL_REGISTER)
+
+
+def with_registrations(
+    host: HostCode, space: AddressSpace, functions: Mapping[int, str], imported: Collection[str], *, tabled: bool
+) -> HostCode:
+    """`functions` names the runtime's functions by address, and `imported` is those that the file must call.
+
+    `tabled` says that the names are in an entry table, and that a loop passes them to the runtime.
+    """
+    origin = str(host.place.origin)
+    finder = CallFinder(space, functions)
+    sites = finder.find()
+    unread, needs, descriptors, unpaired = list(finder.unread), [], [], 0
+    for site in sites:
+        first, *_, fourth, _ = site.arguments
+        if site.function == SYCL_REGISTER and first:
+            descriptors.append(first)
+        elif site.function in REGISTER_FAT_BINARY:
+            continue
+        elif site.function != SYCL_REGISTER and fourth and (name := space.text_at(fourth)) is not None:
+            scope = origin if site.wrapper is None else space.wrappers[site.wrapper].scope
+            needs.append(entries.from_call(site.function, name, origin, scope))
+            unpaired += site.wrapper is None
+        elif site.function == SYCL_REGISTER or not tabled:
+            unread.append(site.address)
+    lost = [at for at, w in space.wrappers.items() if at not in finder.registered and not w.is_device_link]
+    if unread:
+        where = f"the first before {min(unread):#x}"
+        problems = [f"the arguments of {plural(len(unread), 'registration call')} ({where}) cannot be recovered"]
+    elif lost:
+        problems = [
+            f"the code that registers {len(lost):,} of its {len(space.wrappers):,} fat binaries cannot be found"
+        ]
+    else:
+        uncalled = sorted(set(imported) - {site.function for site in sites})
+        problems = [f"it imports {name}, but no call to it can be recovered" for name in uncalled]
+    # If the runtime's functions have names, the search has found every call, and silence means no registration.
+    complete = not problems and not finder.inferred and any(name in REGISTER_FAT_BINARY for name in functions.values())
+    return replace(
+        host,
+        needs=(*host.needs, *needs),
+        problems=(*host.problems, *(InputError(origin, problem) for problem in problems)),
+        unpaired=unpaired,
+        descriptors=tuple(descriptors),
+        device_links=frozenset(wrapper.scope for wrapper in space.wrappers.values() if wrapper.is_device_link),
+        fully_read=frozenset(wrapper.scope for wrapper in space.wrappers.values() if complete),
+    )
