@@ -59,11 +59,12 @@ def apply(
     *,
     output: PathLike | None = None,
     keep_file: PathLike | None = None,
+    keep_module: PathLike | None = None,
 ) -> Report:
-    """Writes the resulting module (text if `output` ends in .ll), the smallest public API list, or both."""
+    """Writes any of the resulting module, the smallest public API list and a keep module. A name in .ll gets text."""
     from .commands.apply import apply
 
-    return apply(Run("apply", inputs, options), output, keep_file)
+    return apply(Run("apply", inputs, options), output, keep_file, keep_module)
 
 
 def images(inputs: Sequence[PathLike], options: Options = _DEFAULTS, *, extract: PathLike | None = None) -> Report:

@@ -30,6 +30,10 @@ class LimitError(InputError):
     """An input is past one of the `Limits`, so the rest of that file is not read."""
 
 
+class TooNewError(InputError):
+    """IR from a newer LLVM than llvmlite holds."""
+
+
 class PluginError(InternalizeError):
     """A third-party predicate or policy failed to load or raised."""
 

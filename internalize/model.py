@@ -167,8 +167,10 @@ class Module:
     """The module flags that hold an integer."""
     source_filename: str = ""
     producer: int | None = None
-    """The major version of the clang or flang that wrote it."""
+    """The LLVM release of the compiler that wrote it."""
     offload_info: tuple[OffloadInfo, ...] = ()
+    device_globals: tuple[str, ...] = ()
+    """The variables that are a SYCL device_global."""
     assembly: str = ""
     partial: bool = False
     """Some function bodies were not read, so their references are absent."""

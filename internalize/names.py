@@ -15,6 +15,8 @@ _VOLATILE = (
     (re.compile(r"(_GLOBAL__N__|_INTERNAL_)[0-9a-f]{8}_(\d+_\w+?_cu_)[0-9a-f]{8}"), r"\1*_\2*"),
 )  # fmt: skip
 _OFFLOAD_LINE = re.compile(r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_.+_l(\d{1,9})(?![0-9a-zA-Z])", re.S)
+# flang writes names in lower case, and marks a module with M, a variable with E and a procedure with P.
+_FORTRAN = re.compile(r"_QM([a-z0-9_]+)(?:EC?|P)([a-z0-9_]+)")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # LLVM's demangler recurses once per nested type, and it runs in this process.
 _LONGEST_DEMANGLED = 8192
@@ -45,7 +47,9 @@ def without_unit_suffix(name: str) -> str:
 
 
 def demangle(name: str) -> str:
-    """The C++ spelling, or the name itself when it is not mangled."""
+    """The C++ or Fortran spelling, or the name itself when it is not mangled."""
+    if name.startswith("_QM") and (fortran := _FORTRAN.fullmatch(name)):
+        return f"{fortran[1]}::{fortran[2]}"
     if not name.startswith("_Z") or len(name) > _LONGEST_DEMANGLED or not name.isascii():
         return name
     import pycxxfilt

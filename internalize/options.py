@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from .errors import UsageError
 from .targets import as_typed, runs_on
-from .versions import LATEST, RELEASES
+from .versions import DEFAULT, RELEASES
 
 T = TypeVar("T")
 PathLike = str | os.PathLike[str]
@@ -42,6 +42,12 @@ class Flag(NamedTuple):
     """What the value names, if it can name a plugin."""
 
 
+class Default(int):
+    """A number that the user did not choose, and that a link command may therefore replace."""
+
+    __slots__ = ()
+
+
 def _option(default: T, flag: Flag) -> T:
     return field(default=default, metadata={"flag": flag})
 
@@ -65,8 +71,14 @@ class Limits:
 class Options:
     """The command line's options. Each field is the flag of the same name."""
 
+    link_command: Sequence[PathLike] = _option(
+        (), Flag(BUILD, "FILE", "a link line or the output of -###, which then gives the inputs; - is stdin", "path")
+    )
     policy: str | None = _option(
-        None, Flag(BUILD, "NAME", "default: amdgpu-lto for AMDGPU IR, lto for other IR", plugin="policy")
+        None,
+        Flag(
+            BUILD, "NAME", "or driver; default: the link command's, else amdgpu-lto or lto by target", plugin="policy"
+        ),
     )
     preserve: Sequence[str] = _option(
         (), Flag(BUILD, "P", "add a predicate, by name or as module:function", separators=",", plugin="predicate")
@@ -77,9 +89,9 @@ class Options:
     builtin: Sequence[PathLike] = _option((), Flag(BUILD, "LIB", "link LIB as -mlink-builtin-bitcode does", "path"))
     whole_archive: bool = _option(False, Flag(BUILD, "", "link every archive member", "switch"))
     opt_level: int = _option(
-        2, Flag(BUILD, "N", "-O0 to -O3; default 2", "number", spellings=("-O",), choices=range(4))
+        Default(2), Flag(BUILD, "N", "-O0 to -O3; default 2", "number", spellings=("-O",), choices=range(4))
     )
-    llvm: int = _option(LATEST, Flag(BUILD, "N", "the LLVM release, 14 to 22; default 22", "number"))
+    llvm: int = _option(Default(DEFAULT), Flag(BUILD, "N", "the LLVM release, 14 to 23; default 22", "number"))
 
     need: Sequence[str] = _option((), Flag(SELECTION, "NAME", "one more name that must resolve"))
     need_file: Sequence[PathLike] = _option((), Flag(SELECTION, "FILE", "the same, one name a line", "path"))
@@ -111,7 +123,7 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.llvm not in RELEASES:
-            raise UsageError(f"--llvm takes {min(RELEASES)} to {LATEST}, not {self.llvm}")
+            raise UsageError(f"--llvm takes {min(RELEASES)} to {max(RELEASES)}, not {self.llvm}")
         if self.opt_level not in range(4):
             raise UsageError(f"-O takes 0 to 3, not {self.opt_level}")
         if self.jobs < 1:

@@ -10,6 +10,7 @@ from .model import Decision, Location, NeedKind, NeedSource
 
 Severity = Literal["error", "warning"]
 Status = Literal["clean", "findings", "incomplete"]
+PolicySource = Literal["option", "link-command", "driver", "assumed"]
 Outcome = Literal["checked", "no-device-code", "excluded", "unchecked"]
 Fate = Literal["preserved", "internalized", "local", "removed", "declared"]
 
@@ -73,6 +74,8 @@ class Finding(NamedTuple):
     """Set where one report speaks of several policies."""
     step: str = ""
     """The step of the build that made the symbol local, if one did. It is not part of the JSON."""
+    observed_rule: str = ""
+    """The rule as the finished code alone gives it, where the objects showed a more exact one. Not in the JSON."""
 
 
 class NeedResult(NamedTuple):
@@ -101,6 +104,7 @@ class Image:
     basis: Literal["simulated", "observed"]
     format: str
     policy: str | None = None
+    policy_from: PolicySource | None = None
     predicates: tuple[str, ...] = ()
     llvm: int | None = None
     opt_level: int | None = None

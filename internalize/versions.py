@@ -17,6 +17,8 @@ class Release(NamedTuple):
     kernel_suffix: str
     """Added to a kernel's name, the variable that libomptarget reads its configuration from."""
     rpc_client: str | None
+    hip_uses_classic_driver: bool = True
+    """By default. That driver passes -amdgpu-internalize-symbols to lld, and the linker wrapper does not."""
 
 
 _BEFORE_LINK = frozenset({"default", "thinlto", "pre-link"})
@@ -34,6 +36,10 @@ RELEASES = {
     20: Release(_AT_LINK, True, True, _ENVIRONMENT, "_kernel_environment", RPC_CLIENT),
     21: Release(_AT_LINK, True, True, _ENVIRONMENT, "_kernel_environment", RPC_CLIENT),
     22: Release(_AT_LINK, True, True, _ENVIRONMENT, "_kernel_environment", RPC_CLIENT),
+    23: Release(_AT_LINK, True, True, _ENVIRONMENT, "_kernel_environment", RPC_CLIENT, hip_uses_classic_driver=False),
 }
-LATEST = max(RELEASES)
+DEFAULT = 22
+"""The release that is modelled unless something says otherwise. It is also llvmlite's."""
+INTEL_RELEASES = {"2025.3": 21}
+"""The LLVM release that a version of Intel's compiler is built on."""
 RPC_CLIENTS = sorted({release.rpc_client for release in RELEASES.values() if release.rpc_client})

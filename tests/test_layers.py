@@ -9,7 +9,8 @@ from tests.support.paths import ROOT
 
 LAYERS = """
     errors lazy versions targets names model options results textio worker
-    containers ir passes policy device host program simulation rules commands report api cli __main__ __init__
+    containers ir passes policy link_commands device host program simulation
+    rules commands report api cli __main__ __init__
 """.split()  # noqa: SIM905
 COMMANDS = {"apply", "check", "compare", "diagnose", "diff", "images", "symbols", "why"}
 

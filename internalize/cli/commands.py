@@ -23,7 +23,7 @@ def run(arguments: argparse.Namespace, progress: Callable[[str], None]) -> Repor
     for key in given.keys() & _SEPARATORS:
         given[key] = [item for items in given[key] for item in re.split(f"[{_SEPARATORS[key]}]", items) if item]
     read = [given.get(key) for key in ("log", "old", "new")] + [
-        p for key in ("inputs", "need_file", "keep_file") for p in given.get(key, ())
+        p for key in ("inputs", "need_file", "keep_file", "link_command") for p in given.get(key, ())
     ]
     if read.count(STDIN) > 1:
         raise UsageError("standard input can be read only once")
@@ -44,7 +44,13 @@ def run(arguments: argparse.Namespace, progress: Callable[[str], None]) -> Repor
         case "compare":
             return api.compare(inputs, options, policies=given.get("policies", ()))
         case "apply":
-            return api.apply(inputs, options, output=arguments.module, keep_file=arguments.emit_keep_file)
+            return api.apply(
+                inputs,
+                options,
+                output=arguments.module,
+                keep_file=arguments.emit_keep_file,
+                keep_module=arguments.emit_keep_module,
+            )
         case "images":
             return api.images(inputs, options, extract=arguments.extract)
         case "diagnose":

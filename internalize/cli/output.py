@@ -66,10 +66,12 @@ def show(report: Report, arguments: argparse.Namespace) -> None:
 
 
 def show_policies(arguments: argparse.Namespace) -> None:
-    from ..policy.registry import POLICIES, PREDICATES
+    from ..policy.policies import DRIVER
+    from ..policy.registry import POLICIES, PREDICATES, Entry
     from ..report import catalogue
 
     policies, predicates = POLICIES.entries(), PREDICATES.entries()
+    policies.append(Entry(DRIVER, "whichever of these the compiler driver uses by default", False))
     if arguments.format == "json":
         write(catalogue.render_json(policies, predicates), arguments)
     else:

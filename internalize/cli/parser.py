@@ -12,7 +12,9 @@ from ..report.render import FORMATS
 
 _EXAMPLES = {
     "check": (
+        "check build/",
         "check ./app",
+        "check --link-command link.txt",
         "check *.o libdev.a --policy amdgpu-lto",
         "check kernels.bc --need-file api.txt",
     ),
@@ -111,7 +113,7 @@ def _add_own(parser: argparse.ArgumentParser, name: str) -> None:
     elif name != "policies":
         add(
             "inputs",
-            nargs="+",
+            nargs="*" if name != "images" else "+",
             metavar="INPUT",
             help="IR, object, archive, library, executable or directory; - is stdin",
         )
@@ -136,6 +138,7 @@ def _add_own(parser: argparse.ArgumentParser, name: str) -> None:
             metavar="FILE",
             help="write the smallest list for opt -internalize-public-api-file",
         )
+        add("--emit-keep-module", metavar="FILE", help="write bitcode that keeps the host's names in the device link")
     elif name == "images":
         add("--extract", metavar="DIR", help="write each image into this folder")
     elif name == "diagnose":

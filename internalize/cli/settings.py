@@ -100,9 +100,11 @@ def _refuse_plugins(path: str, key: str, value: Any) -> None:
     """Checking a stranger's pull request must not run their code."""
     if not _OPTIONS[key].flag.plugin:
         return
+    from ..policy.policies import DRIVER
     from ..policy.registry import POLICIES, PREDICATES
 
     known = list((POLICIES if _OPTIONS[key].flag.plugin == "policy" else PREDICATES).built_in)
+    known += [DRIVER] if key == "policy" else []
     for name in value if _OPTIONS[key].is_list else [value]:
         if name not in known:
             raise UsageError(

@@ -94,12 +94,20 @@ def accept(report: Report, entries: Sequence[BaselineEntry], selects: Callable[[
         errors[Key.of(entry)] += entry.occurrences * (entry.severity == "error")
         allowed[Key.of(entry)] += entry.occurrences
         reasons[Key.of(entry)] = reasons.get(Key.of(entry)) or entry.reason
-    counts = Counter(map(Key.of, report.findings))
-    error_counts = Counter(Key.of(finding) for finding in report.findings if finding.severity == "error")
+
+    def key_of(finding: Finding) -> Key:
+        """A baseline that was written without the objects has the rule that the finished code alone gives."""
+        key = Key.of(finding)
+        observed = key._replace(rule=finding.observed_rule)
+        is_listed = {key, key.for_any_arch()} & allowed.keys()
+        return observed if not is_listed and {observed, observed.for_any_arch()} & allowed.keys() else key
+
+    counts = Counter(map(key_of, report.findings))
+    error_counts = Counter(key_of(finding) for finding in report.findings if finding.severity == "error")
     matched: dict[Key, int] = {}
     remaining, accepted = [], []
     for finding in report.findings:
-        key = Key.of(finding)
+        key = key_of(finding)
         listed = key if key in allowed else key.for_any_arch()
         matched[listed] = max(matched.get(listed, 0), counts[key])
         # Names that differ only in a line number share an entry. If there are more of them than it allows,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any, Literal, TypeVar
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from ..errors import InputError
 from ..names import plural
@@ -21,6 +21,9 @@ from ..rules.judge import ImageResult, judge_finished, judge_link
 from ..simulation.pipeline import Pipelines
 from ..worker import Task, run_all
 from .record import Record, in_order
+
+if TYPE_CHECKING:
+    from ..rules.attribution import Attributor
 
 T = TypeVar("T")
 Needs = Literal["required", "optional", "unused"]
@@ -42,6 +45,7 @@ class Run(Record):
 
     def only_links(self) -> Sequence[LinkedImage]:
         """For the commands that apply a policy, which finished code cannot take."""
+        self.program = self.program.with_sources_judged()
         links, finished = self.program.links, self.program.finished
         message = f"{self.command} works on device IR, and finished code has none"
         if finished and links:
@@ -82,12 +86,21 @@ class Run(Record):
     def judge_all(self, *, symbols: Callable[[DeviceImage], bool] = lambda _: False) -> list[ImageResult]:
         """`symbols` says for which images every symbol's fate is wanted."""
         program = self.program
-        return [
-            *self.each_link(program.links, lambda i: judge_link(i, self.pipelines, symbols=symbols(i))),
-            *self.each_finished(
-                program.finished, lambda i: judge_finished(i, program, self.options, symbols=symbols(i))
-            ),
-        ]
+
+        def finished(image: FinishedImage) -> ImageResult:
+            result = judge_finished(image, program, self.options, symbols=symbols(image))
+            return self.attributor.explain(image, result) if program.sources else result
+
+        links = self.each_link(program.links, lambda image: judge_link(image, self.pipelines, symbols=symbols(image)))
+        results = [*links, *self.each_finished(program.finished, finished)]
+        self.notes += self.attributor.notes if program.sources else ()
+        return results
+
+    @cached_property
+    def attributor(self) -> Attributor:
+        from ..rules.attribution import Attributor
+
+        return Attributor(self.program, self.pipelines)
 
     def program_findings(self, *, gate: bool) -> list[Finding]:
         rules = (rule for rule in RULES if gate or rule.every_command)
@@ -98,6 +111,7 @@ class Run(Record):
         found = [finding for result in results for finding in result.findings]
         found = locations.from_hosts(found, self.program.contents.hosts, self.options.limits)
         self.notes += (note for result in results for note in result.notes)
+        self.gaps += (gap for result in results for gap in result.gaps)
         if self.options.policy and self._judged and not set(self.program.links).intersection(self._judged):
             self.notes.append("finished code is observed as it is, so --policy changes nothing here")
         return in_order((*found, *self.program_findings(gate=True)))

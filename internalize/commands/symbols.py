@@ -19,6 +19,7 @@ def symbols(run: Run, names: Sequence[str] = (), fates: Sequence[str] = ()) -> R
         named = not names or row.name in names or patterns.match(row.name) or patterns.match(demangle(row.name))
         return bool(named) and (not fates or row.fate in fates)
 
+    run.restrict(run.program.with_sources_judged())
     results = run.judge_all(symbols=lambda _: True)
     images = [replace(r.image, needs=None, symbols=tuple(filter(is_wanted, r.image.symbols or ()))) for r in results]
     run.notes += (note for result in results for note in result.notes)

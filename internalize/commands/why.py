@@ -37,6 +37,7 @@ def matcher(wanted: str) -> Callable[[str], bool]:
 
 def why(run: Run, wanted: str) -> Report:
     matches = matcher(wanted)
+    run.restrict(run.program.with_sources_judged())
     told = [
         *run.each_link(run.program.links, partial(_of_link, run, matches)),
         *run.each_finished(run.program.finished, partial(_of_finished, run, matches)),

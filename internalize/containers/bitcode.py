@@ -30,7 +30,8 @@ def modules(data: Bytes, budget: Budget) -> tuple[list[Part], int]:
         at += block.size
         if kind != _IDENTIFICATION:
             start = at
-    if not found or start != at or waiting < len(found):
+    # Bitcode from before LLVM 5 has no string table. If a newer module lacks its own, LLVM says so.
+    if not found or start != at or (waiting < len(found) and len(found) > 1):
         raise data.error("truncated or damaged bitcode: a module or its string table is missing")
     if len(found) == 1:
         return [Part("", data.slice(0, at, "the bitcode"), kind="module")], at

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Container, Iterable, Iterator
 
 from ..model import Need, NeedKind, Role
-from ..versions import LATEST, RELEASES, RPC_CLIENTS
+from ..versions import RELEASES, RPC_CLIENTS
 
 PROBED_ROLES = ("rpc-client", "device-environment")
 """The runtime carries on if these are absent, so they are needs only where device code uses them."""
 PROFILE_VERSION = "__llvm_profile_raw_version"
 
+KERNEL_ENVIRONMENT, _DYNAMIC_ENVIRONMENT = "_kernel_environment", "_dynamic_environment"
 _SECTIONS_TABLE = "__llvm_profile_sections"
 _COUNTERS = ("__profc_", "__profd_")
 
@@ -38,16 +39,14 @@ def kernel_environments(defined: Container[str], kernels: Iterable[str], release
 
 
 def absent_environments(defined: Container[str], kernels: Iterable[str]) -> Iterator[Need]:
-    """For finished code, where a deleted environment leaves no trace. Only an ompx_bare kernel rightly has none."""
-    suffixes = {release.kernel_suffix for release in RELEASES.values()}
+    """For finished code. Clang emits the two environments together, and an ompx_bare kernel has neither."""
     for kernel in kernels:
-        if not any(kernel + suffix in defined for suffix in suffixes):
-            evidence = f"libomptarget, to configure {kernel}, unless it is ompx_bare"
-            yield _need(kernel + RELEASES[LATEST].kernel_suffix, "kernel-environment", evidence, certain=False)
+        if kernel + _DYNAMIC_ENVIRONMENT in defined and kernel + KERNEL_ENVIRONMENT not in defined:
+            yield _need(kernel + KERNEL_ENVIRONMENT, "kernel-environment", f"libomptarget, to configure {kernel}")
 
 
-def profile(visible: Collection[str], *, openmp: bool) -> Iterator[Need]:
-    """`visible` is the variables that a plain link would export."""
+def profile(visible: Collection[str], *, openmp: bool, hides_version: bool = False) -> Iterator[Need]:
+    """`visible` is the variables that a plain link would export. LLVM 23 hides the version variable by design."""
     names = [name for name in visible if name.startswith((*_COUNTERS, "__llvm_pr"))]
     has_table = any(name.startswith(_SECTIONS_TABLE) for name in names)
     for name in names:
@@ -58,7 +57,9 @@ def profile(visible: Collection[str], *, openmp: bool) -> Iterator[Need]:
             yield _need(name, "profile", "the profile runtime, to copy counters", certain=openmp and not has_table)
         elif name.startswith("__llvm_prf_nm"):
             yield _need(name, "profile", "the profile runtime, to copy names", certain=False)
-    if PROFILE_VERSION in names or any(name.startswith(_COUNTERS) for name in names):
+    if PROFILE_VERSION in names or (
+        any(name.startswith(_COUNTERS) for name in names) and not (has_table or hides_version)
+    ):
         yield _need(PROFILE_VERSION, "profile", "the profile runtime, to label the profile", certain=False)
 
 

@@ -19,7 +19,7 @@ NAME_ARGUMENT = 3
 OMP_LINK, OMP_INDIRECT, _OMP_REQUIRES = 0x1, 0x8, 0x10
 _GPU_KIND_MASK, _GPU_MANAGED = 0x7, 1
 _OLD_SECTIONS: dict[str, Language] = {"omp": "openmp", "cuda": "cuda", "hip": "hip"}
-_LANGUAGE_NAMES = {"openmp": "OpenMP", "cuda": "CUDA", "hip": "HIP", "sycl": "SYCL"}
+LANGUAGE_NAMES = {"openmp": "OpenMP", "cuda": "CUDA", "hip": "HIP", "sycl": "SYCL"}
 _PROFILE_PREFIXES = ("__profc_", "__profd_", "__llvm_prf_", "__llvm_profile_")
 
 
@@ -56,7 +56,7 @@ def from_entry(entry: Entry, section: str, origin: str) -> Need | None:
         return None  # The linker wrapper of those releases does not register them.
     kind: NeedKind = "variable" if entry.size or gpu_kind else "kernel"
     role: Role = "managed" if gpu_kind == _GPU_MANAGED else role_of(entry.name, entry.flags if is_openmp else 0)
-    evidence = f"{_LANGUAGE_NAMES.get(language, 'an')} offload entry in {origin}"
+    evidence = f"{LANGUAGE_NAMES.get(language, 'an')} offload entry in {origin}"
     return Need(entry.name, kind, evidence, language=language, role=role, origin=origin)
 
 

@@ -12,6 +12,8 @@ from .entries import role_of
 def language_of(module: Module) -> Language:
     if "openmp-device" in module.flags or module.offload_info:
         return "openmp"
+    if "sycl-device" in module.flags:
+        return "sycl"
     if any(name.startswith("__hip_cuid_") for name in module.symbols):
         return "hip"
     return "cuda" if "nvvm-reflect-ftz" in module.flags else ""
@@ -29,7 +31,10 @@ def inferred_needs(module: Module) -> Iterator[Need]:
         # The metadata also lists static variables, which get no entry, and those of other units.
         if kind == "kernel" or symbol is None or (symbol.defined and not symbol.is_local):
             yield need(name, kind, "!omp_offload.info", flags)
-    hides = family(module.triple) != "nvptx"
+    for name in module.device_globals:  # The host registers every one, even if it is static.
+        if module.symbols[name].defined:
+            yield need(name, "variable", "device_global")
+    hides = family(module.triple) not in ("nvptx", "spir")
     for symbol in module.symbols.values():
         # What its author made local or hidden is not meant for the host.
         if not symbol.defined_for_linker or symbol.is_local or (hides and symbol.visibility == "hidden"):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from ..containers import offload_binary
 from ..containers.budget import Budget
 from ..containers.elf import Elf
 from ..containers.format import Part
@@ -22,7 +23,9 @@ _NEW_ENTRY = (0, 1, 8, 0)
 def images(file: Elf, descriptors: Iterable[int], budget: Budget) -> Iterator[Part]:
     memory = Memory(file)
     for descriptor in descriptors:
-        yield from _registered(memory, descriptor, budget)
+        # Upstream LLVM passes an OffloadBinary in .llvm.offloading, which is read with that section.
+        if not memory.at(descriptor, "the SYCL descriptor").starts_with(offload_binary.MAGIC):
+            yield from _registered(memory, descriptor, budget)
 
 
 def _registered(memory: Memory, descriptor: int, budget: Budget) -> Iterator[Part]:

@@ -1,7 +1,9 @@
-"""Blanks the function bodies in bitcode, so that LLVM reads a large module's symbols quickly."""
+"""The little of the bitstream that is handled without LLVM: where function bodies are, and who wrote it."""
 
 from __future__ import annotations
 
+import re
+import string
 import struct
 
 _MODULE, _FUNCTION = 8, 12
@@ -11,6 +13,8 @@ _ENTER_SUBBLOCK, _UNABBREVIATED = 1, 3
 _DECLARE_BLOCKS, _UNREACHABLE = 1, 15
 # After the module's last block come at most its hash record and the end mark.
 _LONGEST_MODULE_TAIL = 64
+_IDENTIFICATION_ABBREVIATION = 27  # The bits that define it, at the start of the block.
+_CHAR6 = string.ascii_lowercase + string.ascii_uppercase + string.digits + "._"
 
 
 def without_bodies(bitcode: bytes) -> bytes | None:
@@ -84,3 +88,12 @@ def _stub(width: int) -> bytes:
         bits |= value << used
         used += size
     return bits.to_bytes(8, "little")
+
+
+def writer_release(bitcode: bytes) -> int | None:
+    """The major version in the identification block, which holds a string such as LLVM23.1.3."""
+    bits = int.from_bytes(bitcode[12:44], "little") >> _IDENTIFICATION_ABBREVIATION
+    # The abbreviation's id takes 5 bits and the length 6. Each character then takes 6.
+    text = "".join(_CHAR6[bits >> 11 + 6 * at & 63] for at in range(7)) if bits & 31 == 4 else ""
+    match = re.match(r"LLVM(\d+)\.", text)
+    return int(match[1]) if match else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Iterable
 from functools import cache
@@ -52,10 +53,16 @@ def parse(ir: bytes | str, origin: str, context: Any = None) -> LLVMModule:
     context = context or load().create_context()
     try:
         if isinstance(ir, str):
-            return load().parse_assembly(escape_stray_bytes(ir), context)
-        return load().parse_bitcode(ir, context)
+            module = load().parse_assembly(escape_stray_bytes(ir), context)
+        else:
+            module = load().parse_bitcode(ir, context)
     except (RuntimeError, UnicodeDecodeError) as error:
         raise InputError(origin, _parse_failure(ir, _message(error))) from None
+    # LLVM 23 has a new name for this architecture, under which LLVM 22 would not know the target.
+    with contextlib.suppress(UnicodeDecodeError):
+        if module.triple.startswith("amdgpu"):
+            module.triple = re.sub(r"^[^-]*", "amdgcn", module.triple)
+    return module
 
 
 def _message(error: Exception) -> str:

@@ -7,12 +7,14 @@ import re
 from functools import cached_property, lru_cache
 
 from ..model import Location, OffloadInfo, Source, Symbol
+from ..versions import INTEL_RELEASES
 from .syntax import STRING, globals_in, operands, parse_name
 
 _NODE = re.compile(r"^(![-\w$.]+) = (?:distinct )?(.*)", re.M)
 _INTEGER = re.compile(r"i\d+ (-?\d+)")
 # Vendors number their releases differently, so only upstream's and the distributions' banners count.
 _BANNER = re.compile(r"(?:(?:Debian|Ubuntu|AMD|Homebrew) )?[cf]lang(?:-new)? version (\d+)")
+_INTEL_BANNER = re.compile(r"Intel\(R\) oneAPI \S+ Compiler (\d+\.\d+)")
 _ATTACHMENT = re.compile(r" !dbg (!\d+)")
 
 Operand = int | str | None
@@ -59,10 +61,16 @@ def module_flags(nodes: Nodes) -> dict[str, int]:
 
 
 def producer(nodes: Nodes) -> int | None:
-    for ident in nodes.named("llvm.ident"):
-        if ident and (banner := _BANNER.match(str(ident[0]))):
-            return int(banner[1])
-    return None
+    """The first ident is the compiler's. Any others come from libraries that it linked in."""
+    idents = [str(ident[0]) for ident in nodes.named("llvm.ident") if ident]
+    return release_in(idents[0]) if idents else None
+
+
+def release_in(ident: str) -> int | None:
+    if intel := _INTEL_BANNER.match(ident):
+        return INTEL_RELEASES.get(intel[1])
+    banner = _BANNER.match(ident)
+    return int(banner[1]) if banner else None
 
 
 def offload_info(nodes: Nodes) -> tuple[OffloadInfo, ...]:

@@ -6,16 +6,18 @@ import re
 from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from ..errors import InputError
+from ..errors import InputError, TooNewError
 from ..model import DISCARDABLE, Module, Symbol
 from ..options import Limits
 from ..worker import Task, isolated, run_all
 from . import llvm
-from .bitstream import without_bodies
+from .bitstream import without_bodies, writer_release
+from .metadata import release_in
 from .scanner import scan
 
+T = TypeVar("T")
 LARGE_BITCODE = 1 << 20
 """From this size on, function bodies are read only when a verdict needs them."""
 
@@ -23,6 +25,7 @@ Input = tuple[str, bytes | str]
 """A name, and bitcode or text."""
 
 _BATCH_FILES, _BATCH_BYTES = 16, 1 << 18
+_IDENT = re.compile(r'^!\d+ = !\{!"([^"]* version \d[^"]*)"\}', re.M)
 _UPGRADED_KERNEL = re.compile(r"^(define [\w ]*?)ptx_kernel ", re.M)
 
 
@@ -45,7 +48,7 @@ class Unit:
     def whole(self) -> Module:
         if self._whole is None:
             name = self.outline.name
-            self._whole = scan(isolated(name, partial(_print_whole, self._bitcode, name), self._limits), name)
+            self._whole = scan(self._read(partial(_print_whole, self._bitcode, name)), name)
         return self._whole
 
     def reachable_from(self, roots: Set[str], *, probe: bool = False) -> Excerpt:
@@ -53,7 +56,7 @@ class Unit:
         outline = self.outline
         if self._whole or any(s.kind != "variable" and s.is_unnamed for s in outline.symbols.values()):
             return Excerpt(self.whole())
-        text, used_variables = isolated(outline.name, partial(self._prune, roots, probe), self._limits)
+        text, used_variables = self._read(partial(self._prune, roots, probe))
         symbols = dict(outline.symbols)
         for name, live in scan(text, outline.name).symbols.items():
             # The linkage there was changed to steer GlobalDCE, which also edits the constructor list.
@@ -65,6 +68,12 @@ class Unit:
                 code=live.code,
             )
         return Excerpt(replace(outline, symbols=symbols), used_variables)
+
+    def _read(self, read: Callable[[], T]) -> T:
+        try:
+            return isolated(self.outline.name, read, self._limits)
+        except InputError as error:
+            raise _too_new(self._bitcode, error) or error from None
 
     def _prune(self, roots: Set[str], probe: bool) -> tuple[str, Set[str]]:
         name = self.outline.name
@@ -108,7 +117,23 @@ def read_all(inputs: Sequence[Input], limits: Limits, jobs: int) -> Iterator[Uni
                 text, is_partial = result
                 yield Unit(replace(scan(text, name), partial=is_partial), ir, limits)
             except InputError as error:
-                yield error
+                yield _too_new(ir, error) or error
+
+
+def _too_new(ir: bytes | str, error: InputError) -> InputError | None:
+    """What a newer LLVM writes can look like any kind of damage to an older one."""
+    if isinstance(ir, bytes):
+        release = writer_release(ir)
+    else:
+        release = max((release_in(ident) or 0 for ident in _IDENT.findall(ir)), default=0)
+    ours = llvm.load().llvm_version_info[0]
+    if not release or release <= ours:
+        return None
+    return TooNewError(
+        error.origin,
+        f"LLVM {release} wrote this IR, and it is too new for llvmlite, which holds LLVM {ours}. Check the linked "
+        "program or code object in its place, or compile without debug info, which is the usual obstacle",
+    )
 
 
 def _batches(inputs: Sequence[Input]) -> Iterator[list[Input]]:

@@ -44,6 +44,7 @@ _METADATA_OPERAND = re.compile(rf"{STRING}|[( ](metadata) ")
 _RETURNS_AT_ONCE = re.compile(r"\n(?:\S.*\n)?(?:    #dbg.*\n|  call void @llvm\.pseudoprobe.*\n)*  ret void")
 _POINTER = re.compile(r"ptr(?: addrspace\((\d+)\))?")
 _CPU = re.compile(r'"target-cpu"="([^"]+)"(?: "target-features"="([^"]*)")?')
+_DEVICE_GLOBAL = re.compile(r'attributes (#\d+) = \{[^\n]*"sycl-device-global-size"')
 _HEADER = re.compile(rf"^(source_filename =|target triple =|module asm) ({STRING})", re.M)
 
 
@@ -105,8 +106,16 @@ def _module(source: Source, comdats: dict[str, str], unit: str) -> Module:
         source_filename=header.get("source_filename =", ""),
         producer=metadata.producer(nodes),
         offload_info=metadata.offload_info(nodes),
+        device_globals=_device_globals(source),
         assembly=header.get("module asm", ""),
     )
+
+
+def _device_globals(source: Source) -> tuple[str, ...]:
+    groups = tuple(f" {group}" for group in _DEVICE_GLOBAL.findall(source.preamble))
+    if not groups:
+        return ()
+    return tuple(name for name, s in source.symbols.items() if s.kind == "variable" and s.code[0].text.endswith(groups))
 
 
 def _target_id(preamble: str) -> str:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ..model import STRUCTOR_LISTS, Code, Module, Source, Symbol
+from ..targets import family
 from .scanner import structor
 from .syntax import (
     GLOBAL_OR_STRING,
@@ -62,6 +63,24 @@ def zero_initialized(variable: Symbol) -> Symbol:
     span = initializer_span(code.text)
     text = f"{code.text[: span.start]}zeroinitializer{code.text[span.stop :]}"
     return variable._replace(refs=(), code=(code._replace(text=text),))
+
+
+def keep_module(link: Sequence[Module], symbols: Iterable[Symbol]) -> str:
+    """IR for the same target as `link` that only declares these symbols and lists them in llvm.used."""
+    preambles = (code.source.preamble for symbol in link[0].symbols.values() for code in symbol.code)
+    lines, members = re.findall(r"(?m)^target .*", next(preambles, "")), []
+    for symbol in symbols:
+        name, space = quote(symbol.name), symbol.address_space
+        is_function = symbol.kind == "function"
+        lines.append(f"declare void @{name}()" if is_function else f"@{name} = external addrspace({space}) global i8")
+        members.append(f"ptr addrspacecast (ptr addrspace({space}) @{name} to ptr)" if space else f"ptr @{name}")
+    if members:
+        # LLVM refuses to join lists in different address spaces. On AMDGPU, clang's is in 1.
+        spaces = (module.symbols["llvm.used"].address_space for module in link if "llvm.used" in module.symbols)
+        space = next(spaces, int(family(link[0].triple) == "amdgpu"))
+        array = f"[{len(members)} x ptr] [{', '.join(members)}]"
+        lines.append(f'@llvm.used = appending addrspace({space}) global {array}, section "llvm.metadata"')
+    return "\n".join(lines) + "\n"
 
 
 class _Part:

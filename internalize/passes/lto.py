@@ -98,7 +98,9 @@ class Edges:
 
 def resolution_decisions(resolution: Resolution) -> Iterable[Decision]:
     for name in resolution.prevailing:
-        if resolution.is_exported(name):
+        if resolution.is_exported(name) and not resolution.visible_outside(name):
+            yield Decision(name, STEP, "internalized", "it has no name")
+        elif resolution.is_exported(name):
             yield Decision(name, STEP, "preserved", "the shared object exports it")
         elif name in resolution.pinned:
             yield Decision(name, STEP, "preserved", "it is in a used list, or the linker refers to it")

@@ -58,7 +58,9 @@ class Resolution:
         return symbol.with_visibility("hidden") if omitted else symbol
 
     def visible_outside(self, name: str) -> bool:
-        return name in self.pinned or self.is_exported(name)
+        """LTO matches the linker's answers to globals by name, so it never keeps an unnamed one such as @0."""
+        is_unnamed = name[:1] == "@" and name[1:].isdigit()
+        return not is_unnamed and (name in self.pinned or self.is_exported(name))
 
 
 def _strength(symbol: Symbol) -> int:

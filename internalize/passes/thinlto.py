@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..model import Decision, Module, Summary, Symbol
-from ..versions import LATEST, RELEASES
+from ..versions import DEFAULT, RELEASES
 from .internalize import internalize
 from .lto import ODR, STEP, aliased_objects, promoted, resolution_decisions
 from .mover import Mover
@@ -93,7 +93,7 @@ class _Backend:
 
         # The real step is this pass too, so a comdat with one exported member stays whole.
         module = _without_dangling_aliases(replace(module, symbols=symbols))
-        return internalize(module, stays, RELEASES[LATEST], STEP, "")[0]
+        return internalize(module, stays, RELEASES[DEFAULT], STEP, "")[0]
 
     def _resolved_definition(self, at: int, symbol: Symbol, aliased: set[str]) -> Symbol:
         name = symbol.name

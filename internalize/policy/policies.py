@@ -8,6 +8,8 @@ from typing import Literal, get_args
 from ..targets import family
 
 FLAG = "-amdgpu-internalize-symbols"
+DRIVER = "driver"
+"""Not a policy of its own: it stands for the one that the compiler driver uses by default."""
 
 Stage = Literal[
     "llvm-link", "lto-link", "thin-link", "object-link",

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from ..containers.format import Place
-from ..errors import UsageError
+from ..errors import TooNewError, UsageError
 from ..host.entries import from_container
 from ..host.format import HostCode
 from ..host.lists import requested_needs
@@ -15,37 +15,42 @@ from ..model import Need
 from ..names import listing, plural
 from ..options import Options, PathLike
 from ..results import Input
+from ..targets import is_known, runs_on
 from . import coverage
+from .commands import Commands
 from .contents import Contents, DeviceIR, FinishedCode
-from .groups import Group, Owners, guess_groups
+from .groups import Group, form_groups
 from .images import DeviceImage, FinishedImage, LinkedImage
 from .links import DeviceLink, form_links
 from .load import load
 from .outcomes import Gap
+from .owners import Owners
 from .pairing import Pairing
 from .program import Program
 from .requested import with_raw_names
 
 
 def assemble(paths: Sequence[PathLike], options: Options, *, keep_data: bool = False) -> Program:
-    if isinstance(paths, str | os.PathLike) or not paths:
-        raise UsageError("the inputs must be a list of one path or more")
+    if isinstance(paths, str | os.PathLike) or not (paths or options.link_command):
+        raise UsageError("the inputs must be a list of one path or more, unless --link-command gives them")
     requested = requested_needs(options)
-    return _Assembler(load(paths, options, keep_data=keep_data), options).program(paths, requested)
+    commands = Commands(options)
+    contents = load(paths, options, keep_data=keep_data, more=commands.files)
+    return _Assembler(contents, options).program(paths, requested, commands)
 
 
 class _Assembler:
     def __init__(self, contents: Contents, options: Options) -> None:
         self._contents = contents
         self._options = options
-        self._gaps = list(coverage.unreadable(u for u in contents.unreadable if options.selects(u.place.arch)))
+        self._gaps: list[Gap] = []
         self._lookup_gaps: list[Gap] = []
+        self._spare: dict[str, str] = {}
         self._notes: list[str] = []
         self._files = list(contents.files)
         self._inputs = {item.path: item for item in contents.inputs}
         self._without_image: list[tuple[HostCode, tuple[Need, ...]]] = []
-        self._objects = [host for host in contents.hosts if not host.is_linked]
-        self._owners = Owners(contents.hosts, contents.ir)
+        self._owners = Owners(contents)
         self._builtins = [ir for path in options.builtin for ir in self._builtin(path)]
 
     def _builtin(self, path: PathLike) -> Sequence[DeviceIR]:
@@ -57,10 +62,14 @@ class _Assembler:
             self._gaps.append(Gap(os.fspath(path), "--builtin takes a library of device bitcode", (os.fspath(path),)))
         return library.ir
 
-    def program(self, paths: Sequence[PathLike], requested: Sequence[Need]) -> Program:
+    def program(self, paths: Sequence[PathLike], requested: Sequence[Need], commands: Commands) -> Program:
         contents, options = self._contents, self._options
-        groups = guess_groups(contents, self._objects, self._owners, whole_archive=options.whole_archive)
-        grouped = {group: self._links(group) for group in groups}
+        groups = form_groups(contents, commands.all, self._owners, options)
+        self._files += commands.read
+        self._inputs |= {path: Input(path, "checked", "it has link commands") for path in commands.read}
+        self._notes += commands.notes
+        self._check_readable()
+        grouped = {group: self._links(group) for group in groups if self._can_link(group)}
         links = [image for images in grouped.values() for image in images]
         links += self._links(Group((), [ir for ir in contents.ir if ir.place.linked_in]))
         finished = [_finished_image(code) for code in contents.finished if code.place.region != "prelink"]
@@ -68,7 +77,8 @@ class _Assembler:
         self._pair(pairing, grouped, finished)
         images = [*pairing.paired(links), *pairing.paired(finished)]
         names = (name for i in images for name in (*i.definitions(), *i.other_names(), *(n.symbol for n in i.needs)))
-        pairing.assign(list(with_raw_names(requested, names)), [*links, *finished])
+        judged = [image for image in links if options.policy or not image.product]
+        pairing.assign(list(with_raw_names(requested, names)), [*judged, *finished])
         links, finished = [*pairing.paired(links)], [*pairing.paired(finished)]
         self._check_registrations(finished)
         self._check_coverage(paths, links, finished)
@@ -78,9 +88,10 @@ class _Assembler:
 
         return Program(
             contents=contents,
-            links=tuple(filter(selects, links)),
+            links=tuple(image for image in links if selects(image) and (options.policy or not image.product)),
+            sources=tuple(image for image in links if image.product and selects(image)),
             finished=tuple(filter(selects, finished)),
-            unselected=tuple(image for image in (*links, *finished) if not selects(image)),
+            unselected=tuple(image for image in (*links, *finished) if not selects(image) and not image.product),
             prelinked=tuple(_finished_image(code) for code in contents.finished if code.place.region == "prelink"),
             without_image=tuple(self._without_image),
             gaps=tuple(self._gaps),
@@ -90,18 +101,57 @@ class _Assembler:
             files=(*self._files, *(os.fspath(path) for path in (*options.keep_file, *options.need_file))),
         )
 
+    def _check_readable(self) -> None:
+        """An object that cannot be read is no gap if its finished program is checked in its place."""
+        programs = [host for host in self._contents.hosts if host.is_linked and not self._options.policy]
+        names = [{need.symbol for need in program.needs} for program in programs]
+        objects = (host for host in self._contents.hosts if host.needs and not host.is_linked and not host.problems)
+        spare = {h.scope for h in objects if any(needed.issuperset(n.symbol for n in h.needs) for needed in names)}
+        for part in self._contents.unreadable:
+            if isinstance(part.error, TooNewError) and spare.intersection(part.place.scopes):
+                self._spare[part.place.file] = "its IR is too new to read, and its program is checked in its place"
+            elif self._options.selects(part.place.arch):
+                self._gaps += coverage.unreadable([part])
+
+    def _can_link(self, group: Group) -> bool:
+        command = group.command
+        if command is None or group.product:
+            return command is None or not command.missing
+        if command.missing and command.was_found:
+            self._notes.append(f"{command.output} is not built yet ({command.missing[0]}), so its link is not checked")
+            return False
+        self._gaps += (Gap(command.origin, reason, (command.origin,)) for reason in command.missing)
+        if not command.links_device_code:
+            fat = self._owners.fat
+            self._without_image += ((host, host.needs) for host in group.linked_hosts if host in fat and host.needs)
+        return command.links_device_code
+
     def _links(self, group: Group) -> list[LinkedImage]:
         targets: dict[str, list[str]] = {}
         for ir in group.ir:
             if host := self._owners.embedding.get(ir):
                 targets.setdefault(str(host.place.origin), []).append(ir.arch or ir.triple)
-        hosted = {ir for ir in group.ir if ir in self._owners.of or ir.place.kernels or ir.place.variables}
+        hosted = {
+            ir
+            for ir in group.ir
+            if (ir in self._owners.of and ir.place.language != "sycl") or ir.place.kernels or ir.place.variables
+        }
+        # The classic driver unbundles only the targets on its command line. The linker wrapper takes them all.
+        is_classic = any(ir.place.driver == "bundler" for ir in group.ir)
+        archs = [a for a in group.command.archs if is_known(a)] if group.command and is_classic else []
         images = []
-        for link in form_links(group.ir, self._builtins, whole_archive=group.whole_archive):
+        for link in form_links(group.ir, self._builtins, group.is_lazy):
+            if archs and not any(runs_on(link.arch, arch) for arch in archs):
+                continue
             hosts = (self._owners.embedding.get(ir) for ir in (*link.taken, *link.left_out))
             present = {str(host.place.origin) for host in hosts if host}
             absent = {origin: archs for origin, archs in targets.items() if origin not in present}
-            images.append(_linked_image(replace(link, hosted=hosted, absent=absent)))
+            images.append(
+                _linked_image(replace(link, hosted=hosted, absent=absent, command=group.command), group.product)
+            )
+        for arch in archs:
+            if group.command and not group.product and not any(runs_on(image.arch, arch) for image in images):
+                self._gaps.append(Gap(group.command.origin, f"it links for {arch}, and no input has code for that"))
         return images
 
     def _pair(
@@ -114,7 +164,7 @@ class _Assembler:
         self._without_image += ((host, tuple(needs)) for host, needs in left.items() if needs and host.is_linked)
         owned = {host.scope for host in contents.hosts}
         bare = [image for image in finished if not image.scopes & owned and image.region != "data"]
-        fat = set(self._owners.embedding.values())
+        fat = self._owners.fat
         for group, links in grouped.items():
             for host in group.linked_hosts:
                 if host in fat:
@@ -127,7 +177,9 @@ class _Assembler:
                     message = f"no device code for its {unmatched[0].language.upper()} look-ups was given"
                     self._lookup_gaps.append(Gap(str(host.place.origin), message, (host.place.file,)))
         counted = {host for group in grouped for host in group.linked_hosts}
-        members = (host for group in grouped for host in group.hosts if left[host] and host not in counted)
+        members = (
+            host for group in grouped if not group.product for host in group.hosts if left[host] and host not in counted
+        )
         if skipped := list(dict.fromkeys(str(host.place.origin) for host in members)):
             self._notes.append(
                 f"the host link does not take {listing(skipped)}, so the names registered there are not "
@@ -179,6 +231,13 @@ class _Assembler:
         checked = {file for image in images if selects(image) for file in image.inputs}
         checked |= {host.place.file for host in contents.hosts if host.needs and host.place.file not in with_code}
         inputs.update((file, Input(file, "checked")) for file in checked)
+        judged = {file for image in images if self._options.policy or not image.product for file in image.inputs}
+        for image in images:
+            reason = f"it is linked into {image.product}, which is checked in its place"
+            inputs.update(
+                (file, Input(file, "checked", reason)) for file in image.inputs if image.product and file not in judged
+            )
+        inputs.update((file, Input(file, "excluded", reason)) for file, reason in self._spare.items())
         return tuple(inputs.values())
 
 
@@ -193,12 +252,12 @@ def _stated(places: Sequence[Place]) -> tuple[Need, ...]:
     return tuple(need for p in places for need in from_container(p.kernels, p.variables, str(p.origin)))
 
 
-def _linked_image(link: DeviceLink) -> LinkedImage:
+def _linked_image(link: DeviceLink, product: HostCode | None) -> LinkedImage:
     places = tuple(ir.place for ir in (*link.taken, *link.left_out))
     needs = _stated(places)
     return LinkedImage(
         origin=link.name, triple=link.triple, arch=link.arch, format="ir",
-        places=places, needs=needs, has_host=bool(needs), link=link,
+        places=places, needs=needs, has_host=bool(needs), link=link, product=product.scope if product else "",
     )  # fmt: skip
 
 

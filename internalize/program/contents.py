@@ -58,3 +58,5 @@ class Contents(NamedTuple):
     """Every file that was met. One that is not excluded has no device code until something shows otherwise."""
     duplicates: Mapping[str, str]
     """Second names of files, such as links, each with the name that the file was read under."""
+    real_paths: Mapping[str, str]
+    """For comparing the files that were read with those that a link command names."""

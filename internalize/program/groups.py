@@ -4,12 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from ..containers.format import Place
 from ..host.format import HostCode
+from ..host.inferred import inferred_needs
+from ..link_commands.command import LinkCommand
+from ..options import Options
 from ..passes.archives import select
 from .contents import Contents, DeviceIR
+from .owners import Owners
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,53 +24,126 @@ class Group:
     hosts: Sequence[HostCode]
     ir: Sequence[DeviceIR]
     whole_archive: bool = False
+    command: LinkCommand | None = None
+    product: HostCode | None = None
+    """The finished program, if that is among the inputs too."""
+
+    @cached_property
+    def _whole(self) -> set[str]:
+        return {os.path.realpath(f.path) for f in self.command.files if f.whole_archive} if self.command else set()
+
+    def is_lazy(self, place: Place) -> bool:
+        is_whole = self.whole_archive or (self._whole and os.path.realpath(place.origin.file) in self._whole)
+        return bool(place.member) and not is_whole
 
     @cached_property
     def linked_hosts(self) -> list[HostCode]:
         """The host code that the host link takes. An archive member that it leaves out registers nothing."""
-        tables = [host.table for host in self.hosts if host.table]
-        if self.whole_archive or all(table.lazy for table in tables):
+        tables = {host: host.table._replace(lazy=self.is_lazy(host.place)) for host in self.hosts if host.table}
+        if all(table.lazy for table in tables.values()):
             return list(self.hosts)
-        objects = [host for host in self.hosts if host.table]
-        taken = {objects[index] for index in select(tables)}
+        objects = list(tables)
+        taken = {objects[index] for index in select(list(tables.values()))}
         return [host for host in self.hosts if host in taken or not host.table]
 
 
-class Owners:
-    """Which host file each module of device IR was compiled with."""
+def form_groups(contents: Contents, commands: Sequence[LinkCommand], owners: Owners, options: Options) -> list[Group]:
+    """By the best evidence for each file: a link command, then a finished program, then its symbols."""
+    hosts = [host for host in contents.hosts if not host.is_linked]
+    ir = [module for module in contents.ir if not module.place.linked_in]
+    finished = {scope for code in contents.finished for scope in code.place.scopes}
+    programs = [host for host in contents.hosts if host.is_linked and host.scope in finished]
+    libraries = [module for module in ir if module not in owners.of and not _names(module)]
+    groups = [_of_command(command, contents, hosts, ir, libraries) for command in commands]
+    groups = [group for group in groups if group.ir or not (group.command and group.command.was_found)]
+    used = {item for group in groups for item in (*group.hosts, *group.ir)}
+    copies = {(module.digest, module.arch) for group in groups for module in group.ir if module not in libraries}
+    used |= {owners.embedding.get(module, module) for module in ir if (module.digest, module.arch) in copies}
+    hosts = [host for host in hosts if host not in used]
+    ir = _without_copies([m for m in ir if m in libraries or (m not in used and owners.of.get(m) not in used)])
+    fat = set(map(owners.embedding.get, ir))
+    hosts = [host for host in hosts if host in fat or host not in owners.fat]
+    explained: set[HostCode | DeviceIR] = set()
+    for program in programs:
+        if found := _objects_of(program, hosts, ir, owners):
+            explained |= found
+            if all(group.product is not program for group in groups):
+                groups.append(_of_program(program, found, hosts, ir, owners))
+    hosts = [host for host in hosts if host not in explained]
+    ir = [module for module in ir if module not in explained and owners.of.get(module) not in explained]
+    if not groups or any(host.needs for host in hosts) or any(map(_names, ir)):
+        groups += _guess(hosts, ir, owners)
+    return [replace(group, whole_archive=options.whole_archive) for group in groups]
 
-    def __init__(self, hosts: Sequence[HostCode], ir: Sequence[DeviceIR]) -> None:
-        by_scope = {host.scope: host for host in hosts}
-        self.embedding: dict[DeviceIR, HostCode] = {}
-        """For a module that is inside its host file."""
-        for module in ir:
-            # The bitcode of -fembed-bitcode has no offload label, and the file around it is not its host.
-            scope = next((scope for scope in module.place.scopes if scope in by_scope), None)
-            if scope and module.place.role == "device":
-                self.embedding[module] = by_scope[scope]
-        fat = set(self.embedding.values())
-        # `--offload-host-only` and `--offload-device-only` give two files with the same source or the same names.
-        apart = [host for host in hosts if host not in fat and (host.needs or host.module)]
-        by_source = {host.module.source_filename: host for host in apart if host.module}
-        by_name = {need.symbol: host for host in apart for need in host.needs}
-        self.of = dict(self.embedding)
-        for module in ir:
-            outline = module.unit.outline
-            if apart and module not in self.of:
-                names = (name for name, symbol in outline.symbols.items() if symbol.defined and name in by_name)
-                is_named = outline.source_filename not in ("", "<string>", "<stdin>", "-")
-                if host := (is_named and by_source.get(outline.source_filename)) or by_name.get(next(names, "")):
-                    self.of[module] = host
+
+def _names(module: DeviceIR) -> set[str]:
+    """The names that a module shows the host to need."""
+    return {need.symbol for need in inferred_needs(module.unit.outline)}
 
 
-def guess_groups(contents: Contents, hosts: Sequence[HostCode], owners: Owners, *, whole_archive: bool) -> list[Group]:
-    """With no link command to go by, everything is one link, unless several objects define `main`."""
-    ir = _without_copies([module for module in contents.ir if not module.place.linked_in])
-    copies = set(map(owners.embedding.get, contents.ir)) - set(map(owners.embedding.get, ir))
-    hosts = [host for host in hosts if host not in copies]
+def _of_command(
+    command: LinkCommand,
+    contents: Contents,
+    hosts: Sequence[HostCode],
+    ir: Sequence[DeviceIR],
+    libraries: Sequence[DeviceIR],
+) -> Group:
+    order = {os.path.realpath(file.path): at for at, file in enumerate(command.files)}
+
+    def position(item: HostCode | DeviceIR) -> int:
+        return order.get(contents.real_paths[item.place.origin.file], -1)
+
+    # A device library that is named beside the command, such as the runtime, joins its link.
+    named = [] if command.was_found else [module for module in libraries if position(module) < 0]
+    output = os.path.realpath(command.output)
+    linked = (h for h in contents.hosts if h.is_linked and not h.place.origin.parts)
+    product = next((host for host in linked if contents.real_paths[host.place.origin.file] == output), None)
+    return Group(
+        sorted((host for host in hosts if position(host) >= 0), key=position),
+        [*sorted((module for module in ir if position(module) >= 0), key=position), *named],
+        command=command,
+        product=product,
+    )
+
+
+def _objects_of(
+    program: HostCode, hosts: Sequence[HostCode], ir: Sequence[DeviceIR], owners: Owners
+) -> set[HostCode | DeviceIR]:
+    """The files that a finished program seems to have been linked from: it looks up every name that they do."""
+    needed = {need.symbol for need in program.needs}
+    needed |= owners.stated.get(program.scope, set())
+    found: set[HostCode | DeviceIR] = set()
+    for host in hosts:
+        if host.needs and host in owners.with_ir and needed.issuperset(need.symbol for need in host.needs):
+            found.add(host)
+    for module in ir:
+        if module not in owners.of or not owners.of[module].needs:
+            # Only the kernels have to match, since device IR also names variables that the host does not use.
+            kernels = {name for name, s in module.unit.outline.symbols.items() if s.is_kernel and s.defined}
+            if needed & _names(module) and kernels <= needed:
+                found.add(owners.of.get(module, module))
+    return found
+
+
+def _of_program(
+    program: HostCode,
+    found: set[HostCode | DeviceIR],
+    hosts: Sequence[HostCode],
+    ir: Sequence[DeviceIR],
+    owners: Owners,
+) -> Group:
+    """One copy of each object, since a source file may have been compiled for several programs."""
+    chosen = {frozenset(n.symbol for n in h.needs) or h: h for h in reversed(hosts) if h in found}
+    taken = [host for host in hosts if host in chosen.values() or (host.place.member and not host.needs)]
+    modules = [m for m in ir if m in found or owners.of.get(m) in taken or (m not in owners.of and not _names(m))]
+    return Group(taken, modules, product=program)
+
+
+def _guess(hosts: Sequence[HostCode], ir: Sequence[DeviceIR], owners: Owners) -> list[Group]:
+    """Everything is one link, unless several objects define `main`."""
     mains = [host for host in hosts if host.table and not host.table.lazy and "main" in host.table.defined]
     if len(mains) < 2:
-        return [Group(hosts, ir, whole_archive)]
+        return [Group(hosts, ir)]
     others = [host for host in hosts if host not in mains]
     programs = [_linked_with(main, mains, others) for main in mains]
     taken = {host for program in programs for host in program if host.table and not host.table.lazy}
@@ -74,9 +152,7 @@ def guess_groups(contents: Contents, hosts: Sequence[HostCode], owners: Owners, 
     groups = []
     for program in map(dict.fromkeys, programs):
         # A module with no host side is a device library, which any of the programs may use.
-        groups.append(
-            Group(list(program), [m for m in ir if m not in owners.of or owners.of[m] in program], whole_archive)
-        )
+        groups.append(Group(list(program), [m for m in ir if m not in owners.of or owners.of[m] in program]))
     return groups
 
 

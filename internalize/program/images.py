@@ -10,6 +10,7 @@ from functools import cached_property
 from ..containers.format import Place, Region
 from ..device.exports import Exports
 from ..model import Need
+from ..targets import family, runs_on
 from .links import DeviceLink
 
 
@@ -25,6 +26,9 @@ class DeviceImage(ABC):
     """The names that host code or an option asks of it."""
     has_host: bool = False
     """Host code that looks names up in it was found."""
+
+    product: str = ""
+    """For a link, the finished program that it made, if that is among the inputs."""
 
     @property
     def file(self) -> str:
@@ -80,6 +84,10 @@ class LinkedImage(DeviceImage):
     @property
     def is_final(self) -> bool:
         return bool(self.places[0].linked_in)
+
+    def may_become(self, image: DeviceImage) -> bool:
+        same_family = family(self.triple) == family(image.triple)
+        return same_family and (not self.arch or not image.arch or runs_on(self.arch, image.arch))
 
     @cached_property
     def embedded_languages(self) -> set[str]:

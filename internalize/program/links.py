@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from ..containers.format import Place
 from ..ir.reader import Unit
+from ..link_commands.command import LinkCommand
 from ..model import Module
 from ..names import listing
 from ..passes.archives import link_input, select
@@ -28,6 +30,16 @@ class DeviceLink:
     """The files whose host side was given. The needs of the others have to be inferred."""
     absent: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The objects of the same program that have no code for this target, each with the targets that it has."""
+
+    command: LinkCommand | None = None
+
+    @cached_property
+    def lacks_openmp_runtime(self) -> bool:
+        """Its code calls the OpenMP device runtime, and none of its files is that runtime."""
+        called = (
+            name for m in self.outlines if "openmp" in m.flags for name in m.symbols if name.startswith("__kmpc_")
+        )
+        return any(called) and not any(name.startswith("__kmpc_") for name in self.defined)
 
     @cached_property
     def name(self) -> str:
@@ -59,7 +71,10 @@ class DeviceLink:
         return same_platform(self.triple, ir.triple) and TargetId.parse(self.arch).refines(TargetId.parse(ir.arch))
 
 
-def form_links(units: Sequence[DeviceIR], builtins: Sequence[DeviceIR], *, whole_archive: bool) -> list[DeviceLink]:
+def form_links(
+    units: Sequence[DeviceIR], builtins: Sequence[DeviceIR], is_lazy: Callable[[Place], bool]
+) -> list[DeviceLink]:
+    """`is_lazy` says whether a file is taken only if the link refers to it."""
     groups: dict[str, list[DeviceIR]] = {}
     for ir in units:
         groups.setdefault(ir.place.linked_in, []).append(ir)
@@ -68,7 +83,7 @@ def form_links(units: Sequence[DeviceIR], builtins: Sequence[DeviceIR], *, whole
         objects = [ir for ir in group if not ir.place.member]
         # A runtime's archive has code for dozens of processors, but the objects decide which of them are linked.
         for link in _targets(objects if any(ir.arch for ir in objects) else group):
-            taken, left_out = _select_members([ir for ir in group if link.accepts(ir)], whole_archive)
+            taken, left_out = _select_members([ir for ir in group if link.accepts(ir)], is_lazy)
             libraries = [library.unit for library in builtins if _serves(library, link)]
             links.append(replace(link, taken=taken, left_out=left_out, builtins=libraries))
     return links
@@ -88,17 +103,17 @@ def _targets(units: Sequence[DeviceIR]) -> list[DeviceLink]:
     return sorted(links, key=lambda link: (link.triple, link.arch))
 
 
-def _select_members(units: list[DeviceIR], whole_archive: bool) -> tuple[list[DeviceIR], list[DeviceIR]]:
+def _select_members(units: list[DeviceIR], is_lazy: Callable[[Place], bool]) -> tuple[list[DeviceIR], list[DeviceIR]]:
     """The files that the link takes, in its order, and the archive members that it leaves out."""
-    members = sum(bool(ir.place.member) for ir in units)
-    if whole_archive or members in (0, len(units)):  # An archive given alone is a library under test.
+    members = sum(is_lazy(ir.place) for ir in units)
+    if members in (0, len(units)):  # An archive given alone is a library under test.
         return units, []
     # From an archive of fat objects, HIP's classic driver takes every member, and the linker
     # wrapper any that defines a new visible symbol.
     tables = [
         link_input(
             ir.unit.outline,
-            lazy=bool(ir.place.member) and ir.place.driver != "bundler",
+            lazy=is_lazy(ir.place) and ir.place.driver != "bundler",
             volunteers=ir.place.driver == "linker-wrapper",
         )
         for ir in units

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -25,7 +26,7 @@ from ..ir.optimizer import compile_to_object
 from ..ir.reader import Unit, read_all
 from ..options import Options, PathLike
 from ..results import Input
-from ..targets import family
+from ..targets import TargetId, family
 from ..textio import decode_text
 from ..worker import Pool
 from .contents import Contents, DeviceIR, FinishedCode
@@ -33,14 +34,18 @@ from .outcomes import exclusion
 from .workers import Workers
 
 Format = DeviceFormat | HostFormat
+More = Callable[[Sequence[Input]], Iterable[str]]
+"""Given the files that were met, names others to read, such as the libraries in a build folder's link commands."""
 _LARGE_HOST_CODE = 8 << 20
 
 
-def load(paths: Sequence[PathLike], options: Options, *, keep_data: bool = False) -> Contents:
+def load(
+    paths: Sequence[PathLike], options: Options, *, keep_data: bool = False, more: More = lambda _: ()
+) -> Contents:
     """`keep_data` holds on to each image's bytes, which a check has no use for."""
     # The cap on address space is for LLVM. These workers inherit mapped files of any size.
     with closing(Pool[Any](replace(options.limits, max_memory=0), options.jobs)) as pool:
-        return _Loader(options, keep_data, pool).load(paths)
+        return _Loader(options, keep_data, pool).load(paths, more)
 
 
 def _recognise(data: Bytes, place: Place) -> Format | None:
@@ -58,29 +63,39 @@ class _Loader:
         self._hosts: dict[Place, HostCode] = {}
         self._unreadable: list[Unreadable] = []
         self._inputs: list[Input] = []
+        self._duplicates: dict[str, str] = {}
+        self._real_paths: dict[str, str] = {}
         self._files: list[str] = []
         self._unread: list[tuple[IRFile, bytes | str, Unpacker[Format]]] = []
         self._undecided: list[DeviceIR] = []
         self._offloading_hosts: set[str] = set()
 
-    def load(self, paths: Sequence[PathLike]) -> Contents:
+    def _open(self, paths: Iterable[PathLike]) -> None:
         excluded = exclusion(self._options.exclude)
-        duplicates = {}
         for met in open_inputs(paths, excluded):
             if isinstance(met, InputError):
                 self._unreadable.append(Unreadable.of(met))
             elif isinstance(met, Input):
                 self._inputs.append(met)
             elif isinstance(met, Duplicate):
-                duplicates[met.path] = met.first
+                self._duplicates[met.path] = met.first
             else:
                 data, place = met.data, Place(met.data.origin, met.data.origin.file)
                 self._options.progress(f"reading {data.origin}")
                 self._inputs.append(Input(place.file, "no-device-code"))
+                self._real_paths[place.file] = os.path.realpath(place.file)
                 unpacker = Unpacker(Budget(self._options.limits, data.size), _recognise, excluded, self._files)
                 self._take(
                     (unpacker.unpack if met.was_named else unpacker.unpack_anything)(data, place), place, unpacker
                 )
+
+    def load(self, paths: Sequence[PathLike], more: More) -> Contents:
+        self._open(paths)
+        read = {
+            *self._real_paths.values(),
+            *(os.path.realpath(item.path) for item in self._inputs if item.outcome == "excluded"),
+        }
+        self._open([path for path in more(self._inputs) if os.path.realpath(path) not in read])
         self._workers.finish()
         while self._unread:  # Host IR can embed more IR.
             self._read_ir()
@@ -92,7 +107,7 @@ class _Loader:
             self._ir = self._undecided
         return Contents(
             tuple(self._ir), tuple(self._finished), tuple(self._hosts.values()), tuple(self._unreadable),
-            tuple(self._files), tuple(self._inputs), duplicates,
+            tuple(self._files), tuple(self._inputs), self._duplicates, self._real_paths,
         )  # fmt: skip
 
     def _take(self, found: Found[Format], place: Place, unpacker: Unpacker[Format]) -> None:
@@ -153,7 +168,11 @@ class _Loader:
         self._unreadable += (Unreadable(error, host.place) for error in host.problems)
 
     def _read_ir(self) -> None:
-        batch, self._unread = self._unread, []
+        """Objects go first, since their targets say which parts of a library need to be read at all."""
+        batch = [item for item in self._unread if not item[0].place.member]
+        self._unread = [item for item in self._unread if item[0].place.member]
+        if not batch:
+            batch, self._unread = [item for item in self._unread if self._is_wanted(item[0].place)], []
         named = [(str(file.place.origin), ir) for file, ir, _ in batch]
         units = read_all(named, self._options.limits, self._options.jobs)
         for (file, _, unpacker), unit in zip(batch, units, strict=True):
@@ -162,6 +181,13 @@ class _Loader:
                 self._unreadable.append(Unreadable(unit, file.place))
             elif error := attempt(file.place.origin, partial(self._add_ir, unit, file, unpacker)):
                 self._unreadable.append(Unreadable(error, file.place))
+
+    def _is_wanted(self, place: Place) -> bool:
+        """The OpenMP runtime's archive has a module for each of dozens of processors."""
+        targets = {TargetId.parse(ir.arch) for ir in self._ir if ir.arch and not ir.place.member}
+        if self._keep_data or not targets or not place.arch or self._offloading_hosts.intersection(place.scopes):
+            return True
+        return any(target.refines(TargetId.parse(place.arch)) for target in targets)
 
     def _add_ir(self, unit: Unit, file: IRFile, unpacker: Unpacker[Format]) -> None:
         module, place = unit.outline, file.place

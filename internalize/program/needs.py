@@ -40,7 +40,9 @@ def of_link(image: LinkedImage, llvm: int) -> list[Need]:
             *conventions.kernel_environments(link.defined, kernels, filter(None, releases)),
             *conventions.probed(link.defined, filter(None, releases)),
             *conventions.profile(
-                _profile_names(link.outlines), openmp=any("openmp-device" in m.flags for m in link.outlines)
+                _profile_names(link.outlines),
+                openmp=any("openmp-device" in m.flags for m in link.outlines),
+                hides_version=any(map(_hides_version, link.outlines)),
             ),
         )
     )
@@ -48,6 +50,11 @@ def of_link(image: LinkedImage, llvm: int) -> list[Need]:
 
 def offered(files: Iterable[DeviceIR]) -> Iterator[Need]:
     return (need for ir in files for need in inferred_needs(ir.unit.outline))
+
+
+def _hides_version(module: Module) -> bool:
+    version = module.symbols.get(conventions.PROFILE_VERSION)
+    return version is not None and version.visibility == "hidden"
 
 
 def _profile_names(modules: Sequence[Module]) -> list[str]:
@@ -62,7 +69,7 @@ def _merged(needs: tuple[Need, ...]) -> tuple[list[Need], list[str]]:
     return merge(needs), [need.symbol for need in needs if need.kind == "kernel" and need.language == "openmp"]
 
 
-def of_finished(image: FinishedImage) -> list[Need]:
+def of_finished(image: FinishedImage, sources: Sequence[LinkedImage] = ()) -> list[Need]:
     """If a name such as the RPC client is still there as a local symbol, some code is taken to use it."""
     exports = image.exports
     stated, kernels = _merged(image.needs)
@@ -70,6 +77,7 @@ def of_finished(image: FinishedImage) -> list[Need]:
     structors = STRUCTOR_KERNELS.get(family(exports.triple), {}).values()
     conventional = [
         *conventions.kernel_environments(present, kernels, RELEASES),
+        *(n for source in sources for n in conventions.kernel_environments(source.link.defined, kernels, RELEASES)),
         *conventions.absent_environments(present, (name for name in kernels if name in exports.kernels)),
         *conventions.probed(present, RELEASES),
         *conventions.profile(sorted(exports.variables), openmp=bool(kernels)),

@@ -17,6 +17,8 @@ class Program(NamedTuple):
     links: tuple[LinkedImage, ...]
     finished: tuple[FinishedImage, ...]
     """With `links`, the images that --arch selects."""
+    sources: tuple[LinkedImage, ...]
+    """The links that made some of the finished images. They serve to explain what those have lost."""
     unselected: tuple[DeviceImage, ...]
     gaps: tuple[Gap, ...]
     """What could not be read or found."""
@@ -38,3 +40,11 @@ class Program(NamedTuple):
     @property
     def all_images(self) -> tuple[DeviceImage, ...]:
         return *self.images, *self.unselected
+
+    def sources_of(self, image: FinishedImage) -> list[LinkedImage]:
+        """The links that a finished image may have come from."""
+        return [link for link in self.sources if link.product in image.scopes and link.may_become(image)]
+
+    def with_sources_judged(self) -> Program:
+        """For the commands that look into IR, and so have a use for a link even if its finished image is there."""
+        return self._replace(links=tuple(dict.fromkeys((*self.links, *self.sources))), sources=())

@@ -67,7 +67,7 @@ def _image(image: Image) -> Json:
     fields: Json = {key: getattr(image, key) for key in ("origin", "triple", "arch", "basis", "format", "policy")}
     if image.llvm is not None:
         fields |= {"predicates": list(image.predicates), "llvm": image.llvm, "opt_level": image.opt_level}
-    fields |= {key: value for key in ("size", "extracted") if (value := getattr(image, key)) is not None}
+    fields |= {key: value for key in ("policy_from", "size", "extracted") if (value := getattr(image, key)) is not None}
     if image.needs is not None:
         fields["needs"] = [{**need._asdict(), "inferred": need.source == "inferred"} for need in image.needs]
     if image.symbols is not None:
@@ -77,7 +77,7 @@ def _image(image: Image) -> Json:
 
 def _finding(finding: Finding) -> Json:
     return {
-        **{key: value for key, value in finding._asdict().items() if key != "step"},
+        **{key: value for key, value in finding._asdict().items() if key not in ("step", "observed_rule")},
         "demangled": demangle(finding.symbol),
         "location": finding.location and finding.location._asdict(),
         "users": [user._asdict() for user in finding.users],

@@ -73,7 +73,10 @@ def place(location: Location) -> str:
 def how(image: Image) -> str:
     if image.policy is None:
         return image.basis
-    return f"simulated: {image.policy}" + (f", LLVM {image.llvm}, -O{image.opt_level}" if image.llvm else "")
+    source = {"assumed": " (assumed)", "link-command": " (from the link command)", "driver": " (the driver's default)"}
+    return f"simulated: {image.policy}{source.get(image.policy_from or '', '')}" + (
+        f", LLVM {image.llvm}, -O{image.opt_level}" if image.llvm else ""
+    )
 
 
 def heading(image: Image) -> str:

@@ -15,6 +15,7 @@ from ..options import Options
 from ..passes.llvm_link import BUILTIN
 from ..program import needs as image_needs
 from ..program.images import DeviceImage, FinishedImage, LinkedImage
+from ..program.outcomes import Gap
 from ..program.program import Program
 from ..results import Finding, Image, NeedResult
 from ..simulation import fates
@@ -29,6 +30,7 @@ class ImageResult(NamedTuple):
     image: Image
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
+    gaps: tuple[Gap, ...] = ()
 
 
 def _results(needs: Sequence[Need], lost: Sequence[Need] = ()) -> tuple[NeedResult, ...]:
@@ -49,7 +51,7 @@ def _placed(findings: Iterable[Finding], image: DeviceImage) -> tuple[Finding, .
 
 
 def judge_finished(image: FinishedImage, program: Program, options: Options, *, symbols: bool = False) -> ImageResult:
-    case = FinishedCase(options, image_needs.of_finished(image), image, program)
+    case = FinishedCase(options, image_needs.of_finished(image, program.sources_of(image)), image, program)
     described = Image(
         origin=image.origin,
         triple=image.triple,
@@ -87,7 +89,7 @@ class LinkJudge:
         self._rules = [rule for rule in RULES if rule.in_simulation]
         self.link = link = image.link
         self.pipelines = [pipelines.pipeline(link, name) for name in policies]
-        self.needs = image_needs.of_link(image, options.llvm)
+        self.needs = image_needs.of_link(image, self.pipelines[0].llvm)
         self._names = {need.symbol for need in self.needs}
         # A probed name is a need only if code uses it, and a policy might delete that code.
         self._has_probes = any(map(_is_probe, self.needs))
@@ -104,7 +106,9 @@ class LinkJudge:
         # The first rule's proof costs most, so it is asked for last.
         if not all(rule.surely_silent(case) for rule in reversed(self._rules)):
             return None
-        return ImageResult(self._described(pipeline, _results(self.needs)), (), tuple(self._notes(pipeline)))
+        return ImageResult(
+            self._described(pipeline, _results(self.needs)), (), tuple(self._notes(pipeline)), self._gaps(pipeline)
+        )
 
     def judge(self, simulation: Simulation, *, symbols: bool = False) -> ImageResult:
         needs = image_needs.merge(
@@ -120,6 +124,7 @@ class LinkJudge:
             replace(described, symbols=fates.simulated(simulation) if symbols else None),
             _placed(findings, self._image),
             (*self._notes(simulation.pipeline), *self._retain_cost(simulation)),
+            self._gaps(simulation.pipeline),
         )
 
     @cached_property
@@ -144,6 +149,7 @@ class LinkJudge:
             basis="simulated",
             format="ir",
             policy=pipeline.policy.name,
+            policy_from=pipeline.source,
             predicates=tuple(pipeline.predicates),
             llvm=pipeline.llvm,
             opt_level=pipeline.opt_level,
@@ -156,6 +162,10 @@ class LinkJudge:
             offered = {need.symbol for need in image_needs.offered(self.link.taken)}
             if unnamed := sorted(name for name in offered - self._names if not name.endswith(".managed")):
                 yield f"the host code given does not look up {listing(unnamed)}; pass any host file that does"
+
+    def _gaps(self, pipeline: Pipeline) -> tuple[Gap, ...]:
+        origin = self.link.command.origin if self.link.command else ""
+        return tuple(Gap(origin, doubt, (origin,)) for doubt in self._planner.doubts_about(pipeline, self.link))
 
     def _retain_cost(self, simulation: Simulation) -> Iterator[str]:
         retained = simulation.result.members("llvm.used") if self.link.builtins else ()

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from ..model import USED_LISTS, Module, Symbol
 from ..names import demangle, listing
 from ..passes.global_dce import reachable
 from ..passes.resolution import resolve
-from ..policy.glob import GlobList
 from ..policy.policies import FLAG
 from ..results import Finding
 from ..simulation.simulator import Simulation
 from ..targets import family
-from .rule import FinishedCase, PlannedCase, Rule, SimulatedCase
+from .rule import FinishedCase, LinkCase, PlannedCase, Rule, SimulatedCase
 
 _LINKER_DEFINED = re.compile(
     r"__(?:start|stop)_\w+|__(?:init|fini)_array_(?:start|end)|__ehdr_start|__dso_handle|_DYNAMIC"
@@ -23,11 +22,15 @@ _LINKER_DEFINED = re.compile(
 _NVPTX_SUPPLIED = re.compile(
     r"vprintf|malloc|free|__assertfail|__nvvm_\w+|cudaLaunchDevice\w*|cudaGetParameterBuffer\w*|cnp\w+"
 )
+_OPENMP_RUNTIME = re.compile(
+    r"(?:__kmpc|ompx?|_*llvm_omp|__omp_rtl)_\w+|_ZN4ompx\w+|v?printf|malloc|free|__assert_fail"
+)
 _LOAD_FAILS = "the loader refuses the whole image (HSA_STATUS_ERROR_VARIABLE_UNDEFINED), or a call to it faults"
 
 
-def _must_be_defined(triple: str, modules: Sequence[Module], supplied: GlobList) -> Callable[[Symbol], bool]:
-    target = family(triple)
+def _must_be_defined(case: LinkCase) -> Callable[[Symbol], bool]:
+    target, modules, supplied = family(case.link.triple), case.link.outlines, case.supplied
+    lacks_runtime = case.link.lacks_openmp_runtime  # One note says so, in place of a warning for each name.
     lowers_printf = target == "amdgpu" and not any("openmp" in module.flags for module in modules)
 
     def must_be_defined(symbol: Symbol) -> bool:
@@ -42,6 +45,7 @@ def _must_be_defined(triple: str, modules: Sequence[Module], supplied: GlobList)
             or (target == "nvptx" and _NVPTX_SUPPLIED.fullmatch(name))
             or (name == "printf" and lowers_printf)
             or supplied.match(name)
+            or (lacks_runtime and _OPENMP_RUNTIME.fullmatch(name))
         )
 
     return must_be_defined
@@ -49,16 +53,16 @@ def _must_be_defined(triple: str, modules: Sequence[Module], supplied: GlobList)
 
 def _surely_silent(case: PlannedCase) -> bool:
     modules = case.link.outlines
-    must_be_defined = _must_be_defined(case.link.triple, modules, case.supplied)
+    must_be_defined = _must_be_defined(case)
     declared = {name for module in modules for name, symbol in module.symbols.items() if must_be_defined(symbol)}
     # In other pipelines, a pass can make the definition local before another file's reference reaches it.
     return not declared or (case.pipeline.starts_with_lto and declared <= resolve(modules).prevailing.keys())
 
 
 def _in_simulation(case: SimulatedCase) -> Iterator[Finding]:
-    simulation, supplied = case.simulation, case.supplied
+    simulation = case.simulation
     module = simulation.emitted
-    must_be_defined = _must_be_defined(module.triple, simulation.inputs, supplied)
+    must_be_defined = _must_be_defined(case)
     # A reference is weak only if every file's mention of the name is.
     candidates = [
         symbol

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from ..host.entries import LANGUAGE_NAMES
 from ..host.lists import keep_patterns
+from ..names import listing
 from ..options import Options
 from ..passes.lto import is_thin
 from ..policy import policies, registry
@@ -13,8 +15,10 @@ from ..policy.glob import GlobList
 from ..policy.policies import FLAG, Policy, Stage
 from ..policy.predicates import Predicate
 from ..program.links import DeviceLink
+from ..results import PolicySource
 from ..targets import family
 from ..versions import RELEASES, RPC_CLIENT, Release
+from . import drivers
 
 _OPTIMIZING = ("simplify", "optimize", "lto-optimize")
 
@@ -22,6 +26,7 @@ _OPTIMIZING = ("simplify", "optimize", "lto-optimize")
 @dataclass(frozen=True)
 class Pipeline:
     policy: Policy
+    source: PolicySource
     stages: tuple[Stage, ...]
     predicates: Mapping[str, Predicate]
     api_list: GlobList
@@ -35,6 +40,10 @@ class Pipeline:
     @property
     def uses_flag(self) -> bool:
         return self.policy.flag_pipeline is not None
+
+    @property
+    def flag_acts(self) -> bool:
+        return self.uses_flag and "internalize" in self.stages
 
     @property
     def step(self) -> str:
@@ -90,38 +99,26 @@ class Pipelines:
         self._added = [*options.preserve, *(["api-list"] if patterns else [])]
         for name in (*options.preserve, *options.no_preserve):
             registry.PREDICATES.get(name)
-        if options.policy:
+        if options.policy and options.policy != policies.DRIVER:
             registry.POLICIES.get(options.policy)
 
     def pipeline(self, link: DeviceLink, name: str | None = None) -> Pipeline:
-        options = self.options
-        policy = registry.POLICIES.get(name or options.policy or policies.default_name(link.triple))
+        choice = drivers.choose(link, self.options, name or self.options.policy)
+        policy = registry.POLICIES.get(choice.policy)
         stages = policy.stages
-        if self._why_inert(policy, link):
+        if _why_inert(policy, link, choice.llvm, choice.opt_level):
             plain = policies.BUILT_IN["lto"].stages if "thin-link" in stages else stages
             stages = tuple(stage for stage in plain if stage not in ("simplify", "internalize"))
-        if options.opt_level == 0:
+        if choice.opt_level == 0:
             stages = tuple(stage for stage in stages if stage not in _OPTIMIZING)
-        names = [n for n in (*policy.predicates, *self._added) if n not in options.no_preserve]
+        names = [n for n in (*policy.predicates, *self._added) if n not in self.options.no_preserve]
         predicates = {name: registry.predicate(name) for name in names if "internalize" in stages}
-        return Pipeline(policy, stages, predicates, self._api_list, options.llvm, options.opt_level)
-
-    def _why_inert(self, policy: Policy, link: DeviceLink, llvm: int | None = None) -> str | None:
-        llvm = llvm or self.options.llvm
-        if policy.flag_pipeline is None:
-            return None
-        if not policy.fits(link.triple):
-            return f"for {link.triple}"
-        if self.options.opt_level == 0:
-            return "at -O0"
-        if policy.flag_pipeline not in RELEASES[llvm].flag_acts_in:
-            return f"in the {policy.flag_pipeline} pipeline of LLVM {llvm}"
-        return None
+        return Pipeline(policy, choice.source, stages, predicates, self._api_list, choice.llvm, choice.opt_level)
 
     def notes_on(self, pipeline: Pipeline, link: DeviceLink) -> Iterator[str]:
         """Where the model may not be the build that the user has in mind."""
         policy = pipeline.policy
-        if reason := self._why_inert(policy, link):
+        if reason := _why_inert(policy, link, pipeline.llvm, pipeline.opt_level):
             yield f"{FLAG} does nothing {reason}"
         elif self._added and "internalize" not in pipeline.stages:
             yield f"--preserve and --keep change nothing under {policy.name}, which runs no Internalize pass"
@@ -129,11 +126,26 @@ class Pipelines:
             yield f"the real {FLAG} never reads the public API list, so with --keep this is only a what-if"
         if pipeline.has_full_lto and policy.flag_pipeline == "lto" and any(map(is_thin, link.outlines)):
             yield "some of this bitcode was compiled for ThinLTO; --policy amdgpu-thinlto models that link"
-        yield from self._producer_notes(pipeline, link)
+        if pipeline.source == "assumed" and pipeline.flag_acts:
+            yield _assumption(link, pipeline.llvm)
+        if link.lacks_openmp_runtime and family(link.triple) != "cpu":
+            yield _missing_runtime(pipeline)
+        if link.command and link.command.unknown:
+            options = listing(list(link.command.unknown))
+            yield f"{link.command.origin} gives LLVM {options}; that is taken not to change which names are exported"
+        if not (link.command and link.command.llvm):
+            yield from self._producer_notes(pipeline, link)
+
+    def doubts_about(self, pipeline: Pipeline, link: DeviceLink) -> Iterator[str]:
+        """Why a simulation of a link command cannot be relied on."""
+        if link.command and link.command.doubts:
+            options = listing(list(link.command.doubts), most=8)
+            yield f"it passes {options}, which is not modelled and may change the exports; check the linked program"
+        if pipeline.source == "link-command" and pipeline.flag_acts and link.lacks_openmp_runtime:
+            yield f"it passes {FLAG}, whose effect depends on the OpenMP device runtime, and that was not found"
 
     def _producer_notes(self, pipeline: Pipeline, link: DeviceLink) -> Iterator[str]:
-        # An old library links with a new toolchain, so only the newest producer says which that is.
-        producer = max((module.producer or 0 for module in link.outlines), default=0) or pipeline.llvm
+        producer = drivers.producer(link) or pipeline.llvm
         if producer not in RELEASES:
             yield f"LLVM {producer} wrote this IR; it is modelled as LLVM {pipeline.llvm}, and may behave differently"
         elif differences := list(self._differences(pipeline, link, producer)):
@@ -144,11 +156,46 @@ class Pipelines:
 
     def _differences(self, pipeline: Pipeline, link: DeviceLink, producer: int) -> Iterator[str]:
         ours, theirs = pipeline.release, RELEASES[producer]
-        inert = bool(self._why_inert(pipeline.policy, link, producer))
-        if inert != bool(self._why_inert(pipeline.policy, link)):
+        inert = bool(_why_inert(pipeline.policy, link, producer, pipeline.opt_level))
+        if inert != bool(_why_inert(pipeline.policy, link, pipeline.llvm, pipeline.opt_level)):
             yield f"{FLAG} {'does nothing' if inert else 'acts'} in this pipeline"
         has_client = family(link.triple) == "nvptx" and RPC_CLIENT in link.defined
         if has_client and theirs.keeps_nvptx_rpc_client != ours.keeps_nvptx_rpc_client:
             yield f"Internalize {'keeps' if theirs.keeps_nvptx_rpc_client else 'does not keep'} {RPC_CLIENT}"
         if pipeline.api_list and theirs.api_list_globs != ours.api_list_globs:
             yield f"the public API list takes {'globs' if theirs.api_list_globs else 'no globs'}"
+
+
+def _why_inert(policy: Policy, link: DeviceLink, llvm: int, opt_level: int) -> str | None:
+    if policy.flag_pipeline is None:
+        return None
+    if not policy.fits(link.triple):
+        return f"for {link.triple}"
+    if opt_level == 0:
+        return "at -O0"
+    if policy.flag_pipeline not in RELEASES[llvm].flag_acts_in:
+        return f"in the {policy.flag_pipeline} pipeline of LLVM {llvm}"
+    return None
+
+
+def _assumption(link: DeviceLink, llvm: int) -> str:
+    release = drivers.producer(link)
+    name = LANGUAGE_NAMES.get(drivers.language(link))
+    habit = "nothing says which compiler made this IR"
+    if name and release in RELEASES:
+        does = "passes it" if drivers.passes_flag(link, release or llvm) else "does not pass it"
+        habit = f"for {name} built this way, LLVM {release}'s driver {does} by default"
+    return (
+        f"{FLAG} was assumed, since nothing shows how this is linked; {habit}. To settle it, pass the linked "
+        "program, --link-command FILE or --policy driver"
+    )
+
+
+def _missing_runtime(pipeline: Pipeline) -> str:
+    note = "the OpenMP device runtime is not among the inputs, so calls into it are taken to resolve"
+    if pipeline.flag_acts:
+        note += (
+            f". With the real runtime, {FLAG} usually deletes each kernel's _kernel_environment too, and may delete "
+            "the RPC client; neither shows without it"
+        )
+    return note + ". Add libompdevice.a (before LLVM 21, libomptarget.devicertl.a) to check that"

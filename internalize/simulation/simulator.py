@@ -25,11 +25,10 @@ from ..passes.rename import separate_locals
 from ..policy.policies import Stage
 from ..policy.predicates import Context
 from ..program.links import DeviceLink
-from ..versions import RELEASES
 from . import shortcuts
 from .pipeline import Pipeline
 
-OPTIMIZER = "the optimizer"
+OPTIMIZER, LINKER_OPTION = "the optimizer", "the link command"
 _LINKS = {"llvm-link": llvm_link, "lto-link": lto_link, "object-link": object_link}
 _VIRTUAL_FUNCTION_ELIM = "Virtual Function Elim"
 
@@ -104,8 +103,8 @@ class Simulator:
         self._pipelines = pipelines
         self._needs = needs
         self._depth = depth
-        self._release = RELEASES[options.llvm]
-        self._optimizer = Optimizer(options.opt_level, link.arch, options.limits)
+        self._release = pipelines[0].release
+        self._optimizer = Optimizer(pipelines[0].opt_level, link.arch, options.limits)
         self._states: dict[tuple[Stage, ...], _State] = {}
 
     def run(self, pipeline: Pipeline) -> Simulation:
@@ -124,7 +123,7 @@ class Simulator:
         Returns None where removing a use could also help a symbol, as when that drops a hidden declaration of it.
         """
         one_resolution = len(self._link.taken) == 1 or pipeline.starts_with_lto
-        if pipeline.has_plugins or self._link.builtins or not one_resolution:
+        if pipeline.has_plugins or self._link.builtins or self._hides or not one_resolution:
             return None
         state = start = _State(tuple(separate_locals(shortcuts.worst_case(self._link.outlines, self._needs))))
         for stage in pipeline.stages:
@@ -160,7 +159,33 @@ class Simulator:
         state = _State(tuple(excerpt.module for excerpt in self._excerpts))
         for library in self._link.builtins:
             state = state.each(partial(self._link_builtin, library.whole()))
+        if self._hides:
+            state = state.each(self._hide)
         return state._replace(modules=tuple(separate_locals(state.modules)))
+
+    @property
+    def _hides(self) -> bool:
+        command = self._link.command
+        return bool(command and (command.version_script or command.hides_archives))
+
+    def _hide(self, module: Module) -> tuple[Module, list[Decision]]:
+        """lld treats a definition that its options make local just as it treats a hidden one."""
+        command = self._link.command
+        assert command
+        script = command.version_script
+        is_member = any(ir.place.member and ir.unit.outline.name == module.name for ir in self._link.taken)
+        decisions = []
+        for name, symbol in module.symbols.items():
+            if symbol.defined_for_linker and symbol.in_symbol_table and symbol.visibility != "hidden":
+                if command.hides_archives and is_member:
+                    decisions.append(Decision(name, LINKER_OPTION, "hidden", "--exclude-libs makes it local"))
+                elif script and script.makes_local(symbol.linker_name):
+                    decisions.append(
+                        Decision(name, LINKER_OPTION, "hidden", f"the version script {script.name} makes it local")
+                    )
+        hidden = {decision.symbol for decision in decisions}
+        symbols = (s.with_visibility("hidden") if name in hidden else s for name, s in module.symbols.items())
+        return module.with_symbols(symbols), decisions
 
     def _link_builtin(self, library: Module, unit: Module) -> tuple[Module, list[Decision]]:
         unit, library = separate_locals([unit, library])

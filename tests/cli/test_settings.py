@@ -35,7 +35,7 @@ def test_the_first_settings_format_still_opens(cli):
         ('polcy = "lto"', "did you mean 'policy'?"),
         ('need_file = ["a"]', "did you mean 'need-file'?"),
         ("strict = 1", "true or false"),
-        ("llvm = 9", "14 to 22"),
+        ("llvm = 9", "14 to 23"),
         ('format = "pdf"', "format must be"),
         ("policy = ", "not valid TOML"),
     ],

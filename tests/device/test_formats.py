@@ -13,7 +13,7 @@ ROCRAND, ROCSPARSE = (Path("/usr/lib/x86_64-linux-gnu", name) for name in ("libr
 def test_a_kernel_environment_that_is_gone_from_finished_code(cli):
     Path("app").write_bytes((GRID / "app-normal").read_bytes().replace(b"_kernel_environment", b"_kernel_elsewhere__"))
     [finding] = cli("check app").json["findings"]
-    assert (finding["severity"], finding["symbol"].endswith("main_l28_kernel_environment")) == ("warning", True)
+    assert (finding["severity"], finding["symbol"].endswith("main_l28_kernel_environment")) == ("error", True)
 
 
 def test_a_registered_local_resolves_in_a_cubin_and_another_is_in_doubt(cli):

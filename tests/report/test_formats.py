@@ -124,7 +124,8 @@ def test_lines_for_finished_code_come_from_the_hosts_dwarf(cli, dwarf):
 
 
 def test_github_has_one_command_for_each_finding(nasty):
-    *commands, _ = nasty("check", "github").splitlines()
+    *commands, assumption, _ = nasty("check", "github").splitlines()
+    assert assumption.startswith("::notice ")
     assert len(commands) == len(NASTY) + 1
     assert all(line.startswith("::error file=<b>%2C a%3A &.ll,title=") for line in commands)
     assert any("%250A" in line for line in commands)

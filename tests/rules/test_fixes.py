@@ -138,14 +138,16 @@ def test_an_edit_to_the_source(cli, case):
 def test_generated_symbols_get_no_attribute_advice(cli):
     findings = cli("check", GRID / "grid.22.o", DEVRT).findings
     [indirect] = (name for name in findings if "callback" in name)
-    assert findings[indirect]["fix"] == f"link without {FLAG}"
+    assert findings[indirect]["fix"].startswith(f"link without {FLAG}, or add the module")
     assert indirect in really_exported("lto", GRID / "grid.22.full.bc", DEVRT)
 
 
 def test_unified_shared_memory_gets_no_advice_about_link(cli):
     compile_("openmp", "#pragma omp requires unified_shared_memory\n" + TARGET.format(f"{USED} int v;"))
     assert "v_decl_tgt_ref_ptr" not in really_exported("amdgpu-lto", "unit.bc")
-    assert cli("check unit.bc").findings["v_decl_tgt_ref_ptr"]["fix"] == f"link without {FLAG}"
+    assert (
+        cli("check unit.bc").findings["v_decl_tgt_ref_ptr"]["fix"].startswith(f"link without {FLAG}, or add the module")
+    )
 
 
 def test_a_builtin_library(cli):

@@ -1,6 +1,8 @@
 """Builds a random program with the real tools and with the product, and lists where they disagree.
 
-python -m tests.support.oracle SCENARIO FIRST_SEED COUNT
+python -m tests.support.oracle SCENARIO FIRST_SEED COUNT [RELEASE]
+
+For a release that Debian lacks, LLVM_BIN_20 and the like name the folder of its tools.
 """
 
 import json
@@ -102,7 +104,7 @@ def compare(scenario, program, folder, level=2):
     for policy in policies:
         keep = program.keep if policy == "generic" else []
         exported, undefined, table = real_build(policy, real_files, keep, level, folder)
-        options = internalize.Options(policy=policy, keep=keep, builtin=builtin, opt_level=level)
+        options = internalize.Options(policy=policy, keep=keep, builtin=builtin, opt_level=level, llvm=tools.RELEASE)
         report = internalize.check(inputs, replace(options, need=program.names), with_symbols=True)
         if report.problems:
             found.append((policy, "problems", report.problems))
@@ -150,4 +152,5 @@ def main(scenario, first, count):
 
 
 if __name__ == "__main__":
+    tools.RELEASE = int((*sys.argv, tools.RELEASE)[4])
     sys.exit(main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3])))

@@ -12,8 +12,13 @@ AMDGCN = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib"]
 BARE = ["-nogpulib", "-nogpuinc", "-Wno-unused-command-line-argument"]
 
 
-def path_of(tool, version=22):
+RELEASE = 22
+"""The release that judges, unless a call names another."""
+
+
+def path_of(tool, version=None):
     """LLVM_BIN_20 and the like name a release that is not in Debian's place."""
+    version = version or RELEASE
     return Path(os.environ.get(f"LLVM_BIN_{version}", f"/usr/lib/llvm-{version}/bin"), tool)
 
 
@@ -32,7 +37,7 @@ class ToolError(Exception):
     pass
 
 
-def run(tool, *arguments, version=22, cwd=None, check=True):
+def run(tool, *arguments, version=None, cwd=None, check=True):
     command = [str(path_of(tool, version)), *map(str, arguments)]
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="surrogateescape", timeout=600)
     if done.returncode < 0 or (check and done.returncode):
@@ -51,7 +56,7 @@ def exports(path):
     return {name.removesuffix(".kd") for name in symbol_table(path, "-D", "--defined-only")}
 
 
-def link(output, *arguments, version=22, cwd=None):
+def link(output, *arguments, version=None, cwd=None):
     """`ld.lld -shared` that writes its output whatever is wrong. Returns the undefined and duplicate names."""
     options = [
         "-shared",

@@ -13,9 +13,9 @@ from ...program.outcomes import Gap
 from ...program.program import Program
 from ...results import Diagnosis, Finding, Image, Report
 from ...rules import by_id
+from ...rules.attribution import Attribution, Attributor
 from ...rules.unresolved.nearest import NameIndex
 from ..run import Run
-from .attribution import Attribution, Attributor
 from .logs import Failure
 
 _UNEXPLAINED = "the inputs do not explain this"
@@ -38,12 +38,9 @@ class _Names:
 def diagnose(run: Run, failures: Sequence[Failure], log: str) -> Report:
     named = [failure for failure in failures if failure.name]
     run.restrict(with_needs(run.program, _logged_needs(run.program, named, log)))
-    attributor = Attributor(run)
-    # What ran is the judge. Objects for the same target only serve to explain it.
-    explaining = tuple(filter(attributor.only_explains, run.program.links))
-    links = tuple(image for image in run.program.links if image not in explaining)
-    run.restrict(run.program._replace(links=links, unselected=(*explaining, *run.program.unselected)))
-    results = [attributor.explain(result) for result in run.judge_all()]
+    # What ran is the judge, so its objects only serve to explain it, even under --policy.
+    run.restrict(run.program._replace(links=tuple(image for image in run.program.links if not image.product)))
+    attributor, results = run.attributor, run.judge_all()
     images, findings = [result.image for result in results], run.findings(results)
     if named:
         return _with_names(run, images, findings, named, attributor, log)
@@ -145,7 +142,7 @@ def _confirmation(
     seen = f"confirmed in {finding.file}" + (f" ({finding.arch})" if finding.arch else "")
     if attribution := attributor.found.get((finding.origin, finding.symbol)):
         return f"{seen}; {_reproduction(attribution)}", attribution.policy, attribution.flag
-    if attributor.links:
+    if attributor.has_sources:
         return f"{seen}; no policy loses it from the IR given", None, None
     return f"{seen}; add the objects that it was linked from to learn which step lost it", None, None
 

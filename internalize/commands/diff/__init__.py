@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from ...host.conventions import KERNEL_ENVIRONMENT
 from ...names import listing, stable
 from ...options import Options, PathLike
 from ...results import Change, Finding, Report
@@ -151,10 +152,13 @@ def _changes(was: _Target, now: _Target) -> Iterator[Change]:
     for name in [*sorted(now.failing - old - was.failing), *sorted(new - old - was.failing)]:
         arrivals.setdefault(stable(name), []).append(name)
     paired = set()
+    kernels = {stable(name) for name in new if name.startswith("__omp_offloading_")}
     for name in sorted(old - new):
         if name not in now.failing and arrivals.get(stable(name)):
             paired.add(name := arrivals[stable(name)].pop())
         if name not in new:
             is_lost = name in now.failing or not (now.has_host or name in (now.exports or ()))
+            # The runtime still reads the environment of a kernel that is still there.
+            is_lost |= name.endswith(KERNEL_ENVIRONMENT) and stable(name.removesuffix(KERNEL_ENVIRONMENT)) in kernels
             yield Change(name, now.arch, "lost" if is_lost else "dropped")
     yield from (Change(name, now.arch, "gained") for name in sorted(new - old - paired))

@@ -13,7 +13,7 @@ from ...passes.llvm_link import BUILTIN
 from ...policy.policies import FLAG
 from ...program.links import DeviceLink
 from ...results import User, UseState
-from ...simulation.simulator import Simulation
+from ...simulation.simulator import LINKER_OPTION, Simulation
 from ...simulation.uses import Uses, as_users
 from ...targets import family
 from . import fixes
@@ -170,6 +170,8 @@ class SimulatedCauses:
             # Without host code, a symbol that its author hid is probably not meant for the host.
             cause = f"it has hidden visibility in {symbol.unit}"
             return Cause("not-exported", cause, fixes.FOR_HIDDEN, certain=need.source != "inferred")
+        if hiding and hiding.step == LINKER_OPTION:
+            return Cause("not-exported", hiding.reason, fixes.FOR_VERSION_SCRIPT)
         if hiding:
             return Cause("not-exported", f"{hiding.reason}, and the least visible mention wins", fixes.FOR_HIDDEN)
         if decision := simulation.last(symbol.name, "internalized"):
@@ -204,7 +206,13 @@ class SimulatedCauses:
         if decision.step == BUILTIN:
             return Cause("internalized", f"{decision.reason}, so {outcome}", fixes.after_builtin(symbol), step=BUILTIN)
         if pipeline.uses_flag:
-            fix = fixes.after_flag(symbol, need, from_clang=from_clang, at_link=not pipeline.internalizes_at_compile)
+            fix = fixes.after_flag(
+                symbol,
+                need,
+                from_clang=from_clang,
+                at_link=not pipeline.internalizes_at_compile,
+                in_full_lto=pipeline.starts_with_lto,
+            )
         else:
             fix = fixes.after_generic(symbol, need, from_clang=from_clang)
         counts_uses = "has-uses" in pipeline.predicates and symbol.kind != "function"

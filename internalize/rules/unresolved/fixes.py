@@ -11,6 +11,7 @@ from ...policy.policies import FLAG
 from .nearest import Near
 
 _USED, _RETAIN = "mark it __attribute__((used))", "mark it __attribute__((used, retain))"
+_KEEP_MODULE = "add the module that `internalize apply --emit-keep-module` writes to the device link"
 _ORDINARY = "give it one ordinary definition (not inline, not a template)"
 
 
@@ -32,7 +33,15 @@ def _either(*options: str | None) -> str:
     return ", or ".join(filter(None, options))
 
 
-def after_flag(symbol: Symbol, need: Need, *, from_clang: bool, at_link: bool) -> str:
+def after_flag(symbol: Symbol, need: Need, *, from_clang: bool, at_link: bool, in_full_lto: bool) -> str:
+    if need.language == "sycl":  # Intel's driver adds the flag itself, and ignores -Xoffload-linker.
+        return f"link with -mllvm {FLAG}=false"
+    # llvm.used counts as a use of a variable. It saves a function only outside a comdat.
+    can_keep = in_full_lto and not (symbol.kind == "function" and symbol.comdat)
+    return _either(_change_to_the_build(symbol, need, from_clang, at_link), _KEEP_MODULE if can_keep else None)
+
+
+def _change_to_the_build(symbol: Symbol, need: Need, from_clang: bool, at_link: bool) -> str:
     without = f"{'link' if at_link else 'compile'} without {FLAG}"
     if at_link and (need.language == "hip" or need.role == "profile"):
         without += " (HIP's classic -fgpu-rdc driver adds it; --offload-new-driver does not)"
@@ -73,6 +82,7 @@ def for_discarded(symbol: Symbol) -> str:
 
 
 FOR_LOCAL = "give it external linkage: remove static or the anonymous namespace; used and retain do not help"
+FOR_VERSION_SCRIPT = "keep the version script and --exclude-libs out of the device link, or list the name under global:"
 FOR_HIDDEN = 'give its definition and every declaration __attribute__((visibility("protected")))'
 FOR_NOT_LINKED = "link the archive with --whole-archive, or pass that member's object to the device link"
 FOR_UNUSED_BUILTIN = f"{_RETAIN} in the library, or link the library with -mlink-bitcode-file"

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ..model import Module
-from ..policy import glob, predicates
-from ..rules.judge import LinkJudge
-from ..simulation.pipeline import Pipeline
+from ...model import Module
+from ...policy import glob, predicates
+from ...rules.judge import LinkJudge
+from ...simulation.pipeline import Pipeline
 
 
 def smallest_keep_list(judge: LinkJudge, generic: Pipeline) -> tuple[list[str], set[str]]:

@@ -1,0 +1,54 @@
+"""A small module that keeps the host's names when it is added to the device link.
+
+The AMDGPU flag reads no list of names, but it keeps what llvm.used refers to, and a declaration there is enough.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ...containers.format import Place
+from ...errors import InputError
+from ...host.conventions import KERNEL_ENVIRONMENT
+from ...ir.reader import Unit, read_all
+from ...ir.writer import keep_module
+from ...model import Module, Origin, Symbol
+from ...program.contents import DeviceIR
+from ...program.images import LinkedImage
+from ...rules.judge import ImageResult, LinkJudge
+from ...simulation.pipeline import Pipelines
+
+_NAME = "the keep module"
+
+
+def confirmed_keep_module(image: LinkedImage, pipelines: Pipelines, before: ImageResult) -> tuple[Module, ImageResult]:
+    """The module, and the result of simulating the link with it. It names only what it can save."""
+    link = image.link
+    defined = {
+        s.linker_name: s for m in link.outlines for s in m.symbols.values() if s.defined_for_linker and not s.is_local
+    }
+    needs = before.image.needs or ()
+    # Without the runtime these seem to survive, but a real link loses them.
+    at_risk = [
+        n for n in needs if not n.resolvable or (link.lacks_openmp_runtime and n.symbol.endswith(KERNEL_ENVIRONMENT))
+    ]
+
+    def link_with(symbols: Iterable[Symbol]) -> tuple[Module, ImageResult]:
+        [unit] = read_all([(_NAME, keep_module(link.outlines, symbols))], pipelines.options.limits, 1)
+        if isinstance(unit, InputError):
+            raise unit
+        judge = LinkJudge(
+            replace(image, link=replace(link, taken=[*link.taken, _as_input(unit)])), pipelines, depth="bodies"
+        )
+        return unit.whole(), judge.judge(judge.simulator.run(judge.pipelines[0]))
+
+    candidates = [defined[need.symbol] for need in at_risk if need.symbol in defined]
+    module, after = link_with(candidates)
+    resolved = {need.symbol for need in after.image.needs or () if need.resolvable}
+    saved = [symbol for symbol in candidates if symbol.linker_name in resolved]
+    return (module, after) if saved == candidates else link_with(saved)
+
+
+def _as_input(unit: Unit) -> DeviceIR:
+    return DeviceIR(unit, Place(Origin(_NAME)), "ir", None, unit.digest)

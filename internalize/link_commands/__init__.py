@@ -1,0 +1,1 @@
+"""Reads link commands as text. None is ever run."""
