@@ -13,12 +13,14 @@ from .commands.run import Run
 from .options import Options, PathLike
 from .results import Report
 from .textio import label
+from .turns import turn
 
 _DEFAULTS = Options()
 
 # Each command imports its own module, so that a quick check loads no more than it needs.
 
 
+@turn()
 def check(inputs: Sequence[PathLike], options: Options = _DEFAULTS, *, with_symbols: bool = False) -> Report:
     """Finds the names that the host looks up and cannot resolve. `with_symbols` adds every symbol's fate."""
     from .commands.check import check
@@ -26,6 +28,7 @@ def check(inputs: Sequence[PathLike], options: Options = _DEFAULTS, *, with_symb
     return check(Run("check", inputs, options), with_symbols=with_symbols)
 
 
+@turn()
 def symbols(
     inputs: Sequence[PathLike],
     options: Options = _DEFAULTS,
@@ -39,6 +42,7 @@ def symbols(
     return symbols(Run("symbols", inputs, options), names, fates)
 
 
+@turn()
 def why(symbol: str, inputs: Sequence[PathLike], options: Options = _DEFAULTS) -> Report:
     """The story of each symbol that matches a raw name, a demangled name or a glob."""
     from .commands.why import why
@@ -46,6 +50,7 @@ def why(symbol: str, inputs: Sequence[PathLike], options: Options = _DEFAULTS) -
     return why(Run("why", inputs, options), symbol)
 
 
+@turn()
 def compare(inputs: Sequence[PathLike], options: Options = _DEFAULTS, *, policies: Sequence[str] = ()) -> Report:
     """Policies side by side; by default all the built-in ones that fit the target."""
     from .commands.compare import compare
@@ -53,6 +58,7 @@ def compare(inputs: Sequence[PathLike], options: Options = _DEFAULTS, *, policie
     return compare(Run("compare", inputs, options), policies)
 
 
+@turn()
 def apply(
     inputs: Sequence[PathLike],
     options: Options = _DEFAULTS,
@@ -67,6 +73,7 @@ def apply(
     return apply(Run("apply", inputs, options), output, keep_file, keep_module)
 
 
+@turn()
 def images(inputs: Sequence[PathLike], options: Options = _DEFAULTS, *, extract: PathLike | None = None) -> Report:
     """Lists the device images, and writes them into the folder `extract`."""
     from .commands.images import images
@@ -74,6 +81,7 @@ def images(inputs: Sequence[PathLike], options: Options = _DEFAULTS, *, extract:
     return images(Run("images", inputs, options, keep_data=True), extract)
 
 
+@turn()
 def diagnose(log: PathLike, inputs: Sequence[PathLike], options: Options = _DEFAULTS) -> Report:
     """Explains the failed look-ups in a runtime log."""
     from .commands.diagnose import diagnose
@@ -85,6 +93,7 @@ def diagnose(log: PathLike, inputs: Sequence[PathLike], options: Options = _DEFA
     return diagnose(run, failures, label(log))
 
 
+@turn()
 def diff(old: PathLike, new: PathLike, options: Options = _DEFAULTS) -> Report:
     """What the host can no longer resolve. Each side is a file, a directory or a saved JSON report."""
     from .commands.diff import diff

@@ -46,3 +46,5 @@ def attempt(origin: object, read: Callable[[], T]) -> T | InputError:
         return error
     except MemoryError:
         return InputError(origin, "out of memory while reading it")
+    except RecursionError:
+        return InputError(origin, "its containers are nested too deeply to read, whatever --max-depth allows")

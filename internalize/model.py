@@ -13,7 +13,8 @@ NeedKind = Literal["kernel", "variable", "any"]
 NeedSource = Literal["host", "option", "runtime", "inferred"]
 Language = Literal["", "openmp", "hip", "cuda", "sycl", "openacc"]
 Role = Literal[
-    "", "indirect", "link", "managed", "profile", "structors", "rpc-client", "device-environment", "kernel-environment"
+    "", "indirect", "vtable", "link", "managed", "profile", "structors", "rpc-client", "device-environment",
+    "kernel-environment",
 ]  # fmt: skip
 
 LOCAL = frozenset({"internal", "private"})
@@ -238,6 +239,8 @@ class Need(NamedTuple):
     certain: bool = True
     """False where it is not established that the runtime reads the name."""
     origin: str = ""
+    size: int | None = None
+    """The size that its offload entry gives, if it has one."""
 
 
 class Location(NamedTuple):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from .demangler import demangled
+
 _UNIT_SUFFIX = re.compile(r"(\.static\.|\.intern\.|__static__|__intern__)[0-9a-f]+|(\.llvm\.|\.__uniq\.)\d+")
 _VOLATILE = (
     # OpenMP: device number, inode and line. A second region on one line has a count after that.
@@ -18,8 +20,6 @@ _OFFLOAD_LINE = re.compile(r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_.+_l(\d{1,9})(
 # flang writes names in lower case, and marks a module with M, a variable with E and a procedure with P.
 _FORTRAN = re.compile(r"_QM([a-z0-9_]+)(?:EC?|P)([a-z0-9_]+)")
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-# LLVM's demangler recurses once per nested type, and it runs in this process.
-_LONGEST_DEMANGLED = 8192
 
 
 def decode(raw: bytes) -> str:
@@ -50,14 +50,7 @@ def demangle(name: str) -> str:
     """The C++ or Fortran spelling, or the name itself when it is not mangled."""
     if name.startswith("_QM") and (fortran := _FORTRAN.fullmatch(name)):
         return f"{fortran[1]}::{fortran[2]}"
-    if not name.startswith("_Z") or len(name) > _LONGEST_DEMANGLED or not name.isascii():
-        return name
-    import pycxxfilt
-
-    try:
-        return pycxxfilt.demangle(without_unit_suffix(name)) or name
-    except ValueError:
-        return name
+    return (name.startswith("_Z") and demangled(without_unit_suffix(name))) or name
 
 
 def without_return_type(signature: str) -> str:

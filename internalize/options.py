@@ -66,6 +66,12 @@ class Limits:
     max_memory: int = _limit(0, "SIZE", "for one LLVM worker; default: no limit")
     timeout: int = _limit(1800, "SECONDS", "for one worker; default 1800")
 
+    def __post_init__(self) -> None:
+        # These two go to the operating system, which has bounds of its own.
+        for flag, value, most in (("timeout", self.timeout, 2**31 - 1), ("max-memory", self.max_memory, 2**63 - 1)):
+            if not 0 <= value <= most:
+                raise UsageError(f"--{flag} takes at most {most:,}, not {value:,}")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
@@ -99,6 +105,12 @@ class Options:
     exclude: Sequence[str] = _option(
         (), Flag(SELECTION, "GLOB", "leave out these files, folders or members", commands=_READING)
     )
+    with_libraries: bool = _option(
+        False, Flag(SELECTION, "", "also check the shared libraries that a program loads", "switch", _READING)
+    )
+    library_path: Sequence[PathLike] = _option(
+        (), Flag(SELECTION, "DIR", "one more folder to find them in", "path", _READING, ("-L", "--library-path"))
+    )
     arch: Sequence[str] = _option(
         (), Flag(SELECTION, "A", "look only at the images that run on this GPU", commands=_READING)
     )
@@ -112,6 +124,13 @@ class Options:
     write_baseline: PathLike | None = _option(
         None,
         Flag(GATE, "FILE", "accept today's findings, and record them", "path", ("check", "diff"), is_setting=False),
+    )
+    ignore: Sequence[str] = _option(
+        (), Flag(GATE, "GLOB[@ARCH]", "accept the findings for these symbols", commands=("check", "diff"))
+    )
+    omit_resolved: bool = _option(
+        False,
+        Flag(GATE, "", "in JSON, list only the needs that do not resolve", "switch", ("check", "diff", "diagnose")),
     )
     strict: bool = _option(False, Flag(GATE, "", "fail on warnings too", "switch", ("check", "diff", "diagnose")))
 
@@ -128,6 +147,8 @@ class Options:
             raise UsageError(f"-O takes 0 to 3, not {self.opt_level}")
         if self.jobs < 1:
             raise UsageError(f"--jobs takes 1 or more, not {self.jobs}")
+        if self.library_path and not self.with_libraries:
+            raise UsageError("-L has no effect without --with-libraries")
         for option in declared(Options):
             # A string is a sequence too, and would be read a letter at a time.
             if option.is_list and isinstance(getattr(self, option.name), str | os.PathLike):

@@ -14,6 +14,8 @@ PolicySource = Literal["option", "link-command", "driver", "assumed"]
 Outcome = Literal["checked", "no-device-code", "excluded", "unchecked"]
 Fate = Literal["preserved", "internalized", "local", "removed", "declared"]
 
+ANY = "*"
+"""In a baseline entry, any target. A stale --ignore pattern is an entry that has this for its rule too."""
 SCHEMA = 1
 """The version of the JSON report. New keys do not change it."""
 
@@ -111,6 +113,8 @@ class Image:
     needs: tuple[NeedResult, ...] | None = None
     symbols: tuple[SymbolResult, ...] | None = None
     size: int | None = None
+    version: str | None = None
+    """Of finished code's format: the code object version, the PTX ISA or the SPIR-V version."""
     extracted: str | None = None
 
     @property
@@ -211,10 +215,20 @@ class Accepted(NamedTuple):
     finding: Finding
     reason: str
 
+    @property
+    def is_ignored(self) -> bool:
+        return isinstance(self.reason, IgnoredBy)
+
+
+class IgnoredBy(str):
+    """The reason for a finding that --ignore accepts."""
+
+    __slots__ = ()
+
 
 @dataclass(frozen=True, kw_only=True)
 class Report:
-    """The result of any command. The fields after `strict` are filled by the command that they name."""
+    """The result of any command. The fields after `omit_resolved` are filled by the command that they name."""
 
     command: str
     images: tuple[Image, ...] = ()
@@ -223,6 +237,8 @@ class Report:
     notes: tuple[str, ...] = ()
     inputs: tuple[Input, ...] = ()
     strict: bool = False
+    omit_resolved: bool = False
+    """The JSON then counts the needs that resolve, and does not list them."""
     accepted: tuple[Accepted, ...] = ()
     stale: tuple[BaselineEntry, ...] = ()
     comparisons: tuple[Comparison, ...] = ()

@@ -9,6 +9,11 @@ from typing import Literal, NamedTuple
 Family = Literal["", "amdgpu", "nvptx", "spir", "cpu", "unknown"]
 
 AMDGPU, NVPTX = "amdgcn-amd-amdhsa", "nvptx64-nvidia-cuda"
+# The CUDA driver's system calls, and what the back end or ptxas replaces.
+NVPTX_SUPPLIED = re.compile(
+    r"vprintf|malloc|free|__assertfail|__(?:nvvm|cuda)_\w+|__cudaCDP\w+|cuda(?:LaunchDevice|GetParameterBuffer)\w*"
+    r"|cudaGraph(?:Launch|SetConditional|KernelNode\w+)|cnp\w+"
+)
 _FAMILIES: dict[str, Family] = {
     "amdgcn": "amdgpu",
     "amdgpu": "amdgpu",
@@ -30,35 +35,9 @@ _MACHINES = """
 AMD_PROCESSORS = {0x20 + at: "gfx" + name for at, name in enumerate(_MACHINES.split()) if name != "-"}
 AMD_SPIRV = "amdgcnspirv"
 _NVIDIA = {
-    20,
-    21,
-    30,
-    32,
-    35,
-    37,
-    50,
-    52,
-    53,
-    60,
-    61,
-    62,
-    70,
-    72,
-    75,
-    80,
-    86,
-    87,
-    88,
-    89,
-    90,
-    100,
-    101,
-    103,
-    107,
-    110,
-    120,
-    121,
-}
+    20, 21, 30, 32, 35, 37, 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90,
+    100, 101, 103, 107, 110, 120, 121,
+}  # fmt: skip
 # AMDGPUUsage, "AMDGPU Generic Processors".
 _GENERIC = {
     "gfx9-generic": ("gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"),

@@ -14,6 +14,7 @@ from .errors import InputError, UsageError
 from .options import PathLike
 
 STDIN = "-"
+_MOST_LINKS = 8
 
 
 def decode_text(data: bytes, origin: object) -> str:
@@ -37,6 +38,8 @@ def open_binary(path: PathLike) -> Iterator[BinaryIO]:
     """Opens a file or standard input. Any failure while it is open names the file."""
     try:
         if os.fspath(path) == STDIN:
+            if sys.stdin is None:
+                raise OSError("it is closed")
             yield sys.stdin.buffer
         else:
             with open(path, "rb") as file:
@@ -80,9 +83,26 @@ def refuse_to_overwrite(output: PathLike, inputs: Iterable[PathLike]) -> None:
                 raise UsageError(f"{os.fspath(output)} is an input; choose another output file")
 
 
+def stream_of(path: PathLike) -> int | None:
+    """The descriptor that a path such as /dev/stdout or /dev/fd/3 stands for."""
+    path = os.path.abspath(path)
+    for _ in range(_MOST_LINKS):
+        folder, name = os.path.split(path)
+        if name.isdecimal() and os.path.realpath(folder) in ("/dev/fd", f"/proc/{os.getpid()}/fd"):
+            return int(name)
+        if not os.path.islink(path):
+            break
+        path = os.path.join(folder, os.readlink(path))
+    return None
+
+
 def write_atomically(path: PathLike, data: bytes | memoryview, *, follow_link: bool = True) -> None:
     """Replaces a file in one step, so that a failure leaves the old one as it was."""
     try:
+        if follow_link and (descriptor := stream_of(path)) is not None:
+            with open(descriptor, "wb", closefd=False) as stream:  # Opening the path again would start at offset 0.
+                stream.write(data)
+            return
         if follow_link and os.path.exists(path) and not os.path.isfile(path):
             with open(path, "wb") as device:  # /dev/null or a pipe must not be replaced
                 device.write(data)

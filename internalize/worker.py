@@ -11,14 +11,16 @@ import resource
 import selectors
 import signal
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, NoReturn, TypeVar, cast
 
 from .errors import InputError, InternalizeError
 from .options import Limits
+from .turns import waiting
 
 T = TypeVar("T")
 _PR_SET_PDEATHSIG = 1
@@ -43,6 +45,7 @@ class _Child:
     open_fds: set[int]
     result: list[bytes] = field(default_factory=list)
     stderr: bytes = b""
+    started: float = field(default_factory=time.monotonic)
 
 
 def isolated(origin: str, run: Callable[[], T], limits: Limits, on_crash: str = _BAD_INPUT) -> T:
@@ -94,8 +97,10 @@ class Pool(Generic[T]):
 
     def close(self) -> None:
         for child in self._started:
-            os.kill(child.pid, signal.SIGKILL)
-            os.waitpid(child.pid, 0)
+            if child.open_fds:
+                with suppress(ProcessLookupError):
+                    os.kill(child.pid, signal.SIGKILL)
+            _wait(child)
             for fd in child.open_fds:
                 os.close(fd)
         self._started.clear()
@@ -108,7 +113,8 @@ def _start(task: Task[T], limits: Limits) -> _Child:
     try:
         fds += os.pipe()
         fds += os.pipe()
-        pid = os.fork()
+        with _llvm_lock():
+            pid = os.fork()
     except OSError as error:
         for fd in fds:
             os.close(fd)
@@ -119,6 +125,12 @@ def _start(task: Task[T], limits: Limits) -> _Child:
     os.close(result_end)
     os.close(stderr_end)
     return _Child(task.origin, task.on_crash, pid, result, {result, stderr})
+
+
+def _llvm_lock() -> AbstractContextManager[object]:
+    """The program's own threads may be using llvmlite too, as Numba's do."""
+    library = getattr(sys.modules.get("llvmlite.binding.ffi"), "lib", None)
+    return getattr(library, "_lock", nullcontext())
 
 
 def _serve(task: Task[T], limits: Limits, parent: int, result_fd: int, stderr_fd: int) -> NoReturn:
@@ -150,7 +162,7 @@ def _confine(limits: Limits, parent: int) -> None:
     if os.getppid() != parent:
         os._exit(1)
     # The default actions end the process even while it is inside LLVM.
-    for number in (signal.SIGALRM, signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGALRM, signal.SIGINT, signal.SIGTERM, signal.SIGCHLD):
         signal.signal(number, signal.SIG_DFL)
     signal.alarm(limits.timeout)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -160,7 +172,9 @@ def _confine(limits: Limits, parent: int) -> None:
 
 
 def _receive(selector: selectors.BaseSelector) -> None:
-    for key, _ in selector.select():
+    with waiting():
+        ready = selector.select()
+    for key, _ in ready:
         child: _Child = key.data
         chunk = os.read(key.fd, 1 << 20)
         if not chunk:
@@ -173,19 +187,28 @@ def _receive(selector: selectors.BaseSelector) -> None:
             child.stderr = (child.stderr + chunk)[-_STDERR_KEPT:]
 
 
+def _wait(child: _Child) -> int | None:
+    """None if the program ignores SIGCHLD, so that the system keeps no exit status."""
+    try:
+        return os.waitstatus_to_exitcode(os.waitpid(child.pid, 0)[1])
+    except ChildProcessError:
+        return None
+
+
 def _finish(child: _Child, limits: Limits) -> object:
-    status = os.waitstatus_to_exitcode(os.waitpid(child.pid, 0)[1])
-    if status != 0 or not child.result:
+    status = _wait(child)
+    try:
+        result = pickle.loads(b"" if status else b"".join(child.result))
+    except (EOFError, pickle.UnpicklingError):
         return InputError(child.origin, _cause_of_death(status, child, limits))
-    result = pickle.loads(b"".join(child.result))
     if isinstance(result, InternalizeError) and not isinstance(result, InputError):
         raise result
     return result
 
 
-def _cause_of_death(status: int, child: _Child, limits: Limits) -> str:
+def _cause_of_death(status: int | None, child: _Child, limits: Limits) -> str:
     stderr = child.stderr
-    if status == -signal.SIGALRM:
+    if status == -signal.SIGALRM or (status is None and 0 < limits.timeout <= time.monotonic() - child.started):
         return f"the worker did not finish in {limits.timeout} s (raise --timeout)"
     if any(sign in stderr for sign in (b"out of memory", b"bad_alloc", b"cannot allocate memory")):
         return "the worker ran out of memory; the input is damaged or too large (see --max-memory)"
@@ -193,5 +216,5 @@ def _cause_of_death(status: int, child: _Child, limits: Limits) -> str:
         return "the worker was killed, probably for lack of memory"
     lines = [line.strip() for line in stderr.decode(errors="replace").splitlines() if line.strip()]
     said = "; ".join(dict.fromkeys(lines[:1] + lines[-1:]))[:400]
-    how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    how = "no exit status" if status is None else signal.strsignal(-status) if status < 0 else f"exit status {status}"
     return f"{child.on_crash} ({how})" + (f": {said}" if said else "")

@@ -8,7 +8,7 @@ import pytest
 from tests.support.paths import ROOT
 
 LAYERS = """
-    errors lazy versions targets names model options results textio worker
+    errors lazy turns versions targets demangler names model options results textio worker
     containers ir passes policy link_commands device host program simulation
     rules commands report api cli __main__ __init__
 """.split()  # noqa: SIM905

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import gc
 import os
 import sys
@@ -24,10 +23,21 @@ def console() -> NoReturn:
     """The `internalize` command. It skips the interpreter's teardown, which only frees memory, slowly."""
     # The model is millions of long-lived tuples, and scanning them for cycles would cost a third of the time.
     gc.disable()
-    code = main()
-    with contextlib.suppress(OSError):
-        sys.stdout.flush()
-        sys.stderr.flush()
+    # A worker's pipe must not get the number of a closed stream.
+    while (spare := os.open(os.devnull, os.O_RDONLY)) < 3:
+        pass
+    os.close(spare)
+    try:
+        code = main()
+    except SystemExit as exit:  # From argparse, after help or a usage error.
+        code = int(exit.code or 0)
+    try:
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            stream.flush()
+    except BrokenPipeError:
+        pass
+    except OSError:
+        code = COULD_NOT_CHECK
     os._exit(code)
 
 
@@ -41,15 +51,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except InternalizeError as error:
-        output.error(error)
+        output.last_words(error)
         return USAGE if isinstance(error, UsageError) else COULD_NOT_CHECK
     except MemoryError:
-        output.error("out of memory")
+        output.last_words("out of memory")
     except Exception as error:
         if os.environ.get("INTERNALIZE_TRACEBACK"):
             raise
         # Python's own exit status would be 1, which a gate reads as a finding.
-        output.error(f"unexpected {type(error).__name__}: {error} (INTERNALIZE_TRACEBACK=1 shows where)")
+        output.last_words(f"unexpected {type(error).__name__}: {error} (INTERNALIZE_TRACEBACK=1 shows where)")
     return COULD_NOT_CHECK
 
 
@@ -67,18 +77,12 @@ def _expanded(words: list[str]) -> list[str]:
 
 
 def _run(arguments: argparse.Namespace) -> int:
-    code = 0
-    try:
-        if arguments.command == "policies":
-            output.show_policies(arguments)
-            return code
-        report = _analyse(arguments)
-        code = report.exit_code
-        output.show(report, arguments)
-    except BrokenPipeError:
-        # The reader has seen enough, and the verdict stands. Python would flush again on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return code
+    if arguments.command == "policies":
+        output.show_policies(arguments)
+        return 0
+    report = _analyse(arguments)
+    output.show(report, arguments)
+    return report.exit_code
 
 
 def _analyse(arguments: argparse.Namespace) -> Report:

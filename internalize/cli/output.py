@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import os
 import sys
+from typing import TextIO
 
+from ..errors import InputError
 from ..names import printable
 from ..report.render import render
 from ..results import Report
@@ -14,8 +17,31 @@ from ..textio import refuse_to_overwrite, write_atomically
 _LIST_LIMIT = 50
 
 
-def error(message: object) -> None:
-    print(f"internalize: error: {printable(str(message))}", file=sys.stderr)
+def _send(stream: TextIO | None, name: str, text: str, *, as_utf8: bool = False) -> None:
+    if stream is None:
+        raise InputError(name, "cannot write to it: it is closed")
+    try:
+        if as_utf8:
+            stream.buffer.write(text.encode())
+        else:
+            stream.write(text.encode(encoding := stream.encoding or "utf-8", "backslashreplace").decode(encoding))
+        stream.flush()
+    except OSError as fault:
+        # Python would flush again on its way out, and fail again.
+        with contextlib.suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        if not isinstance(fault, BrokenPipeError):  # There the reader has seen enough, and the verdict stands.
+            raise InputError(name, f"cannot write to it: {fault.strerror}") from None
+
+
+def say(message: object) -> None:
+    _send(sys.stderr, "standard error", f"internalize: {printable(str(message))}\n")
+
+
+def last_words(message: object) -> None:
+    """The exit status already says that the run failed, even if this cannot be written."""
+    with contextlib.suppress(InputError):
+        say(f"error: {message}")
 
 
 def _destination(arguments: argparse.Namespace) -> str | None:
@@ -27,18 +53,14 @@ def _wants_colour(arguments: argparse.Namespace) -> bool:
     if arguments.color != "auto":
         return bool(arguments.color == "always")
     plain = _destination(arguments) or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    return sys.stdout.isatty() and not plain
+    return bool(sys.stdout) and sys.stdout.isatty() and not plain
 
 
 def write(text: str, arguments: argparse.Namespace) -> None:
     if path := _destination(arguments):
         write_atomically(path, text.encode())
-    elif arguments.format in (None, "text"):
-        encoding = sys.stdout.encoding or "utf-8"
-        sys.stdout.write(text.encode(encoding, "backslashreplace").decode(encoding))
-    else:
-        sys.stdout.buffer.write(text.encode())  # These formats are UTF-8 whatever the locale.
-    sys.stdout.flush()
+    else:  # The other formats are UTF-8 whatever the locale.
+        _send(sys.stdout, "standard output", text, as_utf8=arguments.format not in (None, "text"))
 
 
 def show(report: Report, arguments: argparse.Namespace) -> None:
@@ -47,9 +69,9 @@ def show(report: Report, arguments: argparse.Namespace) -> None:
         refuse_to_overwrite(path, (*report.files, arguments.config or ""))
     limit = None if arguments.all else _LIST_LIMIT
     for problem in report.problems[:limit]:
-        error(problem)
+        say(f"error: {problem}")
     if limit and len(report.problems) > limit:
-        error(f"and {len(report.problems) - limit:,} more problems; --all shows them")
+        say(f"error: and {len(report.problems) - limit:,} more problems; --all shows them")
     if arguments.format in (None, "text"):
         from ..report import text
 
@@ -62,7 +84,7 @@ def show(report: Report, arguments: argparse.Namespace) -> None:
     if path and report.command in ("check", "diagnose", "diff"):
         from ..report.wording import summary
 
-        print(f"internalize: {summary(report)}; wrote {printable(path)}", file=sys.stderr)
+        say(f"{summary(report)}; wrote {path}")
 
 
 def show_policies(arguments: argparse.Namespace) -> None:

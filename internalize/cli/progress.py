@@ -17,7 +17,7 @@ class Progress:
     """A timer redraws the line, so it moves even while one worker takes minutes. Threads would not survive fork."""
 
     def __init__(self) -> None:
-        self._enabled = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+        self._enabled = bool(sys.stderr) and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._message = "starting"
         self._start = time.monotonic()
         self._drawn = False

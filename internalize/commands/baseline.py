@@ -12,12 +12,11 @@ from typing import NamedTuple
 from ..errors import InputError
 from ..names import did_you_mean, stable
 from ..options import Options, PathLike
-from ..results import Accepted, BaselineEntry, Finding, Report
+from ..results import ANY, Accepted, BaselineEntry, Finding, Report
 from ..rules import by_id
-from ..textio import label, read_json, refuse_to_overwrite, write_atomically
+from ..textio import label, read_json, refuse_to_overwrite, stream_of, write_atomically
 
 VERSION = 1
-ANY_ARCH = "*"
 _FIELDS = {"rule": str, "symbol": str, "arch": str, "count": int, "reason": str, "severity": str}
 
 
@@ -33,7 +32,7 @@ class Key(NamedTuple):
         return cls(item.rule, stable(item.symbol), item.arch)
 
     def for_any_arch(self) -> Key:
-        return self._replace(arch=ANY_ARCH)
+        return self._replace(arch=ANY)
 
 
 def apply_baseline(report: Report, options: Options) -> Report:
@@ -78,7 +77,7 @@ def _entry(item: object, where: str) -> BaselineEntry:
     return BaselineEntry(
         item["rule"],
         stable(item["symbol"]),
-        item.get("arch", ANY_ARCH),
+        item.get("arch", ANY),
         item.get("count", 1),
         item.get("reason", ""),
         item.get("severity", "error"),
@@ -120,19 +119,22 @@ def accept(report: Report, entries: Sequence[BaselineEntry], selects: Callable[[
         entry
         for entry in entries
         if matched.get(Key.of(entry), 0) < allowed[Key.of(entry)]
-        and (entry.arch == ANY_ARCH or selects(entry.arch))
+        and (entry.arch == ANY or selects(entry.arch))
         and not report.problems
     ]
-    return replace(report, findings=tuple(remaining), accepted=tuple(accepted), stale=tuple(stale))
+    return replace(
+        report, findings=tuple(remaining), accepted=(*report.accepted, *accepted), stale=(*report.stale, *stale)
+    )
 
 
 def write(
     path: PathLike, report: Report, earlier: Sequence[BaselineEntry], selects: Callable[[str], bool]
 ) -> list[BaselineEntry]:
     """Accepts every finding. Reasons, and entries for targets that were not checked, carry over."""
-    earlier = [*earlier, *(read(path) if os.path.isfile(path) and os.path.getsize(path) else ())]
+    exists = os.path.isfile(path) and os.path.getsize(path) and stream_of(path) is None
+    earlier = [*earlier, *(read(path) if exists else ())]
     reasons = {Key.of(entry): entry.reason for entry in earlier if entry.reason}
-    entries = {entry for entry in earlier if entry.arch != ANY_ARCH and not selects(entry.arch)}
+    entries = {entry for entry in earlier if entry.arch != ANY and not selects(entry.arch)}
     for (key, severity), count in Counter((Key.of(f), f.severity) for f in report.findings).items():
         reason = reasons.get(key) or reasons.get(key.for_any_arch(), "")
         entries.add(BaselineEntry(key.rule, key.symbol, key.arch, count, reason, severity))

@@ -49,7 +49,10 @@ def _describe(code: DeviceIR | FinishedCode) -> Image:
             size=size,
         )
     image = code.exports
-    return Image(origin=origin, triple=image.triple, arch=image.arch, basis="observed", format=image.format, size=size)
+    return Image(
+        origin=origin, triple=image.triple, arch=image.arch, basis="observed", format=image.format, size=size,
+        version=image.version or None,
+    )  # fmt: skip
 
 
 def _file_name(code: DeviceIR | FinishedCode, image: Image, number: int) -> str:

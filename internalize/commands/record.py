@@ -43,9 +43,14 @@ class Record:
             inputs=settled(self.inputs, self.gaps, self.duplicates),
             notes=tuple(dict.fromkeys(self.notes)),
             strict=self.options.strict and self.command in ("check", "diagnose", "diff"),
+            omit_resolved=self.options.omit_resolved,
             files=tuple(self.files),
             **own,
         )
+        if self.command in ("check", "diff") and self.options.ignore:
+            from .ignore import apply_ignore
+
+            report = apply_ignore(report, self.options)
         if self.command in ("check", "diff") and (self.options.baseline, self.options.write_baseline) != (None, None):
             from .baseline import apply_baseline
 

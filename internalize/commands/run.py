@@ -122,6 +122,7 @@ class Run(Record):
             self.gaps += self.program.lookup_gaps
         if needs == "required":
             unchecked = {file for gap in self.gaps for file in gap.files}
+            unchecked |= {host.place.file for host in self.program.contents.hosts if host.unregistered}
             judged = [image for image in self._judged if unchecked.isdisjoint(image.inputs)]
             self.gaps += coverage.nothing_needed(judged, images, self.options)
 

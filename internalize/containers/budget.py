@@ -15,6 +15,7 @@ from .reader import Bytes
 Method = Literal["zlib", "zstd"]
 _CHUNK = 1 << 20
 _SPILL_FROM, _MEMBER_SPILLS_FROM = 64 << 20, 8 << 20
+_SHARING, _SMALLEST_ENTRY = 256, 8
 _BOMB_FROM, _BOMB_RATIO = 256 << 20, 100
 
 
@@ -25,6 +26,15 @@ class Budget:
         self._limits = limits
         self._count = 0
         self._decompressed = 0
+        self._opened = 0
+
+    def open(self, data: Bytes) -> None:
+        """Entries may share their bytes, so a small file could otherwise ask for any amount of work."""
+        self._size += data.size if data.path and self._opened else 0  # A file that another one names.
+        self._opened += data.size
+        held = self._size + self._decompressed
+        if self._opened > _SHARING * held or self._count > held // _SMALLEST_ENTRY + _SHARING:
+            raise LimitError(data.origin, "damaged: its entries share the same bytes many times over")
 
     def check_depth(self, data: Bytes, depth: int) -> None:
         if depth > self._limits.max_depth:

@@ -78,6 +78,7 @@ class Unpacker(Generic[F]):
 
     def unpack(self, data: Bytes, place: Place, host: Bytes | None = None) -> Found[F]:
         """`host` is the file of which `data` is a section."""
+        self.budget.open(data)
         if data.path:
             self._opened.append(data.path)
         data = data.named(place.origin)

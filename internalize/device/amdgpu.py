@@ -7,13 +7,11 @@ import sys
 from ..containers import elf
 from ..containers.elf import Elf
 from ..containers.reader import Bytes
-from ..names import decode
 from ..targets import AMD_PROCESSORS, AMDGPU
 from .exports import Exports
 from .format import DeviceFormat
 
 DESCRIPTOR = ".kd"
-_METADATA_NOTE = (b"AMDGPU", 32)  # NT_AMDGPU_METADATA
 _STT_COMMON, _STT_AMDGPU_HSA_KERNEL = 5, 10
 _TYPES = frozenset({elf.STT_FUNC, elf.STT_OBJECT, _STT_COMMON, _STT_AMDGPU_HSA_KERNEL})
 Row = tuple[int, ...]
@@ -48,11 +46,15 @@ class _Table:
 
 
 def read(data: Bytes) -> Exports:
+    from .amdgpu_metadata import listed_kernels  # Every file meets this module, and few need msgpack.
+
     file = Elf(data)
     image = Exports("code-object", AMDGPU, _target_id(file), file.e_type == elf.ET_REL)
     tables = [_Table(file, table) for kind in (elf.SHT_DYNSYM, elf.SHT_SYMTAB) for table in file.of_type(kind)]
     if not tables:
         raise file.data.error("this code object has no symbol table")
+    image.is_stripped = not file.of_type(elf.SHT_SYMTAB)
+    image.version = str(file.abi_version + 2)
     code = set()
     # ROCr reads .symtab, and libomptarget .dynsym, so a name has to be in both.
     for name in tables[0].exported.keys() & tables[-1].exported.keys():
@@ -63,51 +65,43 @@ def read(data: Bytes) -> Exports:
             image.kernels.add(sys.intern(name.removesuffix(DESCRIPTOR)))  # Every target has the same names.
         else:
             image.variables.add(name)
+            image.sizes[name] = tables[0].exported[name][_SIZE]
     image.functions = code - image.kernels
-    image.undefined = _undefined(file, tables[0])
+    _add_undefined(image, file, tables[0])
     local = tables[-1].local
     image.local = {name: "function" for name, row in local.items() if row[_INFO] & 15 == elf.STT_FUNC}
     for name, row in local.items():
         if row[_INFO] & 15 == elf.STT_OBJECT:
             image.local[name.removesuffix(DESCRIPTOR)] = "kernel" if name.endswith(DESCRIPTOR) else "variable"
+    listed = listed_kernels(file) if file.abi_version else None  # Version 2 has another kind of note.
+    if listed is not None:
+        image.unexported = {name for name, symbol in listed.items() if symbol not in image.kernels}
+        image.kernels |= listed.keys() - image.unexported  # HIP knows a kernel by its .name, whatever its .symbol is.
+        image.unlisted = image.kernels - listed.keys()
+    image.has_metadata = listed is not None or not file.abi_version
     if image.functions:
-        image.undescribed = _kernel_code(file, image, {**local, **tables[-1].exported})
+        image.undescribed = _kernel_code(image, {**local, **tables[-1].exported})
     return image
 
 
-def _undefined(file: Elf, table: _Table) -> set[str]:
+def _add_undefined(image: Exports, file: Elf, table: _Table) -> None:
     """ROCr ignores an untyped name that no relocation uses. Older compilers leave one per LDS variable."""
     if len(table.undefined) < 2:  # The first symbol of every table is undefined and has no name.
-        return set()
+        return
     relocated = {row[2] for section in file.of_type(elf.SHT_RELA) for row in file.relocations(section)}
-    return {
-        name
-        for index, (name, row) in table.undefined.items()
-        if name and row[_INFO] >> 4 != elf.STB_WEAK and (index in relocated or row[_INFO] & 15 == elf.STT_OBJECT)
-    }
+    for index, (name, row) in table.undefined.items():
+        if name and (index in relocated or row[_INFO] & 15 == elf.STT_OBJECT):
+            image.undefined.add(name)
+            if row[_INFO] >> 4 == elf.STB_WEAK:
+                image.weak.add(name)
 
 
-def _kernel_code(file: Elf, image: Exports, rows: dict[str, Row]) -> set[str]:
+def _kernel_code(image: Exports, rows: dict[str, Row]) -> set[str]:
     """The functions that alias a kernel, or that the metadata note lists as kernels."""
     kernels = image.kernels | {name for name, kind in image.local.items() if kind == "kernel"}
     places = {(rows[name][_SECTION], rows[name][_VALUE]) for name in kernels & rows.keys()}
-    listed = _listed_kernels(file)
-    return {name for name in image.functions if name in listed or (rows[name][_SECTION], rows[name][_VALUE]) in places}
-
-
-def _listed_kernels(file: Elf) -> set[str]:
-    """The kernels in the metadata note, which is MessagePack since code object version 3."""
-    import msgpack
-
-    names = set()
-    for owner, kind, contents in file.notes():
-        if (owner, kind) == _METADATA_NOTE:
-            try:
-                kernels = msgpack.unpackb(contents, raw=True, strict_map_key=False).get(b"amdhsa.kernels", ())
-                names |= {decode(kernel[b".symbol"]).removesuffix(DESCRIPTOR) for kernel in kernels}
-            except (ValueError, TypeError, KeyError, AttributeError) as error:
-                raise file.data.error(f"damaged: its metadata note cannot be read: {error}") from None
-    return names
+    aliases = {name for name in image.functions if (rows[name][_SECTION], rows[name][_VALUE]) in places}
+    return aliases | (image.functions & image.unexported)
 
 
 DEVICE = DeviceFormat(lambda data, _: elf.header(data).e_machine == elf.EM_AMDGPU, read, "co")

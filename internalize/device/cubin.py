@@ -19,21 +19,21 @@ _TYPES = frozenset({elf.STT_FUNC, elf.STT_OBJECT, *_STT_CUDA_DATA})
 def read(data: Bytes) -> Exports:
     file = Elf(data)
     number = file.e_flags >> 8 & 0xFF if file.abi_version >= 8 else file.e_flags & 0xFF
-    image = Exports(
-        "cubin", NVPTX, f"sm_{number}", file.e_type == elf.ET_REL, from_nvcc=True, finds_registered_locals=True
-    )
+    image = Exports("cubin", NVPTX, f"sm_{number}", file.e_type == elf.ET_REL, from_nvcc=True, finds_locals=True)
     tables = file.of_type(elf.SHT_SYMTAB)
     if not tables:
         raise file.data.error("this cubin has no symbol table")
     rows, name_at = file.symbol_rows(tables[0])
-    for at, info, other, section, _, _ in [row for row in rows if row[1] & 15 in _TYPES]:
+    for at, info, other, section, _, size in [row for row in rows if row[1] & 15 in _TYPES]:
         kind: SymbolKind = (
             "variable" if info & 15 != elf.STT_FUNC else "kernel" if other & _STO_CUDA_ENTRY else "function"
         )
         if section == elf.SHN_UNDEF:
             image.undefined.add(name_at(at))
         else:
-            image.add(sys.intern(name_at(at)), kind, exported=info >> 4 != elf.STB_LOCAL)
+            image.add(name := sys.intern(name_at(at)), kind, exported=info >> 4 != elf.STB_LOCAL)
+            if kind == "variable":
+                image.sizes[name] = size
     return image
 
 

@@ -21,8 +21,8 @@ class Exports:
     relocatable: bool = False
     from_nvcc: bool = False
     """It may be nvcc's, which leaves even the variables that the host uses local. A cubin does not say."""
-    finds_registered_locals: bool = False
-    """The runtime finds a local symbol if the host registers it, as CUDA's does."""
+    finds_locals: bool = False
+    """The loader finds local kernels and variables too, as the CUDA driver does (fixtures/cuda-driver)."""
     kernels: set[str] = field(default_factory=set)
     """Exported, and on AMDGPU with an exported descriptor."""
     variables: set[str] = field(default_factory=set)
@@ -33,7 +33,22 @@ class Exports:
     local: dict[str, SymbolKind] = field(default_factory=dict)
     """Whether each local symbol is a kernel, function or variable."""
     undefined: set[str] = field(default_factory=set)
-    """References that are not weak."""
+    """References that something else has to define."""
+    weak: set[str] = field(default_factory=set)
+    """The `undefined` names that are weak or, in PTX, that ptxas defines after all."""
+    sizes: dict[str, int] = field(default_factory=dict)
+    """Of the variables. A prediction knows only those that are empty."""
+    version: str = ""
+    """Of its format: the code object version, the PTX ISA or the SPIR-V version."""
+    own_arch: str = ""
+    """The target that the code itself names. `arch` is its container's label, if it has one."""
+    is_stripped: bool = False
+    """An AMDGPU code object with no .symtab."""
+    has_metadata: bool = True
+    unlisted: set[str] = field(default_factory=set)
+    """The AMDGPU `kernels` that the metadata note does not list."""
+    unexported: set[str] = field(default_factory=set)
+    """The kernels that the note lists, and whose descriptors are not exported."""
 
     def names(self) -> set[str]:
         return self.kernels | self.variables | self.functions
@@ -45,19 +60,25 @@ class Exports:
             self.local[name] = kind
 
     def unresolved(self, needs: Iterable[Need]) -> list[Need]:
-        kernels = self.kernels  # Nearly every need is a kernel that is there.
+        kernels = self.kernels - self.unlisted if self.unlisted else self.kernels  # Nearly every need is one of these.
         return [n for n in needs if not (n.kind == "kernel" and n.symbol in kernels) and not self.resolves(n)]
 
     def resolves(self, need: Need) -> bool:
         """Whether a look-up by name succeeds, by this target's own rule."""
         name = need.symbol
         by_kind = family(self.triple) not in ("cpu", "")  # dlsym does not ask what a symbol is.
+        if name in self.unlisted and need.language == "hip":
+            return False
         if name in self.kernels:
             return need.kind != "variable" or not by_kind
         if name in self.variables:
-            return need.kind != "kernel" or not by_kind
+            # An entry of size 0 is usually a kernel's, but an empty array has one too.
+            return need.kind != "kernel" or not by_kind or need.size == 0 == self.sizes.get(name)
         if name in self.functions:
             return not by_kind or (need.kind == "any" and name not in self.undescribed)
-        # nvcc leaves every registered variable local, and the CUDA runtime finds them.
-        registered = need.source == "host" and need.language == "cuda"
-        return self.finds_registered_locals and registered and self.local.get(name) == need.kind
+        kind = self.local.get(name, "function") if self.finds_locals else "function"
+        if kind == "function" or need.kind not in (kind, "any"):
+            return False
+        # LLVM optimizes a local variable as if the host never touched it. nvcc's variables are all local.
+        is_cudas = need.language == "cuda" or (self.from_nvcc and not need.language)
+        return kind == "kernel" or is_cudas

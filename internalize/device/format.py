@@ -20,6 +20,7 @@ class DeviceFormat(NamedTuple):
 
     def read_at(self, data: Bytes, place: Place) -> Exports:
         exports = self.read(data)
+        exports.own_arch = exports.arch
         # The runtime picks an image by its container's label.
         exports.triple = place.triple or exports.triple
         exports.arch = place.arch or exports.arch

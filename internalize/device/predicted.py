@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..ir.constants import is_empty_array
 from ..model import Module, Symbol
 from ..targets import family
 from .exports import Exports, SymbolKind
@@ -46,6 +47,8 @@ def predict(module: Module) -> Exports:
             continue  # By far the most common case in a library.
         if is_exported(module, symbol):
             image.add(symbol.linker_name, kind_of(module, symbol), exported=True)
+            if symbol.kind == "variable" and is_empty_array(symbol):
+                image.sizes[symbol.linker_name] = 0
             if symbol.kind == "alias" and module.base_object(symbol).is_kernel:
                 image.undescribed.add(symbol.linker_name)
     image.kernels.update(structor_kernels(module))

@@ -16,7 +16,8 @@ REGISTER_FAT_BINARY = ("__hipRegisterFatBinary", "__cudaRegisterFatBinary")
 SYCL_REGISTER = "__sycl_register_lib"
 NAME_ARGUMENT = 3
 
-OMP_LINK, OMP_INDIRECT, _OMP_REQUIRES = 0x1, 0x8, 0x10
+OMP_LINK, OMP_INDIRECT, _OMP_REQUIRES, _OMP_VTABLE = 0x1, 0x8, 0x10, 0x20
+_POINTER_SIZE = 8
 _GPU_KIND_MASK, _GPU_MANAGED = 0x7, 1
 _OLD_SECTIONS: dict[str, Language] = {"omp": "openmp", "cuda": "cuda", "hip": "hip"}
 LANGUAGE_NAMES = {"openmp": "OpenMP", "cuda": "CUDA", "hip": "HIP", "sycl": "SYCL"}
@@ -41,6 +42,8 @@ def has_old_layout(section: str) -> bool:
 def role_of(name: str, openmp_flags: int = 0) -> Role:
     if name.startswith(_PROFILE_PREFIXES):
         return "profile"
+    if openmp_flags & _OMP_VTABLE:
+        return "vtable"
     if openmp_flags & OMP_INDIRECT:
         return "indirect"
     return "link" if openmp_flags & OMP_LINK else ""
@@ -57,7 +60,9 @@ def from_entry(entry: Entry, section: str, origin: str) -> Need | None:
     kind: NeedKind = "variable" if entry.size or gpu_kind else "kernel"
     role: Role = "managed" if gpu_kind == _GPU_MANAGED else role_of(entry.name, entry.flags if is_openmp else 0)
     evidence = f"{LANGUAGE_NAMES.get(language, 'an')} offload entry in {origin}"
-    return Need(entry.name, kind, evidence, language=language, role=role, origin=origin)
+    # A vtable's entry has the size of the whole table, and its device symbol is one pointer to that.
+    size = _POINTER_SIZE if role == "vtable" else entry.size
+    return Need(entry.name, kind, evidence, language=language, role=role, origin=origin, size=size)
 
 
 def from_call(function: str, name: str, origin: str, scope: str = "") -> Need:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..containers.budget import Budget
@@ -12,6 +12,24 @@ from ..containers.reader import Bytes
 from ..errors import InputError
 from ..model import Module, Need
 from ..passes.archives import LinkInput
+
+
+class Dynamic(NamedTuple):
+    """What the dynamic linker reads of a program or library."""
+
+    machine: int
+    soname: str = ""
+    needed: tuple[str, ...] = ()
+    rpath: tuple[str, ...] = ()
+    runpath: tuple[str, ...] = ()
+
+
+class Launch(NamedTuple):
+    """Host code that launches a kernel that it never registers."""
+
+    name: str
+    """The kernel's or, if the compiler has inlined its stub, that of the function around the launch."""
+    by_nvcc: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +59,12 @@ class HostCode:
     is_debug_file: bool = False
     descriptors: tuple[int, ...] = ()
     """The addresses of its SYCL descriptors."""
+    handles: Mapping[int, str] = field(default_factory=dict)
+    """For each host address that is registered as a kernel, the kernel's name. A launch passes that address."""
+    unregistered: tuple[Launch, ...] = ()
+    dynamic: Dynamic | None = None
+    by_clang: bool = False
+    """Its CUDA code is known to be clang's, and not nvcc's."""
 
     @property
     def scope(self) -> str:

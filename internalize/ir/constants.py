@@ -11,6 +11,11 @@ from .syntax import end_of_operand, end_of_type, globals_in, initializer, operan
 _INTEGER = re.compile(r"i\d+ (?:\w+ )*?(-?\d+)")
 _BYTE_OFFSET = re.compile(r"getelementptr [a-z ]*\(i8, .*, i\d+ (\d+)\)")
 _BYTE_ARRAY = re.compile(r"(?:global|constant) (?:\{ )?\[\d+ x i8\]")
+_EMPTY_ARRAY = re.compile(r"[^\[{%]*(?:global|constant) (?:\[\d+ x )*\[0 x ")
+
+
+def is_empty_array(symbol: Symbol) -> bool:
+    return bool(symbol.code and _EMPTY_ARRAY.match(symbol.code[0].text))
 
 
 def integer(operand: str) -> int | None:

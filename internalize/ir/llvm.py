@@ -125,25 +125,33 @@ def name_unnamed(module: LLVMModule) -> None:
         value.name = f"@{slot}"
 
 
+def variable_sizes(module: LLVMModule) -> list[int]:
+    layout = load().create_target_data(module.data_layout or str(_machine(module, "").target_data))
+    return [layout.get_abi_size(variable.global_value_type) for variable in module.global_variables]
+
+
 def emit_object(module: LLVMModule) -> bytes:
     load().initialize_all_asmprinters()
     target = load().Target.from_triple(module.triple)
     return bytes(target.create_target_machine(opt=0, reloc="pic", codemodel="small").emit_object(module))
 
 
-def _pass_builder(module: LLVMModule, arch: str, level: int) -> Any:
+def _machine(module: LLVMModule, arch: str) -> Any:
     binding = load()
     processor, *features = arch.split(":")
     try:
         target = binding.Target.from_triple(module.triple)
     except RuntimeError:  # SPIR has no back end, and IR need not name a triple.
-        machine = binding.Target.from_default_triple().create_target_machine()
-    else:
-        attributes = ",".join(feature[-1:] + feature[:-1] for feature in features)
-        machine = target.create_target_machine(cpu=processor, features=attributes, codemodel="default")
-        if not module.data_layout:
-            module.data_layout = str(machine.target_data)
-    return binding.create_pass_builder(machine, binding.create_pipeline_tuning_options(speed_level=level))
+        return binding.Target.from_default_triple().create_target_machine()
+    attributes = ",".join(feature[-1:] + feature[:-1] for feature in features)
+    machine = target.create_target_machine(cpu=processor, features=attributes, codemodel="default")
+    if not module.data_layout:
+        module.data_layout = str(machine.target_data)
+    return machine
+
+
+def _pass_builder(module: LLVMModule, arch: str, level: int) -> Any:
+    return load().create_pass_builder(_machine(module, arch), load().create_pipeline_tuning_options(speed_level=level))
 
 
 def run_passes(module: LLVMModule, passes: Iterable[str], arch: str = "") -> None:

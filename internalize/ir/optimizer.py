@@ -50,7 +50,10 @@ _LTO_BEFORE_INLINING = (
     "globaldce", "function-attrs", "argpromotion", "sroa", "ipsccp", "rpo-function-attrs", "globalopt",
     "sroa", "constmerge", "deadargelim", "instcombine", "aggressive-instcombine",
 )  # fmt: skip
-_CRASHED = "the optimizer crashed on this IR, as a real build may: LLVM stopped"
+_CRASHED = (
+    "the optimizer in llvmlite stopped on this IR. It is built with assertions that a release of LLVM does not have, "
+    "so the real build may be fine; check the linked program instead"
+)
 _LTO_AFTER_INLINING = ("globalopt", "globaldce", "argpromotion")
 
 

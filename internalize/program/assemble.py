@@ -86,6 +86,9 @@ class _Assembler:
         def selects(image: DeviceImage) -> bool:
             return options.selects(image.arch, is_ptx=image.is_ptx)
 
+        fat_binaries: dict[tuple[str, ...], list[FinishedImage]] = {}
+        for image in finished:
+            fat_binaries.setdefault(image.fat_binary, []).append(image)
         return Program(
             contents=contents,
             links=tuple(image for image in links if selects(image) and (options.policy or not image.product)),
@@ -93,6 +96,7 @@ class _Assembler:
             finished=tuple(filter(selects, finished)),
             unselected=tuple(image for image in (*links, *finished) if not selects(image) and not image.product),
             prelinked=tuple(_finished_image(code) for code in contents.finished if code.place.region == "prelink"),
+            fat_binaries=fat_binaries,
             without_image=tuple(self._without_image),
             gaps=tuple(self._gaps),
             lookup_gaps=tuple(self._lookup_gaps),
@@ -140,15 +144,15 @@ class _Assembler:
         is_classic = any(ir.place.driver == "bundler" for ir in group.ir)
         archs = [a for a in group.command.archs if is_known(a)] if group.command and is_classic else []
         images = []
-        for link in form_links(group.ir, self._builtins, group.is_lazy):
+        formed = form_links(group.ir, self._builtins, group.is_lazy)
+        for link in formed:
             if archs and not any(runs_on(link.arch, arch) for arch in archs):
                 continue
             hosts = (self._owners.embedding.get(ir) for ir in (*link.taken, *link.left_out))
             present = {str(host.place.origin) for host in hosts if host}
             absent = {origin: archs for origin, archs in targets.items() if origin not in present}
-            images.append(
-                _linked_image(replace(link, hosted=hosted, absent=absent, command=group.command), group.product)
-            )
+            link = replace(link, hosted=hosted, absent=absent, command=group.command, targets=formed)
+            images.append(_linked_image(link, group.product))
         for arch in archs:
             if group.command and not group.product and not any(runs_on(image.arch, arch) for image in images):
                 self._gaps.append(Gap(group.command.origin, f"it links for {arch}, and no input has code for that"))

@@ -20,6 +20,9 @@ _NO_DEVICE_CODE = (
     "no device code found. Pass device bitcode or IR, a code object, cubin or PTX, or an object, "
     "archive, library or executable that embeds them"
 )
+_IN_LIBRARIES = (
+    "no device code found. Its kernels may be in the libraries that it loads ({}); --with-libraries checks those too"
+)
 _UNRECOVERED = (
     "the check is incomplete: no registration could be recovered for {}; pass the unstripped file or its objects"
 )
@@ -39,7 +42,16 @@ def unreadable(parts: Iterable[Unreadable]) -> Iterator[Gap]:
 
 def no_device_code(contents: Contents) -> Gap:
     files = list(contents.files) or [item.path for item in contents.inputs]
+    if loaded := _libraries_not_given(contents):
+        return Gap(listing(files), _IN_LIBRARIES.format(listing(loaded, most=8)))
     return Gap(listing(files), _NO_DEVICE_CODE)
+
+
+def _libraries_not_given(contents: Contents) -> list[str]:
+    from . import libraries
+
+    given = {name for host in contents.hosts for name in libraries.names_of(host)}
+    return list(dict.fromkeys(name for host in contents.hosts for name in libraries.wanted(host) if name not in given))
 
 
 def empty_folders(paths: Iterable[PathLike], contents: Contents, *, has_exclusions: bool) -> Iterator[Gap]:

@@ -48,6 +48,11 @@ class DeviceImage(ABC):
         return True
 
     @property
+    def lacks_processor(self) -> bool:
+        """It is a code object whose header names no processor, whatever its label says."""
+        return False
+
+    @property
     def is_empty(self) -> bool:
         return not self.needs and not self.definitions()
 
@@ -106,6 +111,25 @@ class FinishedImage(DeviceImage):
     """An image that is already compiled. Its exports are observed."""
 
     exports: Exports
+
+    @property
+    def lacks_processor(self) -> bool:
+        return self.exports.own_arch == "mach-0x0"
+
+    @property
+    def fat_binary(self) -> tuple[str, ...]:
+        """What it shares with the images of the same code for other targets."""
+        place = self.places[0]
+        # The linker wrapper writes one OffloadBinary for each target; together they are the fat binary.
+        if place.driver == "linker-wrapper" and place.scopes:
+            return place.scopes[:1]
+        return place.file, *place.origin.parts[:-1]
+
+    @property
+    def is_link_input(self) -> bool:
+        """It is in an object that has a device link ahead of it."""
+        place = self.places[0]
+        return not place.linked_in and ("__nv_relfatbin" in place.origin.parts or place.driver == "linker-wrapper")
 
     def definitions(self) -> Collection[str]:
         return self.exports.names()

@@ -30,7 +30,8 @@ class DeviceLink:
     """The files whose host side was given. The needs of the others have to be inferred."""
     absent: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The objects of the same program that have no code for this target, each with the targets that it has."""
-
+    targets: Sequence[DeviceLink] = ()
+    """The links of the same program for each of its targets."""
     command: LinkCommand | None = None
 
     @cached_property

@@ -97,6 +97,8 @@ class _Loader:
         }
         self._open([path for path in more(self._inputs) if os.path.realpath(path) not in read])
         self._workers.finish()
+        if self._options.with_libraries:
+            self._open_libraries()
         while self._unread:  # Host IR can embed more IR.
             self._read_ir()
             self._workers.finish()
@@ -109,6 +111,30 @@ class _Loader:
             tuple(self._ir), tuple(self._finished), tuple(self._hosts.values()), tuple(self._unreadable),
             tuple(self._files), tuple(self._inputs), self._duplicates, self._real_paths,
         )  # fmt: skip
+
+    def _open_libraries(self) -> None:
+        from . import libraries
+
+        excluded = exclusion(self._options.exclude)
+        given = [host for host in self._hosts.values() if host.dynamic]
+
+        def find(name: str, chain: Sequence[HostCode]) -> HostCode | None:
+            if named := next((host for host in given if name in libraries.names_of(host)), None):
+                return named
+            path, user = libraries.locate(name, chain, self._options.library_path), chain[0].place
+            if path is None:
+                cause = f"it loads {name}, which cannot be found; name its folder with -L, or pass --exclude {name}"
+                self._unreadable += [] if excluded(name) else [Unreadable(InputError(user.origin, cause), user)]
+                return None
+            real = os.path.realpath(path)
+            if real not in self._real_paths.values():
+                self._open([path])
+                self._workers.finish()
+            return next((host for host in self._hosts.values() if self._real_paths.get(host.place.file) == real), None)
+
+        loaded = {name for host in given for name in libraries.wanted(host)}
+        for program in [host for host in given if not libraries.names_of(host) & loaded] or given:
+            libraries.load_order(program, find)
 
     def _take(self, found: Found[Format], place: Place, unpacker: Unpacker[Format]) -> None:
         if error := attempt(place.origin, partial(self._add_all, found, unpacker)):

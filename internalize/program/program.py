@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..host.format import HostCode
@@ -26,6 +27,8 @@ class Program(NamedTuple):
     """Why the needs may be incomplete. These do not matter to a command that only lists symbols."""
     prelinked: tuple[FinishedImage, ...]
     """The inputs of nvcc's device link, which a linked file keeps in case the driver has to link them again."""
+    fat_binaries: Mapping[tuple[str, ...], Sequence[FinishedImage]]
+    """Every finished image, selected or not, under the key that it shares with its other targets."""
     without_image: tuple[tuple[HostCode, tuple[Need, ...]], ...]
     """The linked programs that look names up and have no device code for them."""
     inputs: tuple[Input, ...]

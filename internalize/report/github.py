@@ -6,6 +6,7 @@ from ..names import printable
 from ..results import Report
 from . import wording
 
+_PROBLEMS_SHOWN = 5
 _DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _PROPERTY = str.maketrans({"%": "%25", ":": "%3A", ",": "%2C"})
 
@@ -18,22 +19,18 @@ def _command(level: str, message: str, **properties: object) -> str:
 
 
 def render(report: Report) -> str:
-    lines = []
+    """GitHub shows only the first ten errors of a step, so what could not be checked comes first."""
+    problems = [printable(str(problem)) for problem in report.problems]
+    if len(problems) > _PROBLEMS_SHOWN:  # That leaves room for findings.
+        problems[_PROBLEMS_SHOWN - 1 :] = ["\n".join(problems[_PROBLEMS_SHOWN - 1 :])]
+    lines = [_command("error", problem, title="internalize could not check") for problem in problems]
     for finding in report.findings:
         file, line = finding.location or (finding.file, None)
         level = "error" if report.fails(finding) else "warning"
+        title = f"internalize {finding.rule}"
         lines.append(
-            _command(
-                level,
-                wording.plain_message(finding),
-                file=wording.relative(file),
-                line=line,
-                title=f"internalize {finding.rule}",
-            )
+            _command(level, wording.plain_message(finding), file=wording.relative(file), line=line, title=title)
         )
-    lines += (
-        _command("error", printable(str(problem)), title="internalize could not check") for problem in report.problems
-    )
     lines += (
         _command("warning", printable(wording.stale_message(entry)), title="internalize") for entry in report.stale
     )

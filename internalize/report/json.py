@@ -54,7 +54,7 @@ def document(report: Report) -> Json:
         "schema": SCHEMA,
         "command": report.command,
         "status": report.status,
-        "images": [_image(image) for image in report.images],
+        "images": [_image(image, omit_resolved=report.omit_resolved) for image in report.images],
         "findings": [_finding(finding) for finding in report.findings],
         "problems": [problem._asdict() for problem in report.problems],
         "notes": list(report.notes),
@@ -63,13 +63,20 @@ def document(report: Report) -> Json:
     }
 
 
-def _image(image: Image) -> Json:
+def _image(image: Image, *, omit_resolved: bool) -> Json:
     fields: Json = {key: getattr(image, key) for key in ("origin", "triple", "arch", "basis", "format", "policy")}
     if image.llvm is not None:
         fields |= {"predicates": list(image.predicates), "llvm": image.llvm, "opt_level": image.opt_level}
-    fields |= {key: value for key in ("policy_from", "size", "extracted") if (value := getattr(image, key)) is not None}
+    fields |= {
+        key: value
+        for key in ("policy_from", "size", "version", "extracted")
+        if (value := getattr(image, key)) is not None
+    }
     if image.needs is not None:
-        fields["needs"] = [{**need._asdict(), "inferred": need.source == "inferred"} for need in image.needs]
+        needs = [need for need in image.needs if not need.resolvable] if omit_resolved else image.needs
+        if omit_resolved:
+            fields["omitted_needs"] = len(image.needs) - len(needs)
+        fields["needs"] = [{**need._asdict(), "inferred": need.source == "inferred"} for need in needs]
     if image.symbols is not None:
         fields["symbols"] = [row._asdict() for row in image.symbols]
     return fields

@@ -41,11 +41,12 @@ def render(report: Report) -> str:
 
 
 def _findings(report: Report) -> Iterator[str]:
-    for group in wording.grouped(report.findings):
-        finding = group.finding
-        yield from (f"### {finding.severity} ({finding.rule}): {_text(wording.title(finding))}", "")
-        where = wording.whereabouts(group)
-        yield from (f"- **{label}:** {_text(text)}" for label, text in (*where, *wording.details(finding)) if text)
+    for block in wording.blocks(report.findings):
+        finding = block[0].finding
+        yield from (f"### {finding.severity} ({finding.rule}): {_text(wording.block_title(block))}", "")
+        names = [("name", wording.block_name(group, with_targets=True)) for group in block]
+        fields = (*(names if len(block) > 1 else wording.whereabouts(block[0])), *wording.block_details(block))
+        yield from (f"- **{label}:** {_text(text)}" for label, text in fields if text)
         yield ""
 
 

@@ -6,6 +6,7 @@ import importlib
 
 from ..errors import UsageError
 from ..results import Report
+from ..turns import turn
 
 _FINDINGS = ("text", "json", "sarif", "github", "junit", "markdown", "html")
 FORMATS = {
@@ -20,6 +21,7 @@ FORMATS = {
 }
 
 
+@turn()
 def render(report: Report, format: str = "text") -> str:
     """The report in one of its command's formats, with no colour and no list cut short."""
     if format not in FORMATS[report.command]:

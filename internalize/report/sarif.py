@@ -2,29 +2,34 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 from typing import Any
 from urllib.parse import quote
 
 from .. import __version__
-from ..names import demangle, encode, printable, stable
+from ..names import demangle, encode, plural, printable, stable
 from ..results import Finding, Report
 from ..rules import by_id
 from . import wording
 
+_MOST_RESULTS = 5000  # GitHub keeps no more than this, and rejects a run with five times as many.
+
 
 def render(report: Report) -> str:
-    results = [_result(finding) for finding in report.findings]
-    for finding, reason in report.accepted:
-        suppression = {"kind": "external", "justification": reason or "accepted by the baseline"}
-        results.append({**_result(finding), "suppressions": [suppression]})
-    notifications = [
-        *(("error", str(problem)) for problem in report.problems),
-        *(("warning", wording.stale_message(entry)) for entry in report.stale),
-        *(("note", remark) for remark in wording.remarks(report)),
-    ]
-    rules = [{"id": id, "shortDescription": {"text": rule.summaries[id]}} for id, rule in by_id().items()]
+    # Code scanning ignores `suppressions`, and would open an alert for an accepted finding. So those are left out.
+    findings, notifications = list(report.findings), [("error", str(problem)) for problem in report.problems]
+    if len(findings) > _MOST_RESULTS:
+        findings = sorted((group.finding for group in wording.grouped(findings)), key=lambda f: f.severity)
+        findings = findings[:_MOST_RESULTS]
+        left_out = f"{len(report.findings) - len(findings):,} of {len(report.findings):,} findings are left out"
+        notifications.append(("warning", f"{left_out}, to stay within GitHub's limit; --format json has them all"))
+    if report.accepted:
+        notifications.append(("note", f"{plural(len(report.accepted), 'accepted finding')} not listed"))
+    notifications += (("warning", wording.stale_message(entry)) for entry in report.stale)
+    notifications += (("note", remark) for remark in wording.remarks(report))
+    rules = [_rule(id, rule.summaries[id]) for id, rule in by_id().items()]
     run = {
         "tool": {"driver": {"name": "internalize", "version": __version__, "rules": rules}},
         "invocations": [
@@ -35,10 +40,19 @@ def render(report: Report) -> str:
                 ],
             }
         ],
-        "results": results,
+        "results": [_result(finding) for finding in findings],
     }
     log = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
     return json.dumps(log, indent=2) + "\n"
+
+
+def _rule(id: str, summary: str) -> dict[str, Any]:
+    return {
+        "id": id,
+        "shortDescription": {"text": summary},
+        "fullDescription": {"text": summary},
+        "help": {"text": f"{summary} Each result gives its cause, its effect at run time and the fix."},
+    }
 
 
 def _message(text: str) -> dict[str, str]:
@@ -51,8 +65,10 @@ def _result(finding: Finding) -> dict[str, Any]:
     physical: dict[str, Any] = {
         "artifactLocation": {"uri": ("file://" if os.path.isabs(path) else "") + quote(encode(path))}
     }
-    if finding.location and finding.location.line:
-        physical["region"] = {"startLine": finding.location.line}
+    # GitHub requires a whole region, even for a binary file.
+    line = (finding.location and finding.location.line) or 1
+    physical["region"] = {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 2}
+    key = printable(f"{finding.rule}:{stable(finding.symbol)}:{finding.arch}")
     logical = {
         "fullyQualifiedName": printable(demangle(finding.symbol)),
         "decoratedName": printable(finding.symbol),
@@ -63,5 +79,9 @@ def _result(finding: Finding) -> dict[str, Any]:
         "level": finding.severity,
         "message": _message(wording.plain_message(finding)),
         "locations": [{"physicalLocation": physical, "logicalLocations": [logical]}],
-        "partialFingerprints": {"stableName/v1": printable(f"{finding.rule}:{stable(finding.symbol)}:{finding.arch}")},
+        "partialFingerprints": {
+            "stableName/v1": key,
+            # The only one that GitHub reads. Left to itself, it would give all findings in a binary the same.
+            "primaryLocationLineHash": hashlib.sha256(key.encode()).hexdigest()[:16] + ":1",
+        },
     }

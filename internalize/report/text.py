@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 
 from ..names import demangle, plural
-from ..results import Comparison, Finding, Image, Report, Story
+from ..results import Comparison, Image, Report, Story
 from . import wording
 from .terminal import Page
-from .wording import display
+from .wording import Group, display
 
 _IMAGES_NAMED = 4
 
@@ -49,32 +50,33 @@ def _headings(page: Page, images: tuple[Image, ...]) -> None:
         page.line((f"{origin}: {plural(len(members), 'image')} ({targets}), {how}", "strong"))
 
 
-def _finding(page: Page, finding: Finding, targets: str = "") -> None:
+def _block(page: Page, block: Sequence[Group], *, with_targets: bool = False) -> None:
+    first = block[0].finding
     page.gap()
-    page.line((f"{finding.severity}[{finding.rule}]", finding.severity), (f": {wording.title(finding)}", "strong"))
-    if targets:
-        page.field("targets", targets)
-    if finding.location and finding.location.line:
-        page.field("source", wording.place(finding.location))
-    for label, text in wording.details(finding):
+    page.line((f"{first.severity}[{first.rule}]", first.severity), (f": {wording.block_title(block)}", "strong"))
+    same_targets = len({group.targets for group in block}) == 1
+    if len(block) > 1:
+        for group in page.some(block, "names", "  "):
+            page.field("name", wording.block_name(group, with_targets=not same_targets))
+    if with_targets and same_targets and block[0].targets not in ((), (first.symbol,)):
+        page.field("targets", wording.targets_of(block[0]))
+    if len(block) == 1 and first.location and first.location.line:
+        page.field("source", wording.place(first.location))
+    for label, text in wording.block_details(block):
         page.field(label, text)
 
 
 def _findings(page: Page, report: Report) -> None:
     several = len({image.target for image in report.images}) > 1
-    for group in page.some(wording.grouped(report.findings), "findings"):
-        _finding(
-            page,
-            group.finding,
-            wording.targets_of(group) if several and group.finding.rule != "missing-arch" else "",
-        )
+    for block in page.some(wording.blocks(report.findings), "findings"):
+        _block(page, block, with_targets=several)
 
 
 def _missing_archs(page: Page, report: Report) -> None:
     """For the commands that show their other findings in their own way."""
     for finding in report.findings:
         if finding.rule == "missing-arch":
-            _finding(page, finding)
+            _block(page, [Group(finding, ())])
 
 
 def _check(page: Page, report: Report) -> None:
@@ -115,11 +117,17 @@ def _symbols(page: Page, report: Report) -> None:
 
 def _images(page: Page, report: Report) -> None:
     rows = [
-        (i.target, i.format, f"{i.size or 0:,}", i.origin + (f" -> {i.extracted}" if i.extracted else ""))
+        (
+            i.target,
+            i.format,
+            i.version or "",
+            f"{i.size or 0:,}",
+            i.origin + (f" -> {i.extracted}" if i.extracted else ""),
+        )
         for i in report.images
     ]
     if rows:
-        page.table(("target", "format", "bytes", "origin"), rows, "images", numbers=range(2, 3))
+        page.table(("target", "format", "version", "bytes", "origin"), rows, "images", numbers=range(3, 4))
         page.line(f"{plural(len(rows), 'image')} for {plural(len({row[0] for row in rows}), 'target')}")
     _findings(page, report)
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..model import Location
 from ..names import demangle, listing, plural, printable
-from ..results import BaselineEntry, Comparison, Finding, Image, PolicyScore, Report
+from ..results import ANY, BaselineEntry, Comparison, Finding, Image, PolicyScore, Report
 from ..rules import by_id
 from ..rules.rule import Rule
+
+_VARIANTS = 3
 
 
 class Group(NamedTuple):
@@ -54,6 +56,45 @@ def grouped(findings: Iterable[Finding]) -> list[Group]:
     return [Group(finding, tuple(filter(None, targets))) for finding, targets in groups.values()]
 
 
+def blocks(findings: Iterable[Finding]) -> list[list[Group]]:
+    """The groups that share a cause and a fix, which are shown as one block with a list of names."""
+    found: dict[tuple[object, ...], list[Group]] = {}
+    for group in grouped(findings):
+        f = group.finding
+        key = (f.rule, f.severity, f.file, f.policy, _nameless(f.cause, f), _nameless(f.fix, f))
+        found.setdefault(key, []).append(group)
+    return list(found.values())
+
+
+def _nameless(text: str, finding: Finding) -> str:
+    if finding.symbol not in text or finding.symbol == finding.arch:
+        return text
+    # A short name such as `a` or `it` is also a word, so only one that is quoted or has a suffix is replaced.
+    return text.replace(f' {finding.symbol}"', ' NAME"').replace(f" {finding.symbol}.kd", " NAME.kd")
+
+
+def block_title(block: Sequence[Group]) -> str:
+    first = block[0].finding
+    return title(first) if len(block) == 1 else _rule(first).title.format(f"each of {len(block):,} names")
+
+
+def block_details(block: Sequence[Group]) -> list[tuple[str, str]]:
+    if len(block) == 1:
+        return details(block[0].finding)
+    rows = ([(label, _nameless(text, g.finding)) for label, text in details(g.finding)] for g in block)
+    fields = []
+    for column in zip(*rows, strict=True):
+        distinct = list(dict.fromkeys(column))
+        fields += distinct[:_VARIANTS] + [(column[0][0], "...")] * (len(distinct) > _VARIANTS)
+    return fields
+
+
+def block_name(group: Group, *, with_targets: bool) -> str:
+    location = group.finding.location
+    targets = f" ({targets_of(group)})" if with_targets and group.targets else ""
+    return display(group.finding.symbol) + targets + (f", {place(location)}" if location and location.line else "")
+
+
 def plain_message(finding: Finding) -> str:
     where = f" ({finding.arch})" if finding.arch and finding.rule != "missing-arch" else ""
     lines = (title(finding) + where, *(f"{label}: {text}" for label, text in details(finding)))
@@ -84,6 +125,8 @@ def heading(image: Image) -> str:
 
 
 def stale_message(entry: BaselineEntry) -> str:
+    if entry.rule == ANY:
+        return f"stale --ignore: {entry.symbol}{'' if entry.arch == ANY else '@' + entry.arch} matches no finding"
     times = f" {entry.occurrences} times" if entry.occurrences > 1 else ""
     return f"stale baseline entry: {entry.rule} {entry.symbol} ({entry.arch or 'no arch'}) no longer occurs{times}"
 
@@ -102,12 +145,16 @@ def summary(report: Report) -> str:
     counts = (
         other and plural(other, "other error" if parts else "error"),
         warnings and plural(warnings, "warning"),
-        report.accepted and f"{plural(len(report.accepted), 'finding')} accepted by the baseline",
+        report.accepted and f"{plural(len(report.accepted), 'finding')} accepted by {_acceptors(report)}",
     )
     parts += (count for count in counts if isinstance(count, str))
     if report.problems:
         parts.append(f"the check is incomplete ({plural(len(report.problems), 'problem')})")
     return "; ".join(parts)
+
+
+def _acceptors(report: Report) -> str:
+    return " and ".join(sorted({"--ignore" if item.is_ignored else "the baseline" for item in report.accepted}))
 
 
 def inputs_summary(report: Report) -> str:
@@ -124,6 +171,7 @@ def inputs_summary(report: Report) -> str:
 
 def _needs_summary(report: Report) -> list[str]:
     needs = [need for image in report.images for need in image.needs or ()]
+    is_refused = any(f.severity == "error" and _rule(f).breaks_image for f in report.findings)
     parts = []
     for noun, chosen in (
         ("host symbol", [need for need in needs if need.source != "runtime"]),
@@ -133,7 +181,8 @@ def _needs_summary(report: Report) -> list[str]:
         if lost:
             parts.append(f"{lost:,} of {plural(total, noun)} cannot be resolved")
         elif total and not parts:
-            parts.append(f"all {plural(total, noun)} resolve" if total > 1 else f"the one {noun} resolves")
+            one, all = ("is there", "are there") if is_refused else ("resolves", "resolve")
+            parts.append(f"all {plural(total, noun)} {all}" if total > 1 else f"the one {noun} {one}")
     if parts and len(report.images) > 1:
         parts[0] += f" in {plural(len(report.images), 'image')}"
     if any(need.source == "inferred" for need in needs):

@@ -15,6 +15,10 @@ RULES = LazyList[Rule](__name__, "RULE", [
     "duplicate_definition",
     "missing_arch",
     "no_image",
+    "size_mismatch",
+    "unloadable",
+    "not_registered",
+    "interposed",
 ])  # fmt: skip
 
 

@@ -25,6 +25,11 @@ from ..simulation.uses import used_by_code
 from . import RULES
 from .rule import FinishedCase, LinkCase, PlannedCase, SimulatedCase
 
+_NO_PROCESSOR = (
+    "{} names no processor in its header, as llc leaves it without -mcpu. It meets no --require-arch, "
+    "and ROCr is likely to refuse it"
+)
+
 
 class ImageResult(NamedTuple):
     image: Image
@@ -61,7 +66,8 @@ def judge_finished(image: FinishedImage, program: Program, options: Options, *, 
         needs=_results(case.needs, case.lost),
         symbols=fates.observed(image.exports) if symbols else None,
     )
-    return ImageResult(described, _placed((f for r in RULES if r.in_finished for f in r.in_finished(case)), image))
+    findings = _placed((f for r in RULES if r.in_finished for f in r.in_finished(case)), image)
+    return ImageResult(described, findings, (_NO_PROCESSOR.format(image.origin),) if image.lacks_processor else ())
 
 
 def judge_link(image: LinkedImage, pipelines: Pipelines, *, symbols: bool = False) -> ImageResult:

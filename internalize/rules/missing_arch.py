@@ -11,6 +11,7 @@ from ..program.program import Program
 from ..results import Finding
 from ..targets import runs_on
 from .rule import Rule
+from .toolchain import Compiler, compiler_of, to_build_for
 
 
 def _fat_binaries(images: Iterable[DeviceImage]) -> dict[str, list[DeviceImage]]:
@@ -25,10 +26,12 @@ def _fat_binaries(images: Iterable[DeviceImage]) -> dict[str, list[DeviceImage]]
 
 
 def _serves(group: Iterable[DeviceImage], arch: str) -> bool:
-    return any(runs_on(image.arch, arch, is_ptx=image.is_ptx) for image in group)
+    return any(runs_on(image.arch, arch, is_ptx=image.is_ptx) and not image.lacks_processor for image in group)
 
 
-def finding(arch: str, origin: str, file: str, have: Iterable[str], count: int | None) -> Finding:
+def finding(
+    arch: str, origin: str, file: str, have: Iterable[str], count: int | None, compiler: Compiler = "clang"
+) -> Finding:
     """`count` is how many fat binaries lack the target, where there are several."""
     targets = listing(sorted(target or "no target" for target in have), most=12)
     which = "it has" if count is None else f"{count} of its fat binaries have"
@@ -40,13 +43,13 @@ def finding(arch: str, origin: str, file: str, have: Iterable[str], count: int |
         "--require-arch",
         cause=f"no image in {origin} runs on {arch}: {which} {targets}",
         effect='the runtime finds no code for that GPU ("hipErrorNoBinaryForGpu", "no kernel image")',
-        fix=f"build with --offload-arch={arch}",
+        fix=to_build_for(arch, compiler),
         origin=origin,
         file=file,
     )
 
 
-def _find(program: Program, options: Options) -> list[Finding]:
+def find(program: Program, options: Options) -> list[Finding]:
     """Each fat binary is loaded on its own, so each must have the target."""
     if not options.require_arch:
         return []
@@ -66,14 +69,15 @@ def _find(program: Program, options: Options) -> list[Finding]:
             if scope not in unread and not is_relinked and not _serves(group, arch):
                 lacking.setdefault(group[0].places[0].file, []).append(group)
         for file, found in lacking.items():
-            have = {image.target for group in found for image in group}
-            findings.append(finding(arch, file, found[0][0].file, have, len(found) if len(groups) > 1 else None))
+            have = {"" if image.lacks_processor else image.target for group in found for image in group}
+            count, first = len(found) if len(groups) > 1 else None, found[0][0]
+            findings.append(finding(arch, file, first.file, have, count, compiler_of(first, program)))
     return findings
 
 
 RULE = Rule(
     summaries={"missing-arch": "A required target has no image."},
     title="there is no image for {}",
-    in_program=_find,
+    in_program=find,
     every_command=True,
 )

@@ -72,6 +72,8 @@ class Rule(NamedTuple):
     """For findings about a file and not about one image."""
     is_failed_lookup: bool = False
     """Its findings are the needs that do not resolve, which a summary and `diff` count by name."""
+    breaks_image: bool = False
+    """After one of its errors, no look-up in that image succeeds."""
     every_command: bool = False
     """Even a command that is no gate, such as `images`, reports it."""
 

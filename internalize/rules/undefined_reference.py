@@ -10,22 +10,20 @@ from ..names import demangle, listing
 from ..passes.global_dce import reachable
 from ..passes.resolution import resolve
 from ..policy.policies import FLAG
-from ..results import Finding
+from ..results import Finding, Severity
 from ..simulation.simulator import Simulation
-from ..targets import family
+from ..targets import NVPTX_SUPPLIED, family
 from .rule import FinishedCase, LinkCase, PlannedCase, Rule, SimulatedCase
 
 _LINKER_DEFINED = re.compile(
     r"__(?:start|stop)_\w+|__(?:init|fini)_array_(?:start|end)|__ehdr_start|__dso_handle|_DYNAMIC"
 )
-# The CUDA driver's system calls, and what the back end or ptxas replaces.
-_NVPTX_SUPPLIED = re.compile(
-    r"vprintf|malloc|free|__assertfail|__nvvm_\w+|cudaLaunchDevice\w*|cudaGetParameterBuffer\w*|cnp\w+"
-)
 _OPENMP_RUNTIME = re.compile(
     r"(?:__kmpc|ompx?|_*llvm_omp|__omp_rtl)_\w+|_ZN4ompx\w+|v?printf|malloc|free|__assert_fail"
 )
 _LOAD_FAILS = "the loader refuses the whole image (HSA_STATUS_ERROR_VARIABLE_UNDEFINED), or a call to it faults"
+_WEAK = "it is weak, but the loader refuses a relocation against any undefined name"
+_FOR_WEAK = 'define it in device code, or declare it __attribute__((visibility("hidden"))) so that lld makes it null'
 
 
 def _must_be_defined(case: LinkCase) -> Callable[[Symbol], bool]:
@@ -39,10 +37,11 @@ def _must_be_defined(case: LinkCase) -> Callable[[Symbol], bool]:
             symbol.defined_for_linker
             or target in ("cpu", "spir")  # The C library, or the driver's built-ins, supply those.
             or name.startswith("llvm.")
-            or symbol.linkage == "extern_weak"
+            # lld makes a hidden weak reference null. Any other is left to ROCr, to which weak means nothing.
+            or (symbol.linkage == "extern_weak" and (target != "amdgpu" or symbol.visibility != "default"))
             or symbol.is_shared_memory  # Dynamic shared memory, sized at launch.
             or _LINKER_DEFINED.fullmatch(name)
-            or (target == "nvptx" and _NVPTX_SUPPLIED.fullmatch(name))
+            or (target == "nvptx" and NVPTX_SUPPLIED.fullmatch(name))
             or (name == "printf" and lowers_printf)
             or supplied.match(name)
             or (lacks_runtime and _OPENMP_RUNTIME.fullmatch(name))
@@ -63,12 +62,11 @@ def _in_simulation(case: SimulatedCase) -> Iterator[Finding]:
     simulation = case.simulation
     module = simulation.emitted
     must_be_defined = _must_be_defined(case)
-    # A reference is weak only if every file's mention of the name is.
+    # A reference is weak only if every file's mention of the name is, and hidden if any is.
     candidates = [
         symbol
         for name, symbol in module.symbols.items()
-        if not symbol.defined_for_linker
-        and any(must_be_defined(copy.declaration()) for copy in simulation.copies.get(name, [symbol]))
+        if not symbol.defined_for_linker and must_be_defined(_as_linked(symbol, simulation))
     ]
     roots = (name for name, s in module.symbols.items() if s.defined_for_linker and not s.is_local)
     live = reachable(_without_foreign_bodies(module), roots) if candidates else set()
@@ -78,6 +76,12 @@ def _in_simulation(case: SimulatedCase) -> Iterator[Finding]:
         ]
         if symbol.name in live and users and not _is_optimizer_artefact(simulation, symbol.name):
             yield _undefined(simulation, symbol, f"device code: {listing(users)}")
+
+
+def _as_linked(symbol: Symbol, simulation: Simulation) -> Symbol:
+    copies = [copy.declaration() for copy in simulation.copies.get(symbol.name, [symbol])]
+    strong = next((copy for copy in copies if copy.linkage != "extern_weak"), None)
+    return strong or next((copy for copy in copies if copy.visibility != "default"), copies[0])
 
 
 def _undefined(simulation: Simulation, symbol: Symbol, needed_by: str) -> Finding:
@@ -96,6 +100,8 @@ def _undefined(simulation: Simulation, symbol: Symbol, needed_by: str) -> Findin
     if any(copy.linkage == "available_externally" for copy in simulation.copies.get(symbol.name, ())):
         cause = "it has only an available_externally body, which is never emitted"
     fix = "add the library that defines it to the device link, and to these inputs"
+    if _as_linked(symbol, simulation).linkage == "extern_weak":
+        cause, effect, fix = f"{cause}; {_WEAK}", _LOAD_FAILS, _FOR_WEAK
     return Finding("undefined-reference", "warning", symbol.name, "", needed_by, cause, effect, fix)
 
 
@@ -110,19 +116,42 @@ def _without_foreign_bodies(module: Module) -> Module:
 
 
 def _in_finished(case: FinishedCase) -> Iterator[Finding]:
-    image, supplied = case.image.exports, case.supplied
-    if image.format == "code-object" and not image.relocatable:
-        for name in sorted(image.undefined):
-            if not supplied.match(name):
-                fix = "link the library that defines it; if the host defines it at load time, pass --supplied"
-                cause = "it is an undefined dynamic symbol of the code object"
-                yield Finding("undefined-reference", "error", name, "", "device code", cause, _LOAD_FAILS, fix)
+    exports = case.image.exports
+    names = [name for name in sorted(exports.undefined) if not case.supplied.match(name)]
+    if names and exports.format == "ptx":
+        yield from _in_ptx(case, names)
+    elif exports.format == "code-object" and not exports.relocatable:
+        for name in names:
+            cause = "it is an undefined dynamic symbol of the code object"
+            fix = "link the library that defines it; if the host defines it at load time, pass --supplied"
+            if name in exports.weak:
+                cause, fix = _WEAK, _FOR_WEAK
+            yield Finding("undefined-reference", "error", name, "", "device code", cause, _LOAD_FAILS, fix)
+
+
+def _in_ptx(case: FinishedCase, names: list[str]) -> Iterator[Finding]:
+    image = case.image
+    if image.is_link_input:
+        return
+    if not image.scopes:  # Loose files may be linked with each other at run time.
+        others = [other for other in case.program.finished if not other.scopes]
+        names = [name for name in names if not any(name in other.definitions() for other in others)]
+    fix = "link in the code that defines it; if the program adds that at run time (cuLinkAddData), pass --supplied"
+    for name in names:
+        cause = "the PTX declares it .extern, and nothing defines it"
+        effect = """the driver cannot compile the PTX ("Unresolved extern function"), so every kernel goes with it"""
+        if name in image.exports.weak:
+            effect = "ptxas ignores the .extern, and gives this module a variable of its own"
+        # What a program does with a string in its data cannot be seen.
+        severity: Severity = "warning" if name in image.exports.weak or image.region == "data" else "error"
+        yield Finding("undefined-reference", severity, name, "", "device code", cause, effect, fix)
 
 
 RULE = Rule(
     summaries={"undefined-reference": "Live device code uses a symbol that nothing defines."},
     title="device code refers to {}, which is undefined",
     in_finished=_in_finished,
+    breaks_image=True,
     in_simulation=_in_simulation,
     surely_silent=_surely_silent,
     ignores_dead_code=lambda _: True,

@@ -1,5 +1,3 @@
-"""None"""
-
 import io
 import re
 from pathlib import Path
@@ -21,6 +19,8 @@ NAMES = [
     *("kiln_fire", "tide_table", "tide_table", "mill_stock", "__omp_offloading_2a_1b3c5d_mill_grind_l9"),
     *("_Z10dye_fabricPu6__bf16", "_ZL9reed_hook.static.7e57ab1e5eed0b0e", "plough", "__orchard_abi_level"),
     *("orchard_weigh", "__orchard_abi_level", "orchard_weigh(int)", "_ZTS11LanternGlow", "_ZTS11LanternGlow"),
+    *("counter", "counter", "counter", "k", *["__omp_offloading_fe00_1_callback_l21"] * 2),
+    *("table", "table", "counter", "helper", "widen_bf16"),
 ]
 DRESSINGS = {
     "plain": "{}\n",
@@ -137,3 +137,56 @@ def test_names_that_only_the_log_knows(cli):
     body += "define amdgpu_kernel void @k() {\n call void @_Z13orchard_weighi()\n ret void\n}"
     run = cli("diagnose --log log", samples.device("a.ll", body))
     assert (run.code, run.rules) == (1, {("undefined-reference", "_Z13orchard_weighi")})
+
+
+def diagnosis(cli, line, *inputs):
+    Path("log").write_text(line)
+    run = cli("diagnose --log log", *inputs)
+    [found] = run.json["diagnoses"]
+    return run, found
+
+
+def test_a_fault_at_nil_runs_the_full_check_and_points_at_the_kernel_environment(cli):
+    line = next(line for line in NAMELESS if "(nil)" in line)
+    for program, code in (("app-flag", 1), ("app-normal", 0)):
+        run, found = diagnosis(cli, line, GRID / program)
+        assert (run.code, found["confirmed"]) == (code, bool(code))
+        assert "_kernel_environment" in found["explanation"]
+
+
+def test_the_gpu_in_the_log_decides_which_image_matters(cli):
+    line = "No compatible code objects found for: {}\nCannot find Symbol with name: never_launched"
+    for gpu, confirmed in (("gfx1100", True), ("gfx90a:sramecc+:xnack-", False)):  # Only gfx1100 has lost it.
+        Path("log").write_text(line.format(gpu))
+        assert cli("diagnose --log log", FIXTURES / "hip-basic/broken").json["diagnoses"][1]["confirmed"] == confirmed
+
+
+def test_the_file_in_the_log_has_to_be_among_the_inputs(cli):
+    line = "Cannot find CO in the bundle /opt/{} for ISA: amdgcn-amd-amdhsa--gfx90a"
+    run, found = diagnosis(cli, line.format("libother.so"), FIXTURES / "hip-basic/app")
+    assert (run.code, "libother.so" in found["explanation"]) == (3, True)
+    assert diagnosis(cli, line.format("app"), FIXTURES / "hip-basic/app")[0].code == 0
+
+
+def test_the_sizes_in_the_log_are_compared_with_a_bare_image(cli):
+    line = "failed to load global 'counter' due to size mismatch (4 != {})"
+    assert diagnosis(cli, line.format(8), FIXTURES / "hip-basic/main.gfx90a.co")[0].rules == {
+        ("size-mismatch", "counter")
+    }
+    assert diagnosis(cli, line.format(4), FIXTURES / "hip-basic/main.gfx90a.co")[0].code == 0
+
+
+def test_ptx_that_is_too_new_is_answered_from_its_version(cli):
+    Path("k.ptx").write_text(".version 9.0\n.target sm_80\n.visible .entry k() { ret; }\n")
+    run, _ = diagnosis(cli, "the provided PTX was compiled with an unsupported toolchain.", "k.ptx")
+    assert (run.code, run.json["problems"]) == (1, [])
+    assert "PTX ISA 9.0, from CUDA 13" in run.findings["sm_80"]["cause"]
+    assert [image["version"] for image in cli("images k.ptx").json["images"]] == ["9.0"]
+
+
+@pytest.mark.parametrize(
+    "piece", sorted({line[: len(line) * cut // 4] for line in NAMED + NAMELESS for cut in (3,)})[::7]
+)
+def test_a_line_of_a_megabyte_is_read_to_its_end(tmp_path, piece):
+    line = piece * (2**20 // len(piece)) + " Cannot find the function: last"
+    assert "last" in [failure.name for failure in read(tmp_path, line)] or "undefined" in piece

@@ -16,11 +16,10 @@ def test_a_kernel_environment_that_is_gone_from_finished_code(cli):
     assert (finding["severity"], finding["symbol"].endswith("main_l28_kernel_environment")) == ("error", True)
 
 
-def test_a_registered_local_resolves_in_a_cubin_and_another_is_in_doubt(cli):
+def test_a_local_variable_resolves_in_a_cubin(cli):
     cli.cd("cuda-basic")
     assert cli("symbols nvcc.cubin").symbols["counter"]["fate"] == "local"
-    run = cli("check nvcc.cubin --need counter --need _Z4stepPi")
-    assert (run.code, run.rules) == (0, {("not-exported", "counter")})
+    assert cli("check --strict nvcc.cubin --need counter --need _Z4stepPi").code == 0
 
 
 def test_ptx(cli, tmp_path):
@@ -29,7 +28,7 @@ def test_ptx(cli, tmp_path):
     assert run.lost == {"absent"}
     (tmp_path / "local.ptx").write_text(re.sub(r"\.visible (.* counter)", r"\1", Path("main.ptx").read_text()))
     run = cli("check --need counter", tmp_path / "local.ptx")
-    assert (run.code, run.rules) == (1, {("not-exported", "counter")})
+    assert (run.code, run.rules) == (0, {("not-exported", "counter")})
 
 
 def code_object(body, *link_options):
@@ -48,7 +47,8 @@ def test_what_the_amdgpu_loader_refuses(cli):
         return (cases / case / "device.ll").read_text().split('amdhsa"\n')[1]
 
     assert cli("check --need plough --need harrow", code_object(body("kernel-alias"))).rules == {
-        ("no-descriptor", "plough")
+        ("no-descriptor", "plough"),
+        ("unloadable", "gfx90a"),  # The note lists the internal kernel behind the alias.
     }
     run = cli("check --need orchard_pick", code_object(body("undefined-reference")))
     assert (run.code, run.rules) == (1, {("undefined-reference", "__orchard_abi_level")})

@@ -20,4 +20,4 @@ def test_the_cmake_recipe(tmp_path, app, passes):
     subprocess.run(configure, env=environment, check=True, capture_output=True)
     done = subprocess.run(["ctest", "--output-on-failure"], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode == 0) == passes
-    assert ("cannot resolve grid_points" in done.stdout) != passes
+    assert ("name       grid_points" in done.stdout) != passes

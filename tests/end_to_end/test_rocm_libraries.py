@@ -17,7 +17,7 @@ ROCRAND, ROCSPARSE = (Path("/usr/lib/x86_64-linux-gnu", name) for name in ("libr
 @tools.needs(ROCRAND, ROCSPARSE)
 @pytest.mark.parametrize(("library", "images", "kernels"), [(ROCRAND, 7, 80), (ROCSPARSE, 777, 11349)])
 def test_debians_rocm_libraries(cli, library, images, kernels):
-    run = cli("check", library)
+    run = cli("check --strict", library)
     assert (run.code, len(run.json["images"]), len(run.needs()), run.json["notes"]) == (0, images, kernels, [])
 
 
@@ -34,4 +34,7 @@ def test_one_descriptor_taken_out_of_librocrand(cli, tables):
         data[start + match.end() - 2] = ord("x")
     Path("lib.so").write_bytes(data)
     findings = cli("check lib.so").json["findings"]
-    assert [(f["rule"], f["symbol"], f["arch"]) for f in findings] == [("no-descriptor", kernel[:-3], "gfx906:xnack-")]
+    assert [(f["rule"], f["symbol"], f["arch"]) for f in findings] == [
+        ("no-descriptor", kernel[:-3], "gfx906:xnack-"),
+        ("unloadable", "gfx906:xnack-", "gfx906:xnack-"),
+    ]

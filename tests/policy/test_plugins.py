@@ -1,5 +1,3 @@
-"""None"""
-
 import subprocess
 import tomllib
 from pathlib import Path

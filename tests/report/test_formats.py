@@ -89,9 +89,10 @@ def test_sarif_is_valid(cli, nasty):
         jsonschema.validate(json.loads(text), schema)
 
 
-def test_sarif_marks_accepted_findings_and_an_incomplete_run(cli):
+def test_sarif_leaves_out_accepted_findings_and_marks_an_incomplete_run(cli):
     [run] = cli.text("", *COMMANDS["check"], "--format=sarif").json["runs"]
-    assert sorted("suppressions" in result for result in run["results"]) == [False] + [True] * 6
+    assert len(run["results"]) == 1
+    assert "6 accepted findings not listed" in json.dumps(run["invocations"])
     assert run["invocations"][0]["executionSuccessful"] is False
 
 
@@ -110,7 +111,7 @@ def test_lines_come_from_debug_info_or_the_entry_name(cli):
     line = source_line("int dead_only")
     assert f"::error file=grid.c,line={line}," in cli.text("check --format github", GRID / "grid.debug.o").out
     results = cli.text("check --format sarif", GRID / "grid.debug.o").json["runs"][0]["results"]
-    assert {"startLine": line} in [result["locations"][0]["physicalLocation"].get("region") for result in results]
+    assert line in [result["locations"][0]["physicalLocation"]["region"]["startLine"] for result in results]
 
 
 @tools.needs_llvm()
@@ -193,4 +194,4 @@ def test_text_groups_what_repeats_across_targets(cli):
 
 
 def test_text_shows_demangled_names_beside_the_raw_ones(cli):
-    assert "cannot resolve step(int*) [_Z4stepPi]" in cli.text("check", HIP / "broken").out
+    assert "step(int*) [_Z4stepPi]" in cli.text("check", HIP / "broken").out

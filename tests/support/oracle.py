@@ -52,6 +52,10 @@ def real_build(policy, files, keep, level, folder):
         files = [f"{file}.o" for file in files]
     flag = [f"-plugin-opt={FLAG}"] if policy.startswith("amdgpu-") else []
     undefined, _ = tools.link(folder / "out.co", *files, *flag, f"--lto-O{level}")
+    # lld accepts a weak reference, and leaves a relocation that the loader does not.
+    weak = {name for name, letter in tools.symbol_table(folder / "out.co", "-D").items() if letter in "wv"}
+    relocations = tools.run("llvm-readobj", "--dyn-relocations", folder / "out.co").stdout if weak else ""
+    undefined |= {name for name in weak if f" {name} 0x" in relocations}
     return tools.exports(folder / "out.co"), undefined, table
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from ...model import Need
@@ -12,13 +13,15 @@ from ...program.assemble import with_needs
 from ...program.outcomes import Gap
 from ...program.program import Program
 from ...results import Diagnosis, Finding, Image, Report
-from ...rules import by_id
+from ...rules import by_id, missing_arch
 from ...rules.attribution import Attribution, Attributor
+from ...rules.unresolved.fixes import FOR_UNKNOWN_LOSS
 from ...rules.unresolved.nearest import NameIndex
+from ...targets import runs_on
 from ..run import Run
-from .logs import Failure
-
-_UNEXPLAINED = "the inputs do not explain this"
+from . import nameless
+from .messages import Failure
+from .nameless import ANOTHER_BUILD, UNEXPLAINED, Answer
 
 
 class _Names:
@@ -36,15 +39,46 @@ class _Names:
 
 
 def diagnose(run: Run, failures: Sequence[Failure], log: str) -> Report:
-    named = [failure for failure in failures if failure.name]
-    run.restrict(with_needs(run.program, _logged_needs(run.program, named, log)))
+    run.restrict(with_needs(run.program, _logged_needs(run.program, [f for f in failures if f.name], log)))
     # What ran is the judge, so its objects only serve to explain it, even under --policy.
     run.restrict(run.program._replace(links=tuple(image for image in run.program.links if not image.product)))
-    attributor, results = run.attributor, run.judge_all()
+    results = run.judge_all()
     images, findings = [result.image for result in results], run.findings(results)
-    if named:
-        return _with_names(run, images, findings, named, attributor, log)
-    return _without_names(run, images, findings, failures, log)
+    gpus = {failure.gpu: failure for failure in reversed(failures) if failure.gpu}
+    findings += _without_code_for(gpus, run, log)
+    if len(gpus) == 1:
+        failures = [replace(failure, gpu=min(gpus)) for failure in failures]
+    named = [failure for failure in failures if failure.name]
+    # After a message with a name, a general one such as "invalid device function" is only its consequence.
+    unnamed = [f for f in failures if not f.name and (not named or f.sign in ("no-image", "new-ptx") or f.file)]
+    answers = [nameless.answer(failure, findings, run.program, log) for failure in unnamed]
+    names = _NamedFailures(run, images, findings, log)
+    answers = sorted((*answers, *map(names.answer, named)), key=lambda answer: answer.diagnosis.line)
+    if not failures:
+        run.notes.insert(0, f"{log} holds no known look-up failure, so everything was checked")
+    run.account_for(images, "optional" if named or any(answer.findings for answer in answers) else "required")
+    run.gaps += (gap for answer in answers for gap in answer.gaps)
+    shown = _shown(run, findings, answers, everything=not named)
+    return run.report(images, shown, diagnoses=tuple(answer.diagnosis for answer in answers))
+
+
+def _without_code_for(gpus: Mapping[str, Failure], run: Run, log: str) -> Iterator[Finding]:
+    for gpu, failure in gpus.items():
+        if gpu not in run.options.require_arch:
+            found = missing_arch.find(run.program, replace(run.options, require_arch=[gpu]))
+            yield from (finding._replace(needed_by=f"the GPU in line {failure.line} of {log}") for finding in found)
+
+
+def _shown(run: Run, findings: Sequence[Finding], answers: Sequence[Answer], *, everything: bool) -> list[Finding]:
+    """A warning that the log confirms has happened, and so is an error."""
+    shown = {finding._replace(severity="error"): None for answer in answers for finding in answer.findings}
+    # Where the run fails anyway, other lost names would only distract from the log.
+    everything |= not any(answer.findings or answer.gaps for answer in answers)
+    others = [finding for finding in findings if finding._replace(severity="error") not in shown]
+    shown |= {finding: None for finding in others if everything or by_id()[finding.rule].in_program}
+    if left := sorted({f.symbol for f in others if f.severity == "error"} - {f.symbol for f in shown}):
+        run.notes.append(f"not in the log, but failing too: {listing(left, most=8)}; `internalize check` explains them")
+    return list(shown)
 
 
 def _logged_needs(program: Program, failures: Sequence[Failure], log: str) -> list[Need]:
@@ -57,79 +91,53 @@ def _logged_needs(program: Program, failures: Sequence[Failure], log: str) -> li
     index = NameIndex(present.names)
     # With only a bare code object, the log is the only evidence of what should be in it.
     bare = not program.links and not any(image.has_host for image in program.finished)
-    return [
-        Need(name, "any" if f.kind == "reference" else f.kind, f"line {f.line} of {log}", "option")
-        for logged, f in unlisted
-        if (name := present.find(logged) or (logged if bare or index.nearest(logged) else None))
-    ]
+    needs = []
+    for logged, failure in unlisted:
+        if name := present.find(logged) or (logged if bare or index.nearest(logged) else None):
+            kind = "any" if failure.kind == "reference" else failure.kind
+            size = failure.sizes[-1] if failure.sizes else None
+            needs.append(Need(name, kind, f"line {failure.line} of {log}", "option", failure.runtime, size=size))
+    return needs
 
 
-def _without_names(
-    run: Run, images: Sequence[Image], findings: Sequence[Finding], failures: Sequence[Failure], log: str
-) -> Report:
-    errors = sum(finding.severity == "error" for finding in findings)
-    text = f"{_UNEXPLAINED}: it names no symbol, and the full check finds no error"
-    if errors:
-        text = f"this message names no symbol, so everything was checked: {plural(errors, 'error')} could cause it"
-    targets = listing(sorted({image.target for image in images}), most=12)
-    diagnoses = []
-    for failure in failures:
-        lacks_image = failure.sign == "no-image"
-        hint = f". There is code for {targets}; pass --require-arch with the GPU that ran it" if lacks_image else ""
-        diagnoses.append(Diagnosis(None, failure.line, failure.text, failure.repeats, bool(errors), text + hint))
-    if not diagnoses:
-        run.notes.insert(0, f"{log} holds no known look-up failure, so everything was checked")
-    return run.conclude(images, findings, diagnoses=tuple(diagnoses))
+class _NamedFailures:
+    def __init__(self, run: Run, images: Sequence[Image], findings: Sequence[Finding], log: str) -> None:
+        self._attributor = run.attributor
+        self._log = log
+        self._by_symbol: dict[str, list[Finding]] = {}
+        refused: dict[str, list[Finding]] = {}
+        for finding in findings:
+            self._by_symbol.setdefault(finding.symbol, []).append(finding)
+            if by_id()[finding.rule].breaks_image and (finding.severity == "error" or finding.rule == "unloadable"):
+                refused.setdefault(finding.origin, []).append(finding)
+        for image in images:  # No name can be looked up in an image that does not load.
+            if image.origin in refused:
+                for need in image.needs or ():
+                    self._by_symbol.setdefault(need.symbol, []).extend(refused[image.origin])
+        self._failing = _Names(self._by_symbol)
+        self._working = _Names(need.symbol for image in images for need in image.needs or () if need.resolvable)
+        self._policies = {image.origin: image.policy for image in images}
 
-
-def _with_names(
-    run: Run,
-    images: Sequence[Image],
-    findings: Sequence[Finding],
-    failures: Sequence[Failure],
-    attributor: Attributor,
-    log: str,
-) -> Report:
-    by_symbol: dict[str, list[Finding]] = {}
-    for finding in findings:
-        by_symbol.setdefault(finding.symbol, []).append(finding)
-    failing = _Names(by_symbol)
-    working = _Names(need.symbol for image in images for need in image.needs or () if need.resolvable)
-    policies = {image.origin: image.policy for image in images}
-    confirmed: dict[Finding, None] = {}
-    diagnoses, gaps = [], []
-    for failure in failures:
+    def answer(self, failure: Failure) -> Answer:
         logged = failure.name or ""
-        name = logged if logged in working.names else failing.find(logged) or working.find(logged)
-        found = by_symbol.get(name or "", [])
-        policy = flag = None
+        name = logged if logged in self._working.names else self._failing.find(logged) or self._working.find(logged)
+        found = self._by_symbol.get(name or "", [])
+        found = [f for f in found if not (failure.gpu and f.arch) or runs_on(f.arch, failure.gpu)]
+        policy, flag, gaps = None, None, []
         if found:
-            confirmed |= {finding._replace(severity="error"): None for finding in found}  # It has happened.
-            text, policy, flag = _confirmation(found[0], policies.get(found[0].origin), attributor)
+            text, policy, flag = _confirmation(found[0], self._policies.get(found[0].origin), self._attributor)
         elif name:
-            text = _contradiction(name, failure, attributor)
+            text = _contradiction(name, failure, self._attributor)
         else:
-            is_reference = failure.kind == "reference"
-            text = (
-                f"{_UNEXPLAINED}: they {'do not leave it undefined' if is_reference else 'neither need nor define it'}"
-            )
-            gaps.append(Gap(log, f"line {failure.line} is about {logged}; pass the file that it belongs to"))
+            what = "do not leave it undefined" if failure.kind == "reference" else "neither need nor define it"
+            text = f"{UNEXPLAINED}: they {what}. Most likely {ANOTHER_BUILD}"
+            gaps.append(Gap(self._log, f"line {failure.line} is about {logged}; pass the file that it belongs to"))
         if name and logged not in (name, demangle(name)):
             text += f". The log has it as {logged}, so it is from another build"
-        diagnoses.append(
-            Diagnosis(name or logged, failure.line, failure.text, failure.repeats, bool(found), text, policy, flag)
+        diagnosis = Diagnosis(
+            name or logged, failure.line, failure.text, failure.repeats, bool(found), text, policy, flag
         )
-    # Where the run fails anyway, other lost names would only distract from the log.
-    shown = [f for f in findings if not (confirmed or gaps) or by_id()[f.rule].in_program]
-    confirmed |= {finding: None for finding in shown if finding._replace(severity="error") not in confirmed}
-    others = sorted({f.symbol for f in findings if f.severity == "error"} - {f.symbol for f in confirmed})
-    if others:
-        run.notes.append(
-            f"not in the log, but failing too: {listing(others, most=8)}; `internalize check` explains them"
-        )
-    run.account_for(images, "optional")
-    run.gaps += gaps
-    return run.report(images, confirmed, diagnoses=tuple(diagnoses))
+        return Answer(diagnosis, found, gaps)
 
 
 def _confirmation(
@@ -142,6 +150,8 @@ def _confirmation(
     seen = f"confirmed in {finding.file}" + (f" ({finding.arch})" if finding.arch else "")
     if attribution := attributor.found.get((finding.origin, finding.symbol)):
         return f"{seen}; {_reproduction(attribution)}", attribution.policy, attribution.flag
+    if finding.fix != FOR_UNKNOWN_LOSS and not (attributor.has_sources and by_id()[finding.rule].is_failed_lookup):
+        return seen, None, None
     if attributor.has_sources:
         return f"{seen}; no policy loses it from the IR given", None, None
     return f"{seen}; add the objects that it was linked from to learn which step lost it", None, None
@@ -158,8 +168,9 @@ def _reproduction(attribution: Attribution) -> str:
 
 def _contradiction(name: str, failure: Failure, attributor: Attributor) -> str:
     if failure.sign == "size-mismatch":
-        return f"{_UNEXPLAINED}: the name resolves, and sizes are not compared; a sanitizer's red zone changes them"
-    text = f"{_UNEXPLAINED}: the name resolves in them, so the log may be from another build"
+        sizes = f", not {failure.sizes[0]:,} and {failure.sizes[1]:,} bytes" if failure.sizes else ""
+        return f"{UNEXPLAINED}: in them it has one size on the device and the host{sizes}. Most likely {ANOTHER_BUILD}"
+    text = f"{UNEXPLAINED}: the name resolves in them, so the log may be from another build"
     if policies := attributor.policies_losing(name):
         text += f". It would be lost under {listing(policies, most=9)}; pass the executable too, to tell"
     return text

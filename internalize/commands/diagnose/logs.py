@@ -6,57 +6,14 @@ import codecs
 import json
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import replace
 
 from ...errors import InputError
 from ...options import PathLike
 from ...textio import label, open_binary
+from . import messages
+from .messages import Failure, Kind
 
-Kind = Literal["kernel", "variable", "any", "reference"]
-Sign = Literal["", "no-image", "size-mismatch"]
-"""What a message says beyond the name."""
-
-_NO_SIGN: Sign = ""
-_SIGNS: dict[Sign, re.Pattern[str]] = {
-    "no-image": re.compile("NoBinary|no kernel image"),
-    "size-mismatch": re.compile("size mismatch"),
-}
-
-_NAME = r"""([^\s'"]*)"""
-_NAMED: list[tuple[re.Pattern[str], Kind]] = [
-    (re.compile(rf"Failed to load symbol\b:? *{_NAME}"), "variable"),
-    (re.compile(rf"Failed to load kernel\b:? *{_NAME}"), "kernel"),
-    (re.compile(r"hsa_executable_get_symbol_by_name\((\S+?)\): *HSA_STATUS_ERROR"), "any"),
-    (re.compile(r"[Ee]rror in cuModuleGetGlobal for '([^']+)'"), "variable"),
-    (re.compile(r"[Ee]rror in cuModuleGetFunction\('([^']+)'\)"), "kernel"),
-    (re.compile(r"[Ff]ailed to (?:find global symbol|load global) '([^']+)'"), "any"),
-    (re.compile(r"Loading global '([^']+)' \(?Failed"), "variable"),
-    (re.compile(r"Loading '([^']+)' \(?Failed"), "kernel"),
-    (re.compile(rf"Cannot find (?:Symbol with name|the function): *{_NAME}"), "kernel"),
-    (re.compile(rf"Cannot create GlobalVar Obj for symbol: *{_NAME}"), "variable"),
-    (re.compile(r'LoaderError: symbol "([^"]+)" is undefined'), "reference"),
-    (re.compile(r"undefined (?:hidden |protected )?symbol: *(.*)"), "reference"),
-    (re.compile(r"No kernel named (\S+) was found"), "kernel"),
-]
-_NAMELESS = re.compile(
-    r"named symbol not found|invalid device (?:symbol|function)|no kernel image|CUDA_ERROR_NOT_FOUND"
-    r"|hipError(?:NotFound|InvalidSymbol|NoBinaryForGpu|SharedObject\w+|InvalidDeviceFunction)"
-    r"|HSA_STATUS_ERROR_(?:VARIABLE_UNDEFINED|INVALID_SYMBOL_NAME)"
-    r"|Cannot find Symbol|Cannot create GlobalVar|Failed to load (?:symbol|kernel)\b"  # The name was cut off.
-)
-# Every message holds one of these. A substring search is far faster than the patterns above.
-_KEYWORDS = (
-    "ailed",
-    "Cannot ",
-    "undefined",
-    "o kernel ",
-    "not found",
-    "hipError",
-    "_ERROR_",
-    "rror in cu",
-    "invalid device",
-)
 _COLOUR = re.compile(r"(?:\x1b|\\033|\^\[|#033)\[[0-9;?]*[A-Za-z]")
 _PREFIXED_NAME = re.compile(r"(?:\s|\[[^\]]*\]|<std\w+>|[-\w.]*\d[-\w:.+/,]*[:|\s]|[:|])*+([A-Za-z_$.][\w$.]*)\s*")
 _RANK = re.compile(r"\[\D{0,8}\d+(?:,\d+)?\]|^\s*\d+:(?!\d)")
@@ -66,22 +23,12 @@ _LINES_AHEAD = 8
 MOST_FAILURES = 10_000
 
 
-@dataclass
-class Failure:
-    name: str | None
-    kind: Kind
-    line: int
-    text: str
-    sign: Sign = ""
-    repeats: int = 1
-
-
 def read_log(path: PathLike, progress: Callable[[str], None] = lambda _: None) -> list[Failure]:
     """Each distinct failure, in the order of its first line."""
     failures: dict[tuple[str | None, str], Failure] = {}
     for failure, key in _failures(path, progress):
         if key in failures:
-            failures[key].repeats += 1
+            failures[key].repeat(failure)
         elif len(failures) < MOST_FAILURES:
             failures[key] = failure
         else:
@@ -99,12 +46,13 @@ def _failures(path: PathLike, progress: Callable[[str], None]) -> Iterator[tuple
             counted = start
             stop = _end_of_line(text, start)
             line = text[start:stop].strip()
-            sign = next((sign for sign, pattern in _SIGNS.items() if pattern.search(line)), _NO_SIGN)
             named = list(_names(line, text, stop))
-            for name, kind in named:
-                yield Failure(name, kind, number, line[:500], sign), (name, "")
-            if not named and (match := _NAMELESS.search(line)):
-                yield Failure(None, "any", number, line[:500], sign), (None, match[0])
+            nameless = None if named else messages.NAMELESS.search(line)
+            if named or nameless:
+                failure = messages.failure(number, line)
+                yield from ((replace(failure, name=name, kind=kind), (name, "")) for name, kind in named)
+                if nameless:
+                    yield failure, (None, f"{nameless[0]} {failure.gpu} {failure.file}")
         number += text.count("\n", counted, end)
 
 
@@ -137,7 +85,7 @@ def _end_of_line(text: str, start: int) -> int:
 
 def _lines_with_keywords(text: str, end: int) -> set[int]:
     starts = set()
-    for keyword in _KEYWORDS:
+    for keyword in messages.KEYWORDS:
         at = text.find(keyword, 0, end)
         while at >= 0:
             starts.add(text.rfind("\n", 0, at) + 1)
@@ -146,11 +94,13 @@ def _lines_with_keywords(text: str, end: int) -> set[int]:
 
 
 def _names(line: str, text: str, stop: int) -> Iterator[tuple[str, Kind]]:
-    for pattern, kind in _NAMED:
+    below = None
+    for pattern, kind in messages.NAMED:
         # Ranks that write at once can leave several messages on one line.
         for match in pattern.finditer(line):
-            name = match[1].strip() or _name_below(line, text[stop : stop + _LONGEST_LINE])
-            if name:
+            if not match[1].strip() and below is None:
+                below = _name_below(line, text[stop : stop + _LONGEST_LINE]) or ""
+            if name := match[1].strip() or below:
                 yield name.removesuffix(".kd"), "kernel" if name.endswith(".kd") and kind == "any" else kind
 
 

@@ -11,6 +11,7 @@ from ...names import listing, stable
 from ...options import Options, PathLike
 from ...results import Change, Finding, Report
 from ...rules import by_id
+from ...rules.toolchain import to_build_for
 from ...targets import runs_on
 from ..record import Record, in_order
 from . import saved
@@ -20,12 +21,12 @@ _VANISHED = {
     "missing": (
         "it resolves in {old}, and {new} does not export it",
         'a host that looks it up gets "symbol not found"',
-        "run `internalize why {name}` on the new build's bitcode",
+        "restore its definition or its export; `internalize why {name}` on the new build shows what is left of it",
     ),
     "missing-arch": (
         "{old} has an image for {name}, and {new} has none",
         "the runtime finds no code for that GPU",
-        "build with --offload-arch={name}",
+        "{build}",
     ),
 }
 
@@ -132,7 +133,8 @@ def _faults(side: Side) -> Iterator[Finding]:
 
 def _vanished(rule: str, name: str, arch: str, old: str, new: str) -> Finding:
     """For an export or a target that the new build lacks, though nothing in that build asks for it."""
-    cause, effect, fix = (text.format(name=name, old=old, new=new) for text in _VANISHED[rule])
+    build = to_build_for(name, "nvcc")
+    cause, effect, fix = (text.format(name=name, old=old, new=new, build=build) for text in _VANISHED[rule])
     return Finding(rule, "error", name, arch, old, cause, effect, fix, origin=new, file=new)
 
 

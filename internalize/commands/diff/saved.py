@@ -31,6 +31,8 @@ def read(path: PathLike) -> tuple[list[Image], list[Finding], list[str]]:
             )
         if document.get("command", "check") not in ("check", "symbols"):
             raise InputError(name, "only a report from check or symbols describes a whole build")
+        if any(image.get("omitted_needs") for image in document["images"]):
+            raise InputError(name, "it was saved with --omit-resolved, and so does not say which names resolved")
         found = [*document["findings"], *(item["finding"] for item in document.get("accepted", ()))]
         images = list(map(_image, document["images"]))
         findings = [_finding(item)._replace(origin=name, file=name) for item in found]

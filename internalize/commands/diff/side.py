@@ -105,5 +105,6 @@ def _missing_archs(images: list[Image], options: Options, name: str) -> list[Fin
         lacking = [g for g in used if not any(runs_on(i.arch, arch, is_ptx=i.format == "ptx") for i in g)]
         if lacking:
             have = {image.target for group in lacking for image in group}
-            findings.append(missing_arch.finding(arch, name, name, have, len(lacking) if len(used) > 1 else None))
+            count = len(lacking) if len(used) > 1 else None
+            findings.append(missing_arch.finding(arch, name, name, have, count, "nvcc"))
     return findings

@@ -24,6 +24,7 @@ class AArch64(Machine):
     ARGUMENTS = ("x0", "x1", "x2", "x3", "x4")
     RESULT = "x0"
     VOLATILE = tuple(f"x{n}" for n in (*range(19), 30))
+    CLEARS_FIRST = (b"\0\0\x80\xd2", b"\xe0\x03\x1f\xaa")  # mov x0, #0; mov x0, xzr
 
     def disassembler(self) -> Any:
         import capstone

@@ -8,7 +8,7 @@ the callee has no name, as in a stripped, statically linked CUDA runtime, or is 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from .space import AddressSpace, Code
 _SMALL_CONSTRUCTOR = 512
 _LONGEST_THUNK = 32
 _NO_THREAD_LIMIT = 0xFFFFFFFF
-_DEEPEST_CALLBACK = 2
+_DEEPEST_CALLBACK, _DEEPEST_LAUNCH = 2, 3
 
 
 class CallSite(NamedTuple):
@@ -80,6 +80,31 @@ class CallFinder:
             for call in calls
             if call.end not in self._forwarding and not self._is_in_runtime(call)
         ]
+
+    def callers(self) -> set[int]:
+        """The functions that call one of the named ones."""
+        return {self._function_around(end - 1)[0] for end in self._search()[0]}
+
+    def passing_null(self) -> set[int]:
+        """The functions that call one of the named ones with 0 as its first argument."""
+        direct, indirect = self._search()
+        for end in direct | indirect:
+            # A large library has tens of thousands of such calls, so the bytes are looked at before the instructions.
+            if (code := self._code_at(end - 1)) and self._machine.may_pass_null(code.data, end - code.address):
+                self._sweep(*self._function_around(end - 1))
+        calls = (call for call in self._calls.values() if call.callee in self._names and call.first == 0)
+        return {self._function_around(call.end - 1)[0] for call in calls}
+
+    def mentioned_from(self, start: int, addresses: Container[int]) -> set[int]:
+        """Those of `addresses` that a function calls or passes on, itself or through a few calls."""
+        found, level = set(), {start}
+        for _ in range(_DEEPEST_LAUNCH):
+            calls = [call for function in level for call in self._sweep(*self._function_around(function))]
+            level = {self._through_thunks(call.callee) for call in calls}
+            values = {*level, *(_constant(value) or 0 for call in calls for value in call.arguments)}
+            found |= {value for value in values if value and value in addresses}
+            level -= found
+        return found
 
     def _has_unregistered(self) -> bool:
         return any(at not in self.registered and not w.is_device_link for at, w in self._space.wrappers.items())

@@ -49,6 +49,7 @@ class Call(NamedTuple):
 STACK = -(1 << 40)
 """Stack addresses are negative, and so never those of the file."""
 _CHUNK = 1 << 16
+_ARGUMENT_SETUP = 96
 
 
 class Machine(ABC):
@@ -59,6 +60,8 @@ class Machine(ABC):
     """The registers of the first five arguments."""
     RESULT: str
     VOLATILE: tuple[str, ...]
+    CLEARS_FIRST: tuple[bytes, ...]
+    """The instructions that set the first argument to 0."""
     _falls_through: bool
 
     def __init__(self, got: Mapping[int, int]) -> None:
@@ -85,6 +88,9 @@ class Machine(ABC):
 
     def arguments(self) -> tuple[Value, ...]:
         return tuple(map(self.state.get, self.ARGUMENTS))
+
+    def may_pass_null(self, code: Bytes, end: int) -> bool:
+        return any(code.find(clear, max(end - _ARGUMENT_SETUP, 0), end) >= 0 for clear in self.CLEARS_FIRST)
 
     def thunk(self, code: Bytes, start: int) -> Call | None:
         """The jump that code starts with, if it leaves the arguments as they are."""

@@ -29,8 +29,9 @@ def with_registrations(
     finder = CallFinder(space, functions)
     sites = finder.find()
     unread, needs, descriptors, unpaired = list(finder.unread), [], [], 0
+    handles = dict(host.handles)
     for site in sites:
-        first, *_, fourth, _ = site.arguments
+        first, second, _, fourth, _ = site.arguments
         if site.function == SYCL_REGISTER and first:
             descriptors.append(first)
         elif site.function in REGISTER_FAT_BINARY:
@@ -39,6 +40,8 @@ def with_registrations(
             scope = origin if site.wrapper is None else space.wrappers[site.wrapper].scope
             needs.append(entries.from_call(site.function, name, origin, scope))
             unpaired += site.wrapper is None
+            if site.function.endswith("Function"):
+                handles[second or 0] = name
         elif site.function == SYCL_REGISTER or not tabled:
             unread.append(site.address)
     lost = [at for at, w in space.wrappers.items() if at not in finder.registered and not w.is_device_link]
@@ -59,6 +62,7 @@ def with_registrations(
         needs=(*host.needs, *needs),
         problems=(*host.problems, *(InputError(origin, problem) for problem in problems)),
         unpaired=unpaired,
+        handles=handles,
         descriptors=tuple(descriptors),
         device_links=frozenset(wrapper.scope for wrapper in space.wrappers.values() if wrapper.is_device_link),
         fully_read=frozenset(wrapper.scope for wrapper in space.wrappers.values() if complete),

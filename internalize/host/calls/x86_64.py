@@ -42,6 +42,7 @@ class X86(Machine):
     ARGUMENTS: tuple[str, ...] = ("rdi", "rsi", "rdx", "rcx", "r8")
     RESULT = "rax"
     VOLATILE: tuple[str, ...] = ("rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11")
+    CLEARS_FIRST = (b"\x31\xff", b"\xbf\0\0\0\0")  # xor edi, edi; mov edi, 0
 
     def disassembler(self) -> Any:
         import capstone

@@ -13,6 +13,7 @@ from ...containers.reader import Bytes
 from ...errors import InputError, attempt
 from ...passes.archives import LinkInput
 from ..format import HostCode, HostFormat
+from . import dynamic
 from .lookups import with_lookups
 
 
@@ -30,6 +31,7 @@ def read(data: Bytes, place: Place) -> HostCode:
         has_debug_info=any(section.name == ".debug_info" for section in file.sections),
         is_linked=is_linked,
         layout=layout,
+        dynamic=dynamic.read(file) if is_linked else None,
     )
     found = attempt(data.origin, lambda: with_lookups(host, file))
     if isinstance(found, InputError):

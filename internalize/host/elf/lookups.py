@@ -15,7 +15,7 @@ from ..format import HostCode
 from .memory import Memory
 from .space import WRAPPER_SECTIONS, ElfSpace
 
-_SIGNS = (b"__hipRegister", b"__cudaRegister", SYCL_REGISTER.encode())
+_SIGNS = (b"__hipRegister", b"__cudaRegister", SYCL_REGISTER.encode(), b"__device_stub_")
 _OLD_ENTRY, _NEW_ENTRY = 32, 56
 
 
@@ -28,11 +28,19 @@ def with_lookups(host: HostCode, file: Elf) -> HostCode:
         return host
     memory = Memory(file)
     tables = [section for section in memory.sections if ENTRY_SECTION.fullmatch(section.name)]
-    host = replace(host, offloads=True, needs=tuple(need for table in tables for need in _entries(memory, table)))
+    listed = [pair for table in tables for pair in _entries(memory, table)]
+    host = replace(
+        host,
+        offloads=True,
+        needs=tuple(need for need, _ in listed),
+        handles={address: need.symbol for need, address in listed if need.kind == "kernel"},
+        by_clang=any(table.find(b"__cuda_module_ctor") >= 0 for table in strings),
+    )
     return _with_calls(host, memory) if registers else host
 
 
-def _entries(memory: Memory, section: Section) -> Iterator[Need]:
+def _entries(memory: Memory, section: Section) -> Iterator[tuple[Need, int]]:
+    """Each need, and its host address."""
     data = memory.file.contents(section)
     origin = str(data.origin)
     # The first word cannot tell the layouts apart here: before relocation it is zero in both.
@@ -52,11 +60,13 @@ def _entries(memory: Memory, section: Section) -> Iterator[Need]:
         if need := entries.from_entry(entry, section.name, origin):
             # `clang -r` has already done its own device link. It puts a suffix on its table's name.
             is_apart = need.language == "openmp" and not section.name.endswith("_entries")
-            yield need._replace(scope=relocatable_scope(data.origin) if is_apart else origin)
+            address = memory.pointer(section.sh_addr + at + (0 if is_old else 16), "an offload entry")
+            yield need._replace(scope=relocatable_scope(data.origin) if is_apart else origin), address
 
 
 def _with_calls(host: HostCode, memory: Memory) -> HostCode:
     from ..calls.registrations import is_runtime_function, with_registrations
+    from .launches import unregistered
 
     functions, imported = {}, set()
     for symbol in memory.symbols:
@@ -66,7 +76,10 @@ def _with_calls(host: HostCode, memory: Memory) -> HostCode:
             if symbol.st_shndx == elf.SHN_UNDEF:
                 imported.add(name.removeprefix("__wrap_"))
     tabled = _has_entry_table(memory.file) and {need.language for need in host.needs} != {"openmp"}
-    return with_registrations(host, ElfSpace(memory), functions, imported, tabled=tabled)
+    space = ElfSpace(memory)
+    host = with_registrations(host, space, functions, imported, tabled=tabled)
+    # With a registration unread, any stub could be the one that it is for.
+    return host if host.problems else replace(host, unregistered=tuple(unregistered(host, memory, space)))
 
 
 def _has_entry_table(file: Elf) -> bool:

@@ -60,6 +60,14 @@ class Memory:
     def symbols(self) -> list[ElfSymbol]:
         return [symbol for table in self._tables.values() for symbol in table]
 
+    def symbols_named(self, part: bytes) -> Iterator[ElfSymbol]:
+        text = part.decode()
+        return (symbol for symbol in self.symbols if text in symbol.name)
+
+    def holds_pointer(self, address: int) -> bool:
+        section = self.section_of(address)
+        return section is not None and address + 8 <= section.sh_addr + section.sh_size
+
     def function_addresses(self) -> Iterator[int]:
         return (self.address_of(s) for s in self.symbols if s.type == elf.STT_FUNC and s.st_shndx)
 

@@ -9,8 +9,9 @@ from ...model import Need
 from ...results import Finding
 from .. import locations
 from ..rule import FinishedCase, PlannedCase, Rule, SimulatedCase
-from .causes import Cause, ObservedCauses, SimulatedCauses
+from .causes import Cause, SimulatedCauses
 from .effects import effect_of
+from .observed import ObservedCauses
 
 
 def _finding(need: Need, cause: Cause) -> Finding:
@@ -32,9 +33,8 @@ def _finding(need: Need, cause: Cause) -> Finding:
 
 
 def _in_finished(case: FinishedCase) -> Iterator[Finding]:
-    exports = case.image.exports
     if case.lost:
-        causes = ObservedCauses(exports, {need.symbol for need in case.needs})
+        causes = ObservedCauses(case)
         yield from (_finding(need, causes.explain(need)) for need in case.lost)
 
 

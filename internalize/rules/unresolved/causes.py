@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -32,7 +33,7 @@ class Cause(NamedTuple):
     """The step that made the symbol local."""
 
 
-def _wrong_kind(image: Exports, need: Need) -> Cause | None:
+def wrong_kind(image: Exports, need: Need) -> Cause | None:
     """For a name that is exported, but not as what the host asks for."""
     name = need.symbol
     if name in image.functions and need.kind != "variable" and family(image.triple) == "amdgpu":
@@ -64,7 +65,7 @@ def _wrong_kind(image: Exports, need: Need) -> Cause | None:
     return None
 
 
-def _missing(index: NameIndex, need: Need, cause: str, fallback: str | None = None) -> Cause:
+def missing(index: NameIndex, need: Need, cause: str, fallback: str | None = None) -> Cause:
     near = index.nearest(need.symbol)
     if near is None:
         return Cause("missing", cause, fallback or fixes.for_missing(None))
@@ -77,26 +78,12 @@ def _missing(index: NameIndex, need: Need, cause: str, fallback: str | None = No
     )
 
 
-class ObservedCauses:
-    def __init__(self, image: Exports, needed: set[str]) -> None:
-        self._image = image
-        self._needed = needed
-
-    @cached_property
-    def _index(self) -> NameIndex:
-        # A name that serves another need is not suggested as a misspelling of this one.
-        return NameIndex(self._image.names() - self._needed)
-
-    def explain(self, need: Need) -> Cause:
-        if found := _wrong_kind(self._image, need):
-            return found
-        if self._image.from_nvcc and need.source == "option" and self._image.local.get(need.symbol) == "variable":
-            cause = "it is local, as nvcc's variables are, and whether the driver finds it unregistered is unverified"
-            return Cause("not-exported", cause, "pass the host code too, if that registers it", certain=False)
-        if need.symbol in self._image.local:
-            cause = "the image has it only as a local symbol: it is static or hidden, or it was internalized"
-            return Cause("not-exported", cause, fixes.FOR_UNKNOWN_LOSS)
-        return _missing(self._index, need, "the finished image has no such symbol", fixes.FOR_UNKNOWN_LOSS)
+def on_some_targets(having: Iterable[str], triple: str) -> Cause:
+    targets = listing(sorted(set(having), key=lambda target: (len(target), target)), most=12)
+    macro = "__CUDA_ARCH__" if family(triple) == "nvptx" else "a target macro such as __gfx90a__"
+    return Cause(
+        "missing", f"only the code for {targets} has it; most likely an #if on {macro} leaves it out", fixes.FOR_GUARD
+    )
 
 
 class SimulatedCauses:
@@ -133,7 +120,7 @@ class SimulatedCauses:
         if not definitions or (definitions[0].is_local and need.symbol in self._unlinked):
             return self._undefined(need)
         symbol = definitions[0]
-        found = _wrong_kind(self._simulation.exports, need) or self._defined(symbol, need)
+        found = wrong_kind(self._simulation.exports, need) or self._defined(symbol, need)
         return found._replace(definition=symbol, users=as_users(self.uses.of(symbol.name)))
 
     def _undefined(self, need: Need) -> Cause:
@@ -149,11 +136,13 @@ class SimulatedCauses:
             cause = f"it is in {symbol.unit}, and no device code refers to anything in that archive member"
             return Cause("not-linked", cause, fixes.FOR_NOT_LINKED, definition=symbol)
         if need.symbol in self._simulation.copies:
-            return _missing(self._index, need, "the device code declares it, but none of these files defines it")
+            return missing(self._index, need, "the device code declares it, but none of these files defines it")
         if need.symbol in self._listed:
             cause = "!omp_offload.info lists it, but it is not in the IR: it was deleted when this was compiled"
             return Cause("missing", cause, f"compile without -mllvm {FLAG} or any other Internalize pass")
-        return _missing(self._index, need, "the device code has no such symbol")
+        if having := [link.arch or link.triple for link in self._link.targets if need.symbol in link.defined]:
+            return on_some_targets(having, self._link.triple)
+        return missing(self._index, need, "the device code has no such symbol")
 
     def _defined(self, symbol: Symbol, need: Need) -> Cause:
         simulation = self._simulation

@@ -6,6 +6,7 @@ from ...model import Need
 
 _BY_ROLE = {
     "indirect": "libomptarget cannot build its table of indirect calls, and the image fails to load",
+    "vtable": "libomptarget cannot map the class's virtual functions, and the image fails to load",
     "rpc-client": "no message; no RPC server starts, so device printf, malloc and host calls hang or do nothing",
     "device-environment": "no message; the device number, debug settings and indirect call table are never set",
     "kernel-environment": "no message; the kernel runs with a default configuration, not the one it was compiled for",

@@ -90,6 +90,10 @@ FOR_KERNEL_ALIAS = "look the kernel up by its own name, or replace the alias wit
 FOR_NOT_A_KERNEL = "declare it as a kernel (__global__, or the amdgpu_kernel convention)"
 FOR_LOST_DESCRIPTOR = "export NAME.kd with the kernel: a version script or strip list must name both"
 FOR_SHARED_MEMORY = "move it to global memory; the host cannot address shared memory"
+FOR_GUARD = (
+    "move the #if inside the body, so that every target defines the name and instantiates the same templates; "
+    "if the host never uses it on these GPUs, accept it with --ignore"
+)
 FOR_UNKNOWN_LOSS = (
     "run `internalize check` or `internalize diagnose` on the objects that it was linked from: "
     "their bitcode shows which step lost it"
@@ -97,12 +101,23 @@ FOR_UNKNOWN_LOSS = (
 
 _BY_DIFFERENCE = {
     "suffix": "compile the host and device sides in one command, or give both the same -cuid=",
+    "one-suffix": (
+        "give it the same linkage on both sides: compile both with the same -fgpu-rdc setting and, under -fopenmp, "
+        "move any device lambda out of `omp parallel`, which makes it local on the host alone"
+    ),
     "build": "rebuild the host and device sides from the same copy of the source file",
     "abi-tag": "compile both sides with the same ABI settings, such as _GLIBCXX_USE_CXX11_ABI",
     "parameters": 'make the declaration the same type for type on both sides, or declare it extern "C"',
     "linkage": 'declare it extern "C" on both sides, or look it up by its mangled name',
     "spelling": "look it up by the name that the device has, or define this one",
 }
+
+
+def for_nvcc(arch: str) -> str:
+    return (
+        f"look for an #if on __CUDA_ARCH__ that leaves it out for {arch}, and build with a -gencode that passes it; "
+        "under -rdc, look for an nvlink option that drops it"
+    )
 
 
 def for_missing(near: Near | None) -> str:

@@ -16,7 +16,7 @@ _CLOSE_ENOUGH = 0.8
 _LONGEST_COMPARED = 200
 
 
-Difference = Literal["suffix", "build", "abi-tag", "parameters", "linkage", "spelling"]
+Difference = Literal["suffix", "one-suffix", "build", "abi-tag", "parameters", "linkage", "spelling"]
 
 
 class Near(NamedTuple):
@@ -102,6 +102,9 @@ def _similarity(first: str, second: str) -> float:
 
 def _describe(wanted: str, found: str, kind: Difference) -> Near:
     host, device = demangle(wanted), demangle(found)
+    if kind == "suffix" and without_unit_suffix(wanted) in (wanted, found):
+        side = "device" if without_unit_suffix(wanted) == wanted else "host"
+        return Near(found, "one-suffix", f"only the {side}'s name has the per-unit suffix of a local symbol")
     if kind == "suffix":
         return Near(found, kind, "only the per-unit suffix differs")
     if kind == "build":

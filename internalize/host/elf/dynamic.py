@@ -1,0 +1,62 @@
+"""What the dynamic linker reads of a host ELF file, and which of its symbols another file can take over."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property
+
+from ...containers import elf
+from ...containers.elf import Elf
+from ..format import Dynamic
+from .memory import Memory
+from .space import ElfSpace
+
+_SHT_DYNAMIC = 6
+_NEEDED, _SONAME, _RPATH, _RUNPATH = 1, 14, 15, 29
+
+
+def read(file: Elf) -> Dynamic:
+    found: dict[int, list[str]] = {tag: [] for tag in (_NEEDED, _SONAME, _RPATH, _RUNPATH)}
+    for section in file.of_type(_SHT_DYNAMIC):
+        data, strings = file.contents(section), file.contents(file.section_at(section.sh_link))
+        for tag, value in data.records("QQ", 0, data.size // 16, "the dynamic section"):
+            if not tag:
+                break
+            if tag in found:
+                found[tag].append(strings.string(value, "a name in the dynamic section"))
+    rpath, runpath = (tuple(part for path in found[tag] for part in path.split(":")) for tag in (_RPATH, _RUNPATH))
+    return Dynamic(file.e_machine, "".join(found[_SONAME][:1]), tuple(found[_NEEDED]), rpath, runpath)
+
+
+class Bindings:
+    """The dynamic symbols of one file."""
+
+    def __init__(self, file: Elf) -> None:
+        self._file = file
+        tables = file.of_type(elf.SHT_DYNSYM)
+        symbols = file.symbols(tables[0]) if tables else []
+        self.exported = {s.name: s for s in symbols if s.st_shndx != elf.SHN_UNDEF and s.is_exported}
+        relocations = (r for r in file.of_type(elf.SHT_RELA) if tables and r.sh_link == tables[0].number)
+        used = {row[2] for section in relocations for row in file.relocations(section)}
+        # Under -Bsymbolic or protected visibility the file's own uses are bound at link time, and have no relocation.
+        self.preemptible = {s.name for at, s in enumerate(symbols) if at in used and s.name in self.exported}
+
+    @cached_property
+    def _space(self) -> ElfSpace:
+        return ElfSpace(Memory(self._file))
+
+    def launchers(self, names: Iterable[str], handles: Mapping[int, str], kernels: Collection[str]) -> dict[str, str]:
+        """For each of `kernels` that one of the exported `names` launches or stands for, the first such name."""
+        from ..calls.finder import CallFinder
+
+        wanted = {address for address, kernel in handles.items() if address and kernel in kernels}
+        finder = CallFinder(self._space, {})
+        found: dict[str, str] = {}
+        for name in sorted(names):
+            symbol = self.exported[name]
+            reached = {symbol.st_value} & wanted
+            if not reached and symbol.type == elf.STT_FUNC:
+                reached = finder.mentioned_from(symbol.st_value, wanted)
+            for address in reached:
+                found.setdefault(handles[address], name)
+        return found

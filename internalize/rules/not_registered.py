@@ -1,0 +1,60 @@
+"""The host launches a kernel that it never registers."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from ..host.format import HostCode, Launch
+from ..names import demangle, listing
+from ..options import Options
+from ..program.images import DeviceImage, FinishedImage
+from ..program.program import Program
+from ..results import Finding
+from .rule import Rule
+
+_EMPTY_STUB = "its launch stub is empty and is never registered"
+_FOR_GUARD = (
+    "make the launch visible to every device pass: move the #if on __CUDA_ARCH__ into the kernel's body, "
+    "or instantiate the kernel explicitly outside it"
+)
+
+
+def _cause_and_fix(launch: Launch, host: HostCode, images: Sequence[DeviceImage]) -> tuple[str, str]:
+    if not launch.by_nvcc:
+        return (
+            "it has a launch stub that is never registered: its file was compiled with no device code",
+            "compile that file for the GPU too, without --offload-host-only or --cuda-host-only",
+        )
+    registered = set(host.handles.values())
+    if launch.name in registered:
+        return (
+            "it is registered, but the launch goes through a second stub that is not: nvcc makes one "
+            "when the declarations of a template kernel differ in const on a parameter",
+            "write the parameters the same way, const included, in every declaration and in the definition",
+        )
+    cause = f"{_EMPTY_STUB}: nvcc takes the stubs from its last device pass, which did not instantiate the kernel"
+    if targets := sorted({i.target for i in images if launch.name in {*i.definitions(), *i.other_names()}}):
+        return f"{cause}, though there is code for it on {listing(targets, most=8)}", _FOR_GUARD
+    kernels = {name for image in images if isinstance(image, FinishedImage) for name in image.exports.kernels}
+    if spare := sorted(map(demangle, kernels - registered)):
+        cause += f". The stub may have been inlined here; {listing(spare)} has code and no registration"
+    return cause, f"{_FOR_GUARD}; or, if its declarations differ in const on a parameter, make them the same"
+
+
+def _find(program: Program, options: Options) -> Iterator[Finding]:
+    for host in program.contents.hosts:
+        origin, file = str(host.place.origin), host.place.origin.file
+        images = [image for image in program.all_images if host.unregistered and host.scope in image.scopes]
+        for launch in host.unregistered:
+            cause, fix = _cause_and_fix(launch, host, images)
+            effect = '"invalid device function" from the launch, on every GPU'
+            yield Finding(
+                "not-registered", "error", launch.name, "", f"a launch in {origin}", cause, effect, fix, origin, file
+            )
+
+
+RULE = Rule(
+    summaries={"not-registered": "The host launches a kernel that it never registers."},
+    title="the launch of {} is not registered",
+    in_program=_find,
+)

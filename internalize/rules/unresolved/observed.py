@@ -1,0 +1,57 @@
+"""Why a need does not resolve in finished code, where no pass has left a record."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from ...model import Need
+from ...targets import family
+from ..rule import FinishedCase
+from ..toolchain import compiler_of
+from . import fixes
+from .causes import Cause, missing, on_some_targets, wrong_kind
+from .nearest import NameIndex
+
+
+class ObservedCauses:
+    def __init__(self, case: FinishedCase) -> None:
+        self._case = case
+        self._exports = case.image.exports
+        self._is_nvccs = compiler_of(case.image, case.program) == "nvcc"
+
+    @cached_property
+    def _index(self) -> NameIndex:
+        # A name that serves another need is not suggested as a misspelling of this one.
+        return NameIndex(self._exports.names() - {need.symbol for need in self._case.needs})
+
+    def explain(self, need: Need) -> Cause:
+        exports, image = self._exports, self._case.image
+        if need.symbol in exports.unlisted and need.kind != "variable":
+            cause = "it is exported, but HIP finds only the kernels that the metadata note lists"
+            return Cause("missing", cause, "add it to amdhsa.kernels in the .amdgpu_metadata block")
+        if found := wrong_kind(exports, need):
+            return found
+        if need.symbol in exports.local:
+            return self._local(need)
+        others = self._case.program.fat_binaries.get(image.fat_binary, ())
+        if having := [other.target for other in others if other.arch != image.arch and other.exports.resolves(need)]:
+            found = on_some_targets(having, image.triple)
+            if self._is_nvccs or self._case.program.sources_of(image):
+                return found
+            return found._replace(fix=f"{found.fix}. If there is no such #if, {fixes.FOR_UNKNOWN_LOSS}")
+        fix = fixes.for_nvcc(image.arch) if self._is_nvccs else fixes.FOR_UNKNOWN_LOSS
+        return missing(self._index, need, "the finished image has no such symbol", fix)
+
+    def _local(self, need: Need) -> Cause:
+        exports = self._exports
+        kind = exports.local[need.symbol]
+        if exports.finds_locals and kind == "variable" and need.kind != "kernel":
+            cause = "it is local. The driver still finds it, but LLVM may have assumed that the host never uses it"
+            return Cause("not-exported", cause, fixes.FOR_LOCAL, certain=False)
+        if family(exports.triple) != "nvptx" and "kernel" in (kind, need.kind):
+            cause = "the kernel is a local symbol. No compiler makes it one, so a version script or --exclude-libs did"
+            return Cause("not-exported", cause, fixes.FOR_VERSION_SCRIPT)
+        if self._is_nvccs:
+            return Cause("not-exported", "the image has it only as a local symbol", fixes.FOR_LOCAL)
+        cause = "the image has it only as a local symbol: it is static or hidden, or it was internalized"
+        return Cause("not-exported", cause, fixes.FOR_UNKNOWN_LOSS)
