@@ -170,8 +170,8 @@ class Module:
     producer: int | None = None
     """The LLVM release of the compiler that wrote it."""
     offload_info: tuple[OffloadInfo, ...] = ()
-    device_globals: tuple[str, ...] = ()
-    """The variables that are a SYCL device_global."""
+    device_globals: Mapping[str, str] = field(default_factory=dict)
+    """The variables that are a SYCL device_global, each with the unique id that the host registers."""
     assembly: str = ""
     partial: bool = False
     """Some function bodies were not read, so their references are absent."""

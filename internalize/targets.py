@@ -33,7 +33,15 @@ _MACHINES = """
     9-4-generic - - 11-7-generic 13-generic
 """
 AMD_PROCESSORS = {0x20 + at: "gfx" + name for at, name in enumerate(_MACHINES.split()) if name != "-"}
-AMD_SPIRV = "amdgcnspirv"
+AMD_SPIRV, SPIR = "amdgcnspirv", "spir64"
+# The names in -fsycl-targets=intel_gpu_NAME, by IP version (sycl_ext_oneapi_device_architecture).
+_INTEL = {
+    "12.0.0": "tgllp", "12.1.0": "rkl", "12.2.0": "adl_s", "12.3.0": "adl_p", "12.4.0": "adl_n", "12.10.0": "dg1",
+    "12.55.8": "acm_g10", "12.56.5": "acm_g11", "12.57.0": "acm_g12", "12.60.7": "pvc", "12.61.7": "pvc_vg",
+    "12.70.4": "mtl_u", "12.71.4": "mtl_h", "12.74.4": "arl_h", "20.1.4": "bmg_g21", "20.2.0": "bmg_g31",
+    "20.4.4": "lnl_m", "30.0.4": "ptl_h", "30.1.1": "ptl_u", "30.3.0": "wcl",
+}  # fmt: skip
+_IP_VERSION = re.compile(r"\d+\.\d+\.\d+")
 _NVIDIA = {
     20, 21, 30, 32, 35, 37, 50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90,
     100, 101, 103, 107, 110, 120, 121,
@@ -52,7 +60,7 @@ _GENERIC = {
 }
 _SM = re.compile(r"(?:sm|compute)_(\d{1,4})([af]?)")
 _TYPED_SM = re.compile(r"(?:sm_?|(compute)_?)?(\d{1,2})\.?(\d[af]?)(?:\+ptx|-real|-virtual)?")
-_TRIPLE_PREFIX = re.compile(r".*?(?:amdhsa|nvidia-cuda)-(?:unknown)?-?")
+_TRIPLE_PREFIX = re.compile(r".*?(?:amdhsa|nvidia-cuda)-(?:unknown)?-?|\A(?:amd|nvidia|intel)_gpu_")
 _SUBARCHITECTURE = re.compile(r"amdgpu(\d+)\.(\w+)")
 
 
@@ -81,15 +89,28 @@ def as_typed(text: str) -> list[str]:
         word = _TRIPLE_PREFIX.sub("", word, count=1)
         if sm := _TYPED_SM.fullmatch(word):
             word = f"{sm[1] or 'sm'}_{sm[2]}{sm[3]}"
+        if _is_intel(intel := re.sub(r"(?<=\d)_(?=\d)", ".", word.replace("-", "_"))):
+            word = intel_gpu(intel)
         if word:
             targets.append(_SUBARCHITECTURE.sub(r"gfx\1\2", word))
     return targets
 
 
+def intel_gpu(version: str) -> str:
+    """`pvc` for 12.60.7. A GPU with no known name goes by its version."""
+    return _INTEL.get(version, version)
+
+
+def _is_intel(processor: str) -> bool:
+    return processor in _INTEL.values() or bool(_IP_VERSION.fullmatch(processor))
+
+
 def is_known(target: str) -> bool:
     processor = TargetId.parse(target).processor
     sm = _SM.fullmatch(processor)
-    return int(sm[1]) in _NVIDIA if sm else processor in (*AMD_PROCESSORS.values(), AMD_SPIRV)
+    if sm:
+        return int(sm[1]) in _NVIDIA
+    return processor in (*AMD_PROCESSORS.values(), AMD_SPIRV, SPIR) or _is_intel(processor)
 
 
 class TargetId(NamedTuple):
@@ -120,6 +141,8 @@ def runs_on(image_arch: str, device_arch: str, *, is_ptx: bool = False) -> bool:
         return True
     if image.processor == AMD_SPIRV:  # HIP compiles it for the GPU at hand when it is loaded.
         return device.processor.startswith("gfx")
+    if image.processor == SPIR:  # So does Intel's driver.
+        return _is_intel(device.processor)
     built, wanted = _SM.fullmatch(image.processor), _SM.fullmatch(device.processor)
     if not built or not wanted:
         return False

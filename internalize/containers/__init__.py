@@ -6,6 +6,7 @@ from ..lazy import LazyList
 from .format import Blob, Container
 
 CONTAINERS = LazyList[Container | Blob](__name__, "CONTAINER", [
+    "spirv_elf",
     "elf_sections",
     "bitcode",
     "offload_binary",
@@ -17,6 +18,8 @@ CONTAINERS = LazyList[Container | Blob](__name__, "CONTAINER", [
     "stream",
     "zip",
     "tar",
+    "kpack",
+    "coff_sections",
     "text_bundle",
     "sycl_table",
 ])  # fmt: skip

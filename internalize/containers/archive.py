@@ -1,7 +1,8 @@
-"""`ar` archives: GNU, BSD and thin."""
+"""`ar` archives: GNU, BSD, Microsoft and thin."""
 
 from __future__ import annotations
 
+import re
 import struct
 from collections import Counter
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from .reader import Bytes, map_beside
 
 MAGIC, THIN_MAGIC = b"!<arch>\n", b"!<thin>\n"
 _HEADER_SIZE = 60
+_NAME_END = re.compile(rb"/\n|\0")
 _INDEX_WORD = {"/": ">I", "/SYM64/": ">Q"}
 
 
@@ -35,7 +37,9 @@ def members(data: Bytes, budget: Budget) -> Iterator[Part]:
         if name == "//":
             long_names = body
         elif name in _INDEX_WORD:
-            _check_index(body, _INDEX_WORD[name], data)
+            seen[name] += 1
+            if seen[name] == 1:  # Microsoft's librarian adds a second index, in a layout of its own.
+                _check_index(body, _INDEX_WORD[name], data)
         else:
             name, body = _named(name, body, long_names)
             seen[name] += 1
@@ -52,7 +56,7 @@ def _named(name: str, body: Bytes, long_names: Bytes) -> tuple[str, Bytes]:
         return decode(body.read(0, length, "a member's name").rstrip(b"\0")), body.rest(length)
     if name.startswith("/") and name[1:].isascii() and name[1:].isdigit():
         rest = long_names.rest(int(name[1:]))
-        return decode(rest.read(0, rest.find(b"/\n"), "a member's name")), body
+        return decode(rest.head(rest.search(_NAME_END))), body
     return name.removesuffix("/"), body
 
 

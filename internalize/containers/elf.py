@@ -167,9 +167,9 @@ class Elf:
         """Each r_offset, type, symbol index and r_addend."""
         return self.contents(section).records("QIIq", 0, section.sh_size // 24, "the relocations")
 
-    def notes(self) -> Iterator[tuple[bytes, int, bytes]]:
-        """The owner, type and contents of each note."""
-        for section in self.of_type(SHT_NOTE):
+    def notes(self, prefix: str = "") -> Iterator[tuple[bytes, int, bytes]]:
+        """The owner, type and contents of each note in the sections whose names start with `prefix`."""
+        for section in (section for section in self.of_type(SHT_NOTE) if section.name.startswith(prefix)):
             data, at = self.contents(section), 0
             while at + 12 <= data.size:
                 owner_size, size, kind = data.unpack("III", at, "a note")

@@ -13,6 +13,7 @@ from ..errors import InputError
 from . import CONTAINERS, elf, spirv
 from .format import Blob, Part
 from .reader import Bytes, part_of
+from .sections import Stored
 
 _WINDOW, _OVERLAP = 4 << 20, 32
 _PTX_START = re.compile(rb"\.version[ \t]+\d+\.\d+\s+(?://[^\n]*\s+)*\.target[ \t]+(?:sm|compute)_\d")
@@ -71,11 +72,15 @@ def search(data: Bytes, name: str = "", base: int = 0) -> Iterator[Part]:
             yield Part(f"{name}+{base + at:#x}", contents, kind="section" if magic in blobs else "entry", region="data")
 
 
-def around(data: Bytes, skipped: list[tuple[int, int]], name_at: Callable[[int], tuple[str, int]]) -> Iterator[Part]:
-    """Searches a file but for some ranges. `name_at` gives the section at an offset, and where that starts."""
+def in_host_file(data: Bytes, sections: list[Stored], taken: list[Bytes]) -> Iterator[Part]:
+    """Searches the data sections, and whatever lies between or after the sections. `taken` has been read already."""
+    stored = [section for section in sections if section.has_contents]
+    skipped = [(part.start - data.start, part.start - data.start + part.size) for part in taken]
+    # An empty range at the start of a data section ends the search before it, so that each find has its name.
+    skipped += ((s.offset, s.offset + (0 if s.is_data and not s.holds_device_code else s.size)) for s in stored)
     at = 0
     for start, stop in [*sorted(skipped), (data.size, data.size)]:
-        if at < min(start, data.size):
-            name, section_start = name_at(at)
-            yield from search(data.slice(at, min(start, data.size) - at, ""), name, at - section_start)
+        if min(start, data.size) - at >= _SHORTEST:
+            name, base = next(((s.name, s.offset) for s in stored if s.offset <= at < s.offset + s.size), ("", 0))
+            yield from search(data.slice(at, min(start, data.size) - at, ""), name, at - base)
         at = max(at, stop)

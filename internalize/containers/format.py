@@ -75,6 +75,15 @@ class Place(NamedTuple):
         return self._replace(linked_in=str(self.origin))
 
 
+class KpackReference(NamedTuple):
+    """Where ROCm's kpack tool has moved a host file's device code."""
+
+    name: str
+    """The host file's key in the archives."""
+    paths: tuple[str, ...]
+    """Relative to the host file. @GFXARCH@ stands for the GPU."""
+
+
 class Container(NamedTuple):
     """A format that takes up a whole file or part, such as an archive."""
 
@@ -107,3 +116,8 @@ def blob_scope(host: Origin, offset: int) -> str:
 def relocatable_scope(host: Origin) -> str:
     """Names the images that `clang -r` left in a host file."""
     return f"{host}@relocatable"
+
+
+def kpack_scope(host: Origin, number: int) -> str:
+    """Names a fat binary that kpack has moved out of a host file."""
+    return f"{host}@kpack{number}"

@@ -46,19 +46,32 @@ class Unreadable(NamedTuple):
 Found = Iterator[IRFile | MachineCode[F] | Unreadable | Input]
 
 # A file with such a name that is in no known format is damaged, or was never filled in.
-_CODE_ENDING = re.compile(r"\.(?:bc|ll|co|hsaco|cubin|ptx|hipfb|fatbin|spv|o|a|so(?:\.\d+)*|dll|pyd|whl|conda|deb)\Z")
+_CODE_ENDING = re.compile(
+    r"\.(?:bc|ll|co|hsaco|cubin|ptx|hipfb|fatbin|spv|o|a|so(?:\.\d+)*|dll|pyd|kpack|whl|conda|deb)\Z"
+)
 _LINKER_SCRIPT = re.compile(r"^\s*(?:INPUT|GROUP)\s*\(", re.M)
 
 
 class Unpacker(Generic[F]):
     """Opens one input file. An unreadable part is reported, and the other parts are still read."""
 
-    def __init__(self, budget: Budget, recognise: Recogniser[F], excluded: Excluded, opened: list[str]) -> None:
-        """`opened` collects the path of each file that is read, including those that a thin archive names."""
+    def __init__(
+        self,
+        budget: Budget,
+        recognise: Recogniser[F],
+        excluded: Excluded,
+        opened: list[str],
+        wanted: Callable[[str], bool],
+    ) -> None:
+        """`opened` collects the path of each file that is read, including those that a thin archive names.
+
+        `wanted` chooses among the file's outermost parts by name.
+        """
         self.budget = budget
         self._recognise = recognise
         self._excluded = excluded
         self._opened = opened
+        self._wanted = wanted
 
     def unpack_anything(self, data: Bytes, place: Place) -> Found[F]:
         """For what a search, an archive or a package turns up, most of which has nothing to do with GPUs."""
@@ -93,6 +106,8 @@ class Unpacker(Generic[F]):
     def parts(self, parts: Iterable[Part], place: Place, parent: Bytes | None = None) -> Found[F]:
         seen: Counter[str] = Counter()
         for part in parts:
+            if not place.depth and not self._wanted(part.name):
+                continue
             seen[part.name] += 1
             name = part.name if seen[part.name] == 1 else f"{part.name} #{seen[part.name]}"
             inner = _labelled(place.enter(name), part)

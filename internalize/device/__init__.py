@@ -8,6 +8,7 @@ from .format import DeviceFormat
 DEVICE_FORMATS = LazyList[DeviceFormat](__name__, "DEVICE", [
     "amdgpu",
     "cubin",
+    "zebin",
     "cpu",
     "spirv",
     "ptx",

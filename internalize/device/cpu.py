@@ -8,11 +8,14 @@ from ..containers.reader import Bytes
 from .exports import Exports, SymbolKind
 from .format import DeviceFormat
 
+_ET_OPENCL_EXECUTABLE = 0xFF04
 _TRIPLES = {elf.EM_X86_64: "x86_64-unknown-linux-gnu", elf.EM_AARCH64: "aarch64-unknown-linux-gnu"}
 
 
 def read(data: Bytes) -> Exports:
     file = Elf(data)
+    if (file.e_type, file.e_machine) == (_ET_OPENCL_EXECUTABLE, 0):
+        raise data.error("Intel's patch token format cannot be read; build with -Xs '--format zebin'")
     if file.e_machine not in elf.CPU_MACHINES:
         raise data.error(f"device code for ELF machine {file.e_machine}, which is unknown")
     image = Exports("elf", _TRIPLES.get(file.e_machine, ""), "", file.e_type == elf.ET_REL)

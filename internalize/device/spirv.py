@@ -1,14 +1,45 @@
-"""SPIR-V, which is recognised but not read."""
+"""SPIR-V modules of compute kernels (Khronos SPIR-V specification, sections 2.4 and 3)."""
 
 from __future__ import annotations
 
+from ..containers import spirv
 from ..containers.reader import Bytes
+from ..targets import SPIR
 from .exports import Exports
 from .format import DeviceFormat
 
+_OP_MEMORY_MODEL, _OP_ENTRY_POINT, _OP_VARIABLE, _OP_DECORATE = 14, 15, 59, 71
+_LINKAGE, _IMPORT = 41, 1
+_HOST_ACCESS = (6147, 6188)  # SPV_INTEL_global_variable_decorations, and SPV_INTEL_global_variable_host_access.
+_FUNCTION_END = (1 << 16 | spirv.OP_FUNCTION_END).to_bytes(4, "little")
+
 
 def read(data: Bytes) -> Exports:
-    raise data.error("SPIR-V cannot be checked; pass the bitcode that it was made from")
+    minor, major = data.unpack("xBB13x", 4, "the SPIR-V header")
+    image = Exports("spirv", f"{SPIR}-unknown-unknown", SPIR, version=f"{major}.{minor}")
+    names: list[tuple[int, str]] = []
+    variables, seen = set(), set()
+    for opcode, at, size in spirv.instructions(data):
+        seen.add(opcode)
+        if opcode == spirv.OP_FUNCTION:
+            break  # Everything that has a name is declared before the first function.
+        if opcode == _OP_ENTRY_POINT:
+            image.kernels.add(data.slice(at, size, "").string(12, "a kernel's name"))
+        elif opcode == _OP_VARIABLE:
+            variables.add(data.unpack("I", at + 8, "a variable")[0])
+        elif opcode == _OP_DECORATE and size > 16:
+            target, decoration = data.unpack("II", at + 4, "")
+            if decoration in _HOST_ACCESS:  # A SYCL device_global is looked up by this name, even if it is static.
+                names.append((target, data.slice(at, size, "").string(16, "a variable's name")))
+            elif decoration == _LINKAGE and data.unpack("I", at + size - 4, "")[0] != _IMPORT:
+                names.append((target, data.slice(at, size, "").string(12, "a symbol's name")))
+    tail = data.rest(max(data.size - 4096, 0)).all().rstrip(b"\0") + b"\0"
+    has_code = bool(image.kernels) or spirv.OP_FUNCTION in seen
+    if _OP_MEMORY_MODEL not in seen or (has_code and not (spirv.OP_FUNCTION in seen and tail.endswith(_FUNCTION_END))):
+        raise data.error("truncated or damaged SPIR-V: it does not end with the end of a function")
+    image.variables = {name for target, name in names if target in variables}
+    image.functions = {name for target, name in names if target not in variables} - image.kernels
+    return image
 
 
-DEVICE = DeviceFormat(lambda data, _: data.starts_with(b"\x03\x02\x23\x07"), read, "spv")
+DEVICE = DeviceFormat(lambda data, _: data.starts_with(spirv.MAGIC), read, "spv")

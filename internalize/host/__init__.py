@@ -7,4 +7,5 @@ from .format import HostFormat
 
 HOST_FORMATS = LazyList[HostFormat](__name__, "HOST", [
     "elf",
+    "coff",
 ])  # fmt: skip

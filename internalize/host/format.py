@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..containers.budget import Budget
-from ..containers.format import Part, Place
+from ..containers.format import KpackReference, Part, Place
 from ..containers.reader import Bytes
 from ..errors import InputError
-from ..model import Module, Need
+from ..model import Language, Module, Need
 from ..passes.archives import LinkInput
 
 
@@ -22,6 +22,16 @@ class Dynamic(NamedTuple):
     needed: tuple[str, ...] = ()
     rpath: tuple[str, ...] = ()
     runpath: tuple[str, ...] = ()
+
+
+class Wrapper(NamedTuple):
+    """The record that a constructor passes to the runtime to register one fat binary."""
+
+    language: Language
+    scope: str
+    """The fat binary that it points to, or the whole file if the link has yet to supply one."""
+    is_device_link: bool = False
+    """It is the result of nvcc's device link, and is registered once all the objects in that link have asked."""
 
 
 class Launch(NamedTuple):
@@ -63,6 +73,7 @@ class HostCode:
     """For each host address that is registered as a kernel, the kernel's name. A launch passes that address."""
     unregistered: tuple[Launch, ...] = ()
     dynamic: Dynamic | None = None
+    kpack: KpackReference | None = None
     by_clang: bool = False
     """Its CUDA code is known to be clang's, and not nvcc's."""
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..containers.elf_sections import DEVICE_SECTIONS
 from ..containers.format import Place
 from ..containers.reader import Bytes
+from ..containers.sections import DEVICE_SECTIONS
 from ..errors import InputError
 from ..ir import constants
 from ..model import Module, Need, Symbol

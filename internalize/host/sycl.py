@@ -9,10 +9,9 @@ from collections.abc import Iterable, Iterator
 
 from ..containers import offload_binary
 from ..containers.budget import Budget
-from ..containers.elf import Elf
 from ..containers.format import Part
 from ..containers.sycl_table import BYTE_ARRAY, Properties, byte_array, image_part
-from .elf.memory import Memory
+from .memory import HostMemory
 
 _TRIPLES = {"amdgcn": "amdgcn-amd-amdhsa", "nvptx64": "nvptx64-nvidia-cuda"}
 # By version: the size of an image's record, and the offset of its image pointer.
@@ -20,17 +19,16 @@ _IMAGE_LAYOUTS = {1: (96, 48), 2: (96, 48), 3: (80, 32)}
 _NEW_ENTRY = (0, 1, 8, 0)
 
 
-def images(file: Elf, descriptors: Iterable[int], budget: Budget) -> Iterator[Part]:
-    memory = Memory(file)
+def images(memory: HostMemory, descriptors: Iterable[int], budget: Budget) -> Iterator[Part]:
     for descriptor in descriptors:
         # Upstream LLVM passes an OffloadBinary in .llvm.offloading, which is read with that section.
         if not memory.at(descriptor, "the SYCL descriptor").starts_with(offload_binary.MAGIC):
             yield from _registered(memory, descriptor, budget)
 
 
-def _registered(memory: Memory, descriptor: int, budget: Budget) -> Iterator[Part]:
+def _registered(memory: HostMemory, descriptor: int, budget: Budget) -> Iterator[Part]:
     """The images that one call to __sycl_register_lib registers."""
-    data = memory.file.data
+    data = memory.data
     version, count = memory.at(descriptor, "the SYCL descriptor").unpack("HH", 0, "the SYCL descriptor")
     if version != 1:
         raise data.error(f"SYCL descriptor of unknown version {version}")
@@ -50,22 +48,22 @@ def _registered(memory: Memory, descriptor: int, budget: Budget) -> Iterator[Par
         record += size
 
 
-def _entries(memory: Memory, at: int, end: int, budget: Budget) -> Iterator[str]:
+def _entries(memory: HostMemory, at: int, end: int, budget: Budget) -> Iterator[str]:
     while at < end:
-        budget.count(memory.file.data)
+        budget.count(memory.data)
         is_new = memory.at(at, "a SYCL entry").unpack("QHHI", 0, "a SYCL entry") == _NEW_ENTRY
         yield memory.string(memory.pointer(at + (24 if is_new else 8), "a SYCL entry"), "a kernel's name")
         at += 56 if is_new else 32
 
 
-def _property_sets(memory: Memory, begin: int, end: int, budget: Budget) -> Properties:
+def _property_sets(memory: HostMemory, begin: int, end: int, budget: Budget) -> Properties:
     sets: Properties = {}
     for record in range(begin, end, 24):
-        budget.count(memory.file.data)
+        budget.count(memory.data)
         name, first, last = (memory.pointer(record + at, "a property set") for at in (0, 8, 16))
         properties = sets.setdefault(memory.string(name, "a property set's name"), {})
         for at in range(first, last, 32):
-            budget.count(memory.file.data)
+            budget.count(memory.data)
             kind, size = memory.at(at, "a property").unpack("I4xQ", 16, "a property")
             value = b""
             if kind == BYTE_ARRAY:

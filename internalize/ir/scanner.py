@@ -44,7 +44,9 @@ _METADATA_OPERAND = re.compile(rf"{STRING}|[( ](metadata) ")
 _RETURNS_AT_ONCE = re.compile(r"\n(?:\S.*\n)?(?:    #dbg.*\n|  call void @llvm\.pseudoprobe.*\n)*  ret void")
 _POINTER = re.compile(r"ptr(?: addrspace\((\d+)\))?")
 _CPU = re.compile(r'"target-cpu"="([^"]+)"(?: "target-features"="([^"]*)")?')
-_DEVICE_GLOBAL = re.compile(r'attributes (#\d+) = \{[^\n]*"sycl-device-global-size"')
+_DEVICE_GLOBAL = re.compile(
+    r'attributes (#\d+) = \{[^\n]*"sycl-device-global-size"(?:[^\n]*"sycl-unique-id"="([^"\n]*)")?'
+)
 _HEADER = re.compile(rf"^(source_filename =|target triple =|module asm) ({STRING})", re.M)
 
 
@@ -111,11 +113,11 @@ def _module(source: Source, comdats: dict[str, str], unit: str) -> Module:
     )
 
 
-def _device_globals(source: Source) -> tuple[str, ...]:
-    groups = tuple(f" {group}" for group in _DEVICE_GLOBAL.findall(source.preamble))
-    if not groups:
-        return ()
-    return tuple(name for name, s in source.symbols.items() if s.kind == "variable" and s.code[0].text.endswith(groups))
+def _device_globals(source: Source) -> dict[str, str]:
+    ids = dict(_DEVICE_GLOBAL.findall(source.preamble))
+    variables = (symbol for symbol in source.symbols.values() if symbol.kind == "variable") if ids else ()
+    groups = {symbol.name: symbol.code[0].text.rpartition(" ")[2] for symbol in variables}
+    return {name: ids[group] for name, group in groups.items() if group in ids}
 
 
 def _target_id(preamble: str) -> str:

@@ -28,6 +28,7 @@ from .owners import Owners
 from .pairing import Pairing
 from .program import Program
 from .requested import with_raw_names
+from .rocprim import Trampolines
 
 
 def assemble(paths: Sequence[PathLike], options: Options, *, keep_data: bool = False) -> Program:
@@ -79,7 +80,14 @@ class _Assembler:
         names = (name for i in images for name in (*i.definitions(), *i.other_names(), *(n.symbol for n in i.needs)))
         judged = [image for image in links if options.policy or not image.product]
         pairing.assign(list(with_raw_names(requested, names)), [*judged, *finished])
-        links, finished = [*pairing.paired(links)], [*pairing.paired(finished)]
+        trampolines = Trampolines()
+        links, finished = (
+            trampolines.left_out_of(pairing.paired(links)),
+            trampolines.left_out_of(pairing.paired(finished)),
+        )
+        if trampolines.absent:
+            count = plural(len(trampolines.absent), "rocPRIM trampoline kernel")
+            self._notes.append(f"{count} for other GPUs are absent from some images by design, and are not needs there")
         self._check_registrations(finished)
         self._check_coverage(paths, links, finished)
 

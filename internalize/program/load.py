@@ -29,6 +29,7 @@ from ..results import Input
 from ..targets import TargetId, family
 from ..textio import decode_text
 from ..worker import Pool
+from . import kpacks
 from .contents import Contents, DeviceIR, FinishedCode
 from .outcomes import exclusion
 from .workers import Workers
@@ -70,7 +71,7 @@ class _Loader:
         self._undecided: list[DeviceIR] = []
         self._offloading_hosts: set[str] = set()
 
-    def _open(self, paths: Iterable[PathLike]) -> None:
+    def _open(self, paths: Iterable[PathLike], wanted: Callable[[str], bool] = lambda _: True) -> None:
         excluded = exclusion(self._options.exclude)
         for met in open_inputs(paths, excluded):
             if isinstance(met, InputError):
@@ -84,7 +85,7 @@ class _Loader:
                 self._options.progress(f"reading {data.origin}")
                 self._inputs.append(Input(place.file, "no-device-code"))
                 self._real_paths[place.file] = os.path.realpath(place.file)
-                unpacker = Unpacker(Budget(self._options.limits, data.size), _recognise, excluded, self._files)
+                unpacker = Unpacker(Budget(self._options.limits, data.size), _recognise, excluded, self._files, wanted)
                 self._take(
                     (unpacker.unpack if met.was_named else unpacker.unpack_anything)(data, place), place, unpacker
                 )
@@ -99,6 +100,7 @@ class _Loader:
         self._workers.finish()
         if self._options.with_libraries:
             self._open_libraries()
+        self._open_kpacks()
         while self._unread:  # Host IR can embed more IR.
             self._read_ir()
             self._workers.finish()
@@ -107,10 +109,19 @@ class _Loader:
             self._hosts |= {ir.place: host_ir.read(ir.unit.outline, ir.place) for ir in self._undecided}
         else:
             self._ir = self._undecided
-        return Contents(
+        contents = Contents(
             tuple(self._ir), tuple(self._finished), tuple(self._hosts.values()), tuple(self._unreadable),
             tuple(self._files), tuple(self._inputs), self._duplicates, self._real_paths,
         )  # fmt: skip
+        return kpacks.joined(contents) if any(host.kpack for host in contents.hosts) else contents
+
+    def _open_kpacks(self) -> None:
+        """An archive serves many libraries. If it was not asked for itself, only these libraries' entries are read."""
+        names = {host.kpack.name for host in self._hosts.values() if host.kpack}
+        read = {*self._real_paths.values()}
+        paths = [path for host in self._hosts.values() if host.kpack for path in kpacks.beside(host)]
+        self._open([p for p in paths if os.path.realpath(p) not in read], lambda name: kpacks.key_of(name)[0] in names)
+        self._workers.finish()
 
     def _open_libraries(self) -> None:
         from . import libraries

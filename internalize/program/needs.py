@@ -32,6 +32,8 @@ def of_link(image: LinkedImage, llvm: int) -> list[Need]:
     """These follow from the inputs alone: a need that depended on the policy could never be lost."""
     link = image.link
     stated = [*image.needs, *offered(ir for ir in link.taken if ir not in link.hosted)]
+    if family(link.triple) == "spir":
+        stated = _by_symbol(stated, link.outlines)
     releases = {llvm, *(module.producer for module in link.outlines if module.producer in RELEASES)}
     kernels = [need.symbol for need in stated if need.kind != "variable"]
     return merge(
@@ -46,6 +48,21 @@ def of_link(image: LinkedImage, llvm: int) -> list[Need]:
             ),
         )
     )
+
+
+def _by_symbol(needs: Iterable[Need], modules: Sequence[Module]) -> list[Need]:
+    """SPIR-V keeps a device_global's unique id beside it, so the host finds it by that, even if it is static."""
+    symbols = {
+        key: module.symbols[name]
+        for module in modules
+        for name, unique_id in module.device_globals.items()
+        for key in (name, unique_id)
+    }
+    return [
+        need._replace(symbol=symbols[need.symbol].name) if need.symbol in symbols else need
+        for need in needs
+        if need.symbol not in symbols or not symbols[need.symbol].is_local
+    ]
 
 
 def offered(files: Iterable[DeviceIR]) -> Iterator[Need]:

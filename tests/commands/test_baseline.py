@@ -91,3 +91,21 @@ def test_a_bad_baseline(cli, text, message):
     assert run.code == 3
     assert "base.json" in run.err
     assert message in run.err
+
+
+def test_ignore_accepts_by_pattern_and_target(cli):
+    cli.cd("hip-basic")
+    lost = cli("check broken").lost
+    run = cli("check broken --ignore *@GFX1100")
+    assert (run.code, len(run.json["accepted"])) == (0, len(lost))
+    assert cli("check broken --ignore *@gfx90a").code == 1
+    assert set(cli("check broken --ignore coeffs* --ignore fill<float>*").findings) == {
+        name for name in lost if "coeffs" not in name and "fill" not in name
+    }
+
+
+def test_an_ignore_pattern_that_matches_nothing_is_stale(cli):
+    run = cli.cd("hip-basic")("check app --ignore gone*")
+    assert (run.code, [entry["symbol"] for entry in run.json["stale"]]) == (0, ["gone*"])
+    assert cli("check app --ignore @").code == 0
+    assert cli("check app --ignore a@").code == 2

@@ -195,3 +195,28 @@ def test_text_groups_what_repeats_across_targets(cli):
 
 def test_text_shows_demangled_names_beside_the_raw_ones(cli):
     assert "step(int*) [_Z4stepPi]" in cli.text("check", HIP / "broken").out
+
+
+def test_resolved_needs_can_be_left_out_of_the_json(cli, tmp_path):
+    whole, short = cli.cd("hip-basic")("check broken"), cli("check broken --omit-resolved")
+    assert (short.needs(), short.json["findings"]) == (whole.lost, whole.json["findings"])
+    counts = [len(image["needs"]) + image["omitted_needs"] for image in short.json["images"]]
+    assert counts == [len(image["needs"]) for image in whole.json["images"]]
+    (tmp_path / "short.json").write_text(short.out)
+    assert "--omit-resolved" in cli("diff", tmp_path / "short.json", "app").err
+
+
+def test_sarif_has_what_github_requires_and_stays_under_its_limit(cli):
+    Path("names").write_text("".join(f"absent{n}\n" for n in range(5100)))
+    [run] = json.loads(cli.text("check --format sarif --need-file names", FIXTURES / "hip-basic/app").out)["runs"]
+    assert len(run["results"]) == len({r["partialFingerprints"]["primaryLocationLineHash"] for r in run["results"]})
+    assert len(run["results"]) == 5000
+    assert "are left out" in json.dumps(run["invocations"])
+    assert all(rule["fullDescription"]["text"] and rule["help"]["text"] for rule in run["tool"]["driver"]["rules"])
+    assert all("region" in result["locations"][0]["physicalLocation"] for result in run["results"])
+
+
+def test_github_shows_what_was_not_checked_before_it_cuts_the_annotations(cli):
+    Path("cut.so").write_bytes((FIXTURES / "hip-basic/app").read_bytes()[:999])
+    lines = cli.text("check --format github", FIXTURES / "hip-basic/broken", "cut.so").out.splitlines()
+    assert (len(lines) > 11, "could not check::cut.so" in lines[0]) == (True, True)

@@ -100,10 +100,9 @@ def build_program(name):
 def build_launch(name):
     case, function, script = LAUNCHES[name]
     shutil.copytree(SOURCES.parent / "cases" / case, name)
+    shutil.copy(SOURCES / "launch.cu", name)
     libraries = "-L. -Xlinker --no-as-needed,-rpath,'$ORIGIN' $(ls lib*.so | sed 's/lib/-l/; s/.so//')"
-    sh(
-        f"cd {name} && {script} && nvcc -cudart shared {SM90} -DCALL={function} '{SOURCES}/launch.cu' {libraries} -o app"
-    )
+    sh(f"cd {name} && {script} && nvcc -cudart shared {SM90} -DCALL={function} launch.cu {libraries} -o app")
     return f"{name}/app"
 
 

@@ -25,7 +25,8 @@ _FILES = """
     hip-basic/text.bundle hip-basic/main.gfx90a.co hip-basic/main.host.ll openmp-grid-points/app-flag
     openmp-grid-points/grid.debug.o openmp-grid-points/grid.22.full.bc openmp-host-run/drop-scale cuda-basic/nvcc-app
     cuda-basic/speed.fatbin cuda-basic/size.fatbin cuda-basic/main.ptx sycl/libamdgcn.so sycl/amdgcn.o
-    corners/corners.ll
+    corners/corners.ll windows/hip.dll windows/cuda.dll windows/hip.obj windows/static.lib intel/sycl-app-aot
+    toolchains/sycl-app-spirv kpack/two_gfx90a.kpack
 """
 _CODE = (HIP / "main.gfx90a.co").read_bytes()
 _APP = str(HIP / "consts")
@@ -33,6 +34,9 @@ TARGETS = {
     **{name: ((FIXTURES / name).read_bytes(), ["check", "--need=counter", "{}"]) for name in _FILES.split()},
     "ccob v1": (samples.ccob(samples.bundle({samples.GFX90A: _CODE}), 1, "zlib"), ["images", "{}"]),
     "offload v2": (samples.offload_binary_v2([(_CODE, {"arch": b"gfx90a", "symbols": bytes(4)})]), ["images", "{}"]),
+    "kpack library": ((FIXTURES / "kpack/libtwo.so").read_bytes(), ["check", "{}"]),
+    "zip": (samples.zipped({"a/lib.co": _CODE, "b.txt": b"text"}), ["images", "{}"]),
+    **{f"tar {m}": (samples.tarred({"a/lib.co": _CODE}, m), ["images", "{}"]) for m in ("", "gz", "bz2", "xz", "zstd")},
     "file table": (f"[Code|Symbols]\n{HIP}/main.gfx90a.co|{HIP}/lib.hip\n".encode(), ["check", "{}"]),
     "log": ((FIXTURES / "reports/error-lines.txt").read_bytes(), ["diagnose", _APP, "--log", "{}"]),
     "globs": (
@@ -58,7 +62,7 @@ def mutate(data, rng):
             0,
             len(data) - 2500,
             rng.randrange(len(data)),
-            data.find(rng.choice((b"\x7fELF", b"CCOB", b"__CL")), 1),
+            data.find(rng.choice((b"\x7fELF", b"CCOB", b"__CL", b"\x03\x02\x23\x07", b"!<arch>")), 1),
         ]
         at = min(max(rng.choice(anchors), 0) + rng.randrange(rng.choice((128, 2500))), len(data) - 1)
         width = rng.choice((1, 2, 4, 8))

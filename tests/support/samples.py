@@ -1,7 +1,17 @@
 """Small inputs, and writers for the containers that no tool at hand produces."""
 
 import hashlib
+import bz2
+import gzip
+import io
+import lzma
+import resource
 import struct
+import subprocess
+import sys
+import tarfile
+import zipfile
+from functools import partial
 import sys
 import zlib
 from pathlib import Path
@@ -70,3 +80,38 @@ def archive(members):
             f"{name + '/':<16}{0:<12}{0:<6}{0:<6}{644:<8}{len(data):<10}`\n".encode() + data + b"\n" * (len(data) % 2)
         )
     return out
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as file:
+        for name, data in files.items():
+            file.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def tarred(files, method=""):
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as file:
+        for name, data in files.items():
+            info = tarfile.TarInfo(name)
+            info.size = len(data)
+            file.addfile(info, io.BytesIO(data))
+    methods = {"": bytes, "gz": partial(gzip.compress, mtime=0), "bz2": bz2.compress, "xz": lzma.compress}
+    return {**methods, "zstd": zstd_module().compress}[method](buffer.getvalue())
+
+
+def renamed_after(data, start, name, within=None):
+    """Changes a name in the device code that begins at `start`, and leaves the host's copy of it."""
+    at = data.index(start)
+    end = at + within if within else data.index(b".nv.constant0", data.rindex(b".text." + name.encode()))
+    assert name.encode() in data[at:end]
+    return data[:at] + data[at:end].replace(name.encode(), name[:-1].encode() + b"X") + data[end:]
+
+
+def under_a_memory_cap(*arguments, cwd=None):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))
+
+    command = [sys.executable, "-m", "internalize", *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, preexec_fn=cap, timeout=120)

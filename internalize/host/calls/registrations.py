@@ -19,12 +19,14 @@ def is_runtime_function(name: str) -> bool:
 
 
 def with_registrations(
-    host: HostCode, space: AddressSpace, functions: Mapping[int, str], imported: Collection[str], *, tabled: bool
+    host: HostCode, space: AddressSpace, functions: Mapping[int, str], imported: Collection[str], *, has_table: bool
 ) -> HostCode:
     """`functions` names the runtime's functions by address, and `imported` is those that the file must call.
 
-    `tabled` says that the names are in an entry table, and that a loop passes them to the runtime.
+    `has_table` says that it has a section for offload entries.
     """
+    # A loop passes the CUDA or HIP names in such a table to the runtime, so those calls have no constant arguments.
+    tabled = has_table and {need.language for need in host.needs} != {"openmp"}
     origin = str(host.place.origin)
     finder = CallFinder(space, functions)
     sites = finder.find()

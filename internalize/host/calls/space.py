@@ -6,27 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from ...containers.reader import Bytes
-from ...model import Language
+from ..format import Wrapper
 from .machine import Machine
-
-WRAPPER_SIZE = 24
-WRAPPER_MAGICS: dict[int, Language] = {0x466243B1: "cuda", 0x48495046: "hip", 0x4B504948: "hip"}
 
 
 class Code(NamedTuple):
     address: int
     data: Bytes
     is_plt: bool = False
-
-
-class Wrapper(NamedTuple):
-    """The record that a constructor passes to the runtime to register one fat binary."""
-
-    language: Language
-    scope: str
-    """The fat binary that it points to, or the whole file if the link has yet to supply one."""
-    is_device_link: bool = False
-    """It is the result of nvcc's device link, and is registered once all the objects in that link have asked."""
 
 
 class AddressSpace(Protocol):

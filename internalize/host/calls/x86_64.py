@@ -7,7 +7,7 @@ from collections.abc import Iterator, Set
 from typing import Any
 
 from ...containers.reader import Bytes
-from .machine import Machine, Value, clusters, occurrences, offset, signed, windows
+from .machine import STACK, Machine, Value, clusters, occurrences, offset, signed, windows
 
 _FULL = {
     **{name: f"r{x}x" for x in "abcd" for name in (f"r{x}x", f"e{x}x", f"{x}x", f"{x}l", f"{x}h")},
@@ -112,7 +112,10 @@ class X86(Machine):
         return self.load(self._address(operand, end)) if operand.startswith("qword") else None
 
     def _write(self, operand: str, value: Value, end: int) -> None:
-        if operand in _FULL:
+        if operand == "rsp" and value is None:
+            # After __chkstk or an alignment its value is unknown, but what is stored from here on can be followed.
+            self.state["rsp"] = 2 * STACK - end % (1 << 16) * (1 << 20)
+        elif operand in _FULL:
             self.state[_FULL[operand]] = value if operand in _WHOLE else None
         elif operand.endswith("]"):
             self.store(self._address(operand, end), value)

@@ -1,4 +1,4 @@
-"""A host ELF file's address space, as it would be once linked and loaded. Nothing is loaded or run."""
+"""A host ELF file's address space."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ from functools import cached_property
 from ...containers import elf
 from ...containers.elf import Elf, ElfSymbol, Section
 from ...containers.reader import Bytes
+from ..memory import HostMemory
+from ..tables import Table, is_table
 
 _ABSOLUTE = {elf.EM_X86_64: (1, 6, 7), elf.EM_AARCH64: (257, 1025, 1026)}  # 64, GLOB_DAT, JUMP_SLOT
 _RELATIVE = {elf.EM_X86_64: 8, elf.EM_AARCH64: 1027}
@@ -23,7 +25,7 @@ _SHT_ANDROID_RELA, _SHT_CREL = 0x60000002, 0x40000014
 _FIRST_ADDRESS = 0x10000
 
 
-class Memory:
+class Memory(HostMemory):
     """An object file's sections get made-up addresses, and so does every undefined symbol."""
 
     def __init__(self, file: Elf) -> None:
@@ -31,6 +33,7 @@ class Memory:
             raise file.data.error(f"host code for ELF machine {file.e_machine}: only x86-64 and AArch64 are read")
         if file.of_type(_SHT_CREL) or file.of_type(_SHT_ANDROID_RELA):
             raise file.data.error("its relocations are packed (CREL), which cannot be read")
+        super().__init__(file.data)
         self.file = file
         self.is_object = file.e_type == elf.ET_REL
         loaded = [s for s in file.sections if s.sh_flags & elf.SHF_ALLOC and s.sh_size]
@@ -53,7 +56,6 @@ class Memory:
         self._code: dict[int, Bytes] = {}
         self.got: dict[int, int] = {}
         """The address in each slot of the global offset table."""
-        self._pointers: dict[int, int] = {}
         self._relocate_data()
 
     @cached_property
@@ -83,23 +85,19 @@ class Memory:
         at = bisect_right(self._starts, address) - 1
         return self.sections[at] if at >= 0 and address < self._starts[at] + self.sections[at].sh_size else None
 
+    @cached_property
+    def tables(self) -> list[Table]:
+        return [Table(s.name, s.sh_addr, self.file.contents(s)) for s in self.sections if is_table(s.name)]
+
+    def offset_of(self, address: int) -> int | None:
+        section = self.section_of(address)
+        return section.sh_offset + address - section.sh_addr if section else None
+
     def at(self, address: int, what: str) -> Bytes:
-        """From an address to the end of its section."""
         section = self.section_of(address)
         if section is None:
             raise self.file.data.error(f"damaged: {what} is at {address:#x}, outside the file")
         return self.file.contents(section).rest(address - section.sh_addr)
-
-    def span(self, begin: int, end: int, what: str) -> Bytes:
-        return self.at(begin, what).slice(0, end - begin, what)
-
-    def string(self, address: int, what: str) -> str:
-        return self.at(address, what).string(0, what)
-
-    def pointer(self, address: int, what: str) -> int:
-        if address in self._pointers:
-            return self._pointers[address]
-        return int(self.at(address, what).unpack("Q", 0, what)[0])  # Not relocatable, or RELR.
 
     def code(self, section: Section) -> Bytes:
         """A section's instructions, with an object file's relocations applied."""

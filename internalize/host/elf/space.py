@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ...containers import elf
-from ...containers.format import blob_scope
+from .. import tables
 from ..calls.machine import Machine
-from ..calls.space import WRAPPER_MAGICS, WRAPPER_SIZE, Code, Wrapper
+from ..calls.space import Code
+from ..format import Wrapper
 from .memory import Memory
 
-WRAPPER_SECTIONS = (".nvFatBinSegment", ".hipFatBinSegment")
 # Version 1, with a 4-byte count and a table of 4-byte offsets from the header. Every linker writes this.
 _EH_FRAME_HEADER = (1, 0x03, 0x3B)
 
@@ -34,23 +34,7 @@ class ElfSpace:
 
     @cached_property
     def wrappers(self) -> dict[int, Wrapper]:
-        memory, found = self._memory, {}
-        for section in memory.sections:
-            if section.name not in WRAPPER_SECTIONS:
-                continue
-            data, at = memory.file.contents(section), 0
-            while (at := data.skip_padding(at)) < data.size:
-                magic, version = data.unpack("II16x", at, "a fat binary's wrapper")
-                if magic not in WRAPPER_MAGICS:
-                    raise data.error(f"damaged: {section.name} has no fat binary's wrapper at offset {at:,}")
-                scope = self._scope(memory.pointer(section.sh_addr + at + 8, "a fat binary's wrapper"))
-                found[section.sh_addr + at] = Wrapper(WRAPPER_MAGICS[magic], scope, is_device_link=version == 2)
-                at += WRAPPER_SIZE
-        return found
-
-    def _scope(self, address: int) -> str:
-        origin, section = self._memory.file.data.origin, self._memory.section_of(address)
-        return blob_scope(origin, section.sh_offset + address - section.sh_addr) if section else str(origin)
+        return tables.wrappers(self._memory, self._memory.tables)
 
     def function_starts(self) -> Iterator[int]:
         memory = self._memory

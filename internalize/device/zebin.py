@@ -1,0 +1,54 @@
+"""Intel's zebin, the ELF format of code that is compiled ahead of time for its GPUs.
+
+The driver (intel/compute-runtime) takes the kernels from .ze_info, and each one's code from the section .text.NAME.
+It finds a variable by the host name that .ze_info gives it, or else by its symbol.
+"""
+
+from __future__ import annotations
+
+import re
+
+from ..containers import elf
+from ..containers.elf import Elf
+from ..containers.reader import Bytes
+from ..names import decode
+from ..targets import SPIR, intel_gpu
+from .exports import Exports
+from .format import DeviceFormat
+
+_PRODUCT_NOTE = (b"IntelGT", 6)
+_HOLDS_FUNCTIONS = "Intel_Symbol_Table_Void_Program"
+_KERNELS = re.compile(r"^kernels:.*\n((?:[ -].*\n)*)", re.M)
+_KERNEL = re.compile(r"^ {0,2}- name: +'?(.*?)'? *$", re.M)
+_HOST_ACCESS = re.compile(r"- device_name: +'?(.*?)'? *\n +host_name: +'?(.*?)'? *$", re.M)
+_MEMBER = re.compile(r"64\.(\d+\.\d+\.\d+)")
+
+
+def read(data: Bytes) -> Exports:
+    file = Elf(data)
+    sections = {section.name: section for section in file.sections}
+    if ".ze_info" not in sections:
+        raise data.error("this zebin has no .ze_info section, so its kernels cannot be known")
+    info = decode(file.contents(sections[".ze_info"]).all())
+    image = Exports("zebin", f"{SPIR}_gen-unknown-unknown", _target(file))
+    listed = {name for block in _KERNELS.findall(info) for name in _KERNEL.findall(block)}
+    image.kernels = {name for name in listed if f".text.{name}" in sections} - {_HOLDS_FUNCTIONS}
+    for table in file.of_type(elf.SHT_SYMTAB):
+        for symbol in file.symbols(table):
+            if symbol.type == elf.STT_OBJECT and symbol.st_shndx != elf.SHN_UNDEF:
+                image.add(symbol.name, "variable", exported=symbol.binding != elf.STB_LOCAL)
+    image.variables |= {host for device, host in _HOST_ACCESS.findall(info) if device in image.variables}
+    return image
+
+
+def _target(file: Elf) -> str:
+    """Older compilers state the GPU's version only in the name of the archive member."""
+    for owner, kind, contents in file.notes(".note.intelgt.compat"):
+        if (owner, kind) == _PRODUCT_NOTE:
+            number = int.from_bytes(contents[:4], "little")
+            return intel_gpu(f"{number >> 22}.{number >> 14 & 0xFF}.{number & 0x3F}")
+    member = _MEMBER.fullmatch("".join(file.data.origin.parts[-1:]))
+    return intel_gpu(member[1]) if member else ""
+
+
+DEVICE = DeviceFormat(lambda data, _: elf.header(data).e_machine == elf.EM_INTELGT, read, "zebin")

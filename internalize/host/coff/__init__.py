@@ -1,0 +1,57 @@
+"""Host code for Windows on x86-64: a program, a DLL or an object."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...containers import coff
+from ...containers.budget import Budget
+from ...containers.coff_sections import recognise, stored
+from ...containers.format import Part, Place
+from ...containers.reader import Bytes
+from ...errors import InputError, attempt
+from ...passes.archives import LinkInput
+from .. import images
+from ..entries import ENTRY_SECTION
+from ..format import HostCode, HostFormat
+from ..tables import is_table, with_tables
+from .memory import Memory
+
+
+def read(data: Bytes, place: Place) -> HostCode:
+    if coff.is_import(data):
+        return HostCode(place)
+    file = coff.Coff(data)
+    table = None
+    if file.is_object:
+        symbols = [symbol for symbol in file.symbols.values() if symbol.is_external]
+        defined, undefined = [s.name for s in symbols if s.section], [s.name for s in symbols if not s.section]
+        table = LinkInput(defined, undefined, bool(place.member))
+    host, sections = HostCode(place, table=table, is_linked=not file.is_object), stored(file)
+    if not any(is_table(section.name) or section.holds_device_code for section in sections):
+        return host
+    found = attempt(data.origin, lambda: _with_lookups(host, file))
+    if isinstance(found, InputError):
+        return replace(host, problems=(found,))
+    return images.with_sycl_accounted_for(found, sections)
+
+
+def _with_lookups(host: HostCode, file: coff.Coff) -> HostCode:
+    from ..calls.registrations import with_registrations
+    from .space import CoffSpace
+
+    memory = Memory(file)
+    space = CoffSpace(memory)
+    has_table = any(ENTRY_SECTION.fullmatch(section.name) for section in file.sections)
+    host = with_tables(host, memory, memory.tables)
+    return with_registrations(host, space, space.functions, space.imported, has_table=has_table)
+
+
+def _images(data: Bytes, host: HostCode, budget: Budget) -> Iterator[Part]:
+    if not coff.is_import(data):
+        file = coff.Coff(data)
+        yield from images.find(data, stored(file), host, lambda: Memory(file), budget)
+
+
+HOST = HostFormat(lambda data, _: recognise(data), read, _images)
