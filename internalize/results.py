@@ -199,12 +199,15 @@ class BaselineEntry(NamedTuple):
     reason: str = ""
     severity: Severity = "error"
     """The worst that it accepts."""
+    member: str = ""
+    """The file inside a package. Without one, the entry holds for any file."""
 
     def as_json(self) -> dict[str, str | int]:
         return {
             "rule": self.rule,
             "symbol": self.symbol,
             "arch": self.arch,
+            **({"member": self.member} if self.member else {}),
             "count": self.occurrences,
             "reason": self.reason,
             **({"severity": self.severity} if self.severity != "error" else {}),

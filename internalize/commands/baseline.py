@@ -17,7 +17,7 @@ from ..rules import by_id
 from ..textio import label, read_json, refuse_to_overwrite, stream_of, write_atomically
 
 VERSION = 1
-_FIELDS = {"rule": str, "symbol": str, "arch": str, "count": int, "reason": str, "severity": str}
+_FIELDS = {"rule": str, "symbol": str, "arch": str, "count": int, "reason": str, "severity": str, "member": str}
 
 
 class Key(NamedTuple):
@@ -26,13 +26,27 @@ class Key(NamedTuple):
     rule: str
     symbol: str
     arch: str
+    member: str
 
     @classmethod
-    def of(cls, item: Finding | BaselineEntry) -> Key:
-        return cls(item.rule, stable(item.symbol), item.arch)
+    def of(cls, entry: BaselineEntry) -> Key:
+        return cls(entry.rule, stable(entry.symbol), entry.arch, entry.member)
 
     def for_any_arch(self) -> Key:
         return self._replace(arch=ANY)
+
+
+def _members(report: Report) -> Callable[[Finding], str]:
+    """The package member that a finding is in. The package's own name is left out, since it holds a version."""
+    inputs = {item.path for item in report.inputs}
+
+    def member(finding: Finding) -> str:
+        path = finding.origin
+        while " > " in path and path not in inputs:
+            path = path.rpartition(" > ")[0]
+        return path.rpartition(" > ")[2] if " > " in path else ""
+
+    return member
 
 
 def apply_baseline(report: Report, options: Options) -> Report:
@@ -81,6 +95,7 @@ def _entry(item: object, where: str) -> BaselineEntry:
         item.get("count", 1),
         item.get("reason", ""),
         item.get("severity", "error"),
+        item.get("member", ""),
     )
 
 
@@ -94,12 +109,17 @@ def accept(report: Report, entries: Sequence[BaselineEntry], selects: Callable[[
         allowed[Key.of(entry)] += entry.occurrences
         reasons[Key.of(entry)] = reasons.get(Key.of(entry)) or entry.reason
 
+    member_of, members = _members(report), {entry.member for entry in entries} - {""}
+
     def key_of(finding: Finding) -> Key:
-        """A baseline that was written without the objects has the rule that the finished code alone gives."""
-        key = Key.of(finding)
-        observed = key._replace(rule=finding.observed_rule)
-        is_listed = {key, key.for_any_arch()} & allowed.keys()
-        return observed if not is_listed and {observed, observed.for_any_arch()} & allowed.keys() else key
+        """The key of the most exact entry that there is for the finding."""
+        member = member_of(finding)
+        # An entry for a member also holds for that file once the package is unpacked.
+        files = [member] if member else sorted(m for m in members if f"/{finding.file}".endswith(f"/{m}"))
+        # A baseline that was written without the objects has the rule that the finished code alone gives.
+        rules = (finding.rule, finding.observed_rule)
+        keys = [Key(rule, stable(finding.symbol), finding.arch, file) for file in (*files, "") for rule in rules]
+        return next((key for key in keys if key in allowed or key.for_any_arch() in allowed), keys[0])
 
     counts = Counter(map(key_of, report.findings))
     error_counts = Counter(key_of(finding) for finding in report.findings if finding.severity == "error")
@@ -135,9 +155,12 @@ def write(
     earlier = [*earlier, *(read(path) if exists else ())]
     reasons = {Key.of(entry): entry.reason for entry in earlier if entry.reason}
     entries = {entry for entry in earlier if entry.arch != ANY and not selects(entry.arch)}
-    for (key, severity), count in Counter((Key.of(f), f.severity) for f in report.findings).items():
-        reason = reasons.get(key) or reasons.get(key.for_any_arch(), "")
-        entries.add(BaselineEntry(key.rule, key.symbol, key.arch, count, reason, severity))
+    member_of = _members(report)
+    found = Counter((Key(f.rule, stable(f.symbol), f.arch, member_of(f)), f.severity) for f in report.findings)
+    for (key, severity), count in found.items():
+        wider = (k for exact in (key, key._replace(member="")) for k in (exact, exact.for_any_arch()))
+        reason = next((reasons[k] for k in wider if k in reasons), "")
+        entries.add(BaselineEntry(key.rule, key.symbol, key.arch, count, reason, severity, key.member))
     accepted = [entry.as_json() for entry in sorted(entries)]
     text = json.dumps({"internalize-baseline": VERSION, "accepted": accepted}, indent=2, ensure_ascii=False)
     write_atomically(path, (text + "\n").encode("utf-8", "backslashreplace"))

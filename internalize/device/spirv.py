@@ -18,9 +18,10 @@ def read(data: Bytes) -> Exports:
     minor, major = data.unpack("xBB13x", 4, "the SPIR-V header")
     image = Exports("spirv", f"{SPIR}-unknown-unknown", SPIR, version=f"{major}.{minor}")
     names: list[tuple[int, str]] = []
-    variables, seen = set(), set()
+    variables, seen, end = set(), set(), 0
     for opcode, at, size in spirv.instructions(data):
         seen.add(opcode)
+        end = at + size
         if opcode == spirv.OP_FUNCTION:
             break  # Everything that has a name is declared before the first function.
         if opcode == _OP_ENTRY_POINT:
@@ -33,12 +34,14 @@ def read(data: Bytes) -> Exports:
                 names.append((target, data.slice(at, size, "").string(16, "a variable's name")))
             elif decoration == _LINKAGE and data.unpack("I", at + size - 4, "")[0] != _IMPORT:
                 names.append((target, data.slice(at, size, "").string(12, "a symbol's name")))
-    tail = data.rest(max(data.size - 4096, 0)).all().rstrip(b"\0") + b"\0"
-    has_code = bool(image.kernels) or spirv.OP_FUNCTION in seen
-    if _OP_MEMORY_MODEL not in seen or (has_code and not (spirv.OP_FUNCTION in seen and tail.endswith(_FUNCTION_END))):
-        raise data.error("truncated or damaged SPIR-V: it does not end with the end of a function")
     image.variables = {name for target, name in names if target in variables}
     image.functions = {name for target, name in names if target not in variables} - image.kernels
+    if spirv.OP_FUNCTION in seen:
+        is_whole = (data.rest(max(data.size - 4096, 0)).all().rstrip(b"\0") + b"\0").endswith(_FUNCTION_END)
+    else:
+        is_whole = not (image.kernels or image.functions or any(data.rest(end).head(4)))
+    if _OP_MEMORY_MODEL not in seen or not is_whole:
+        raise data.error("truncated or damaged SPIR-V: it ends in the middle of the module")
     return image
 
 

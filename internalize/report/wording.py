@@ -128,7 +128,8 @@ def stale_message(entry: BaselineEntry) -> str:
     if entry.rule == ANY:
         return f"stale --ignore: {entry.symbol}{'' if entry.arch == ANY else '@' + entry.arch} matches no finding"
     times = f" {entry.occurrences} times" if entry.occurrences > 1 else ""
-    return f"stale baseline entry: {entry.rule} {entry.symbol} ({entry.arch or 'no arch'}) no longer occurs{times}"
+    where = f"({entry.arch or 'no arch'})" + (f" in {entry.member}" if entry.member else "")
+    return f"stale baseline entry: {entry.rule} {entry.symbol} {where} no longer occurs{times}"
 
 
 def remarks(report: Report) -> list[str]:

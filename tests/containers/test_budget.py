@@ -1,13 +1,11 @@
 """The limits on what one input may ask for."""
 
-import resource
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.support import samples
-from tests.support.paths import COMMAND, GRID_INPUTS, HIP
+from tests.support.paths import GRID_INPUTS, HIP
 from tests.support.samples import GFX90A
 
 CODE = (HIP / "main.gfx90a.co").read_bytes()
@@ -37,20 +35,13 @@ def test_limits_are_stated_and_adjustable(cli, data, option, raised):
     assert cli(f"check input --need counter {raised}").code == 0
 
 
-def capped(*arguments):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (600 << 20, 600 << 20))
-
-    return subprocess.run([*COMMAND, *map(str, arguments)], preexec_fn=cap, capture_output=True, text=True, env={})
-
-
 @pytest.mark.parametrize(("stated", "message"), [(1 << 50, "--max-decompressed"), (1000, "more than the stated")])
 def test_a_bomb_under_a_memory_cap(tmp_path, stated, message):
     (tmp_path / "bomb").write_bytes(samples.ccob(bytes(700 << 20), size=stated))
-    done = capped("check", tmp_path / "bomb")
+    done = samples.under_a_memory_cap("check", tmp_path / "bomb")
     assert done.returncode == 3
     assert message in done.stderr
 
 
 def test_ordinary_work_fits_under_that_cap():
-    assert capped("check", *GRID_INPUTS).returncode == 1
+    assert samples.under_a_memory_cap("check", *GRID_INPUTS).returncode == 1

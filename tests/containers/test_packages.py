@@ -1,10 +1,9 @@
 """Wheels, tar files, conda packages and debs."""
 
-import io
 import json
 import shutil
 import subprocess
-import tarfile
+import tracemalloc
 import zipfile
 from pathlib import Path
 
@@ -18,14 +17,19 @@ HEALTHY, BROKEN = (HIP / "libtwo.22.so").read_bytes(), (HIP / "broken").read_byt
 
 def conda(files):
     info = samples.tarred({"info/index.json": b"{}"}, "zstd")
-    return samples.zipped({"metadata.json": b"{}", "pkg-a.tar.zst": samples.tarred(files, "zstd"), "info-a.tar.zst": info})
+    return samples.zipped(
+        {"metadata.json": b"{}", "pkg-a.tar.zst": samples.tarred(files, "zstd"), "info-a.tar.zst": info}
+    )
 
 
 PACKERS = {
     "a.whl": samples.zipped,
     "a.conda": conda,
     "a.deb": lambda files: samples.archive({"debian-binary": b"2.0\n", "data.tar.xz": samples.tarred(files, "xz")}),
-    **{f"a.tar.{method}".rstrip("."): lambda f, m=method: samples.tarred(f, m) for method in ("", "gz", "bz2", "xz", "zstd")},
+    **{
+        f"a.tar.{method}".rstrip("."): lambda f, m=method: samples.tarred(f, m)
+        for method in ("", "gz", "bz2", "xz", "zstd")
+    },
 }
 
 
@@ -66,6 +70,11 @@ def test_a_baseline_names_the_member_and_survives_a_new_version(cli):
     assert all("bin/app" in json.dumps(entry) for entry in json.loads(Path("known.json").read_text())["accepted"])
     Path("a-1.1.whl").write_bytes(samples.zipped({"bin/app": BROKEN}))
     assert cli("check a-1.1.whl --baseline known.json").code == 0
+    Path("a-1.2.whl").write_bytes(samples.zipped({"bin/app": BROKEN, "bin/other": BROKEN}))
+    run = cli("check a-1.2.whl --baseline known.json")
+    assert (run.code, {f["origin"].split(" > ")[1] for f in run.json["findings"]}) == (1, {"bin/other"})
+    shutil.unpack_archive("a-1.1.whl", "site", "zip")
+    assert cli("check site --baseline known.json").code == 0
 
 
 @pytest.mark.parametrize("name", ["a.whl", "a.tar"])
@@ -78,17 +87,15 @@ def test_a_member_that_leads_out_of_the_package(tmp_path, name):
 
 
 def test_a_zip_bomb(tmp_path):
-    with zipfile.ZipFile(tmp_path / "a.whl", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        with archive.open("lib.so", "w") as member:
-            for _ in range(700):
-                member.write(bytes(1 << 20))
+    archive = zipfile.ZipFile(tmp_path / "a.whl", "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+    with archive, archive.open("lib.so", "w") as member:
+        for _ in range(700):
+            member.write(bytes(1 << 20))
     done = samples.under_a_memory_cap("check", tmp_path / "a.whl")
     assert (done.returncode, "more than 100 times its size" in done.stderr) == (3, True)
 
 
-def test_a_large_member_goes_through_a_file_and_not_through_memory(tmp_path, monkeypatch, cli):
-    import tracemalloc
-
+def test_a_large_member_goes_through_a_file_and_not_through_memory(cli):
     Path("a.whl").write_bytes(samples.zipped({"lib.so": HEALTHY + bytes(100 << 20)}))
     tracemalloc.start()
     try:

@@ -26,7 +26,9 @@ def test_a_static_device_global_is_no_loss_in_the_ir_either(cli):
 
 
 @pytest.mark.parametrize("name", [KERNEL, "_Z4live"])
-@pytest.mark.parametrize(("path", "start", "arch"), [(JIT, b"\x03\x02\x23\x07", "spir64"), (AOT, b"64.12.56.5", "acm_g11")])
+@pytest.mark.parametrize(
+    ("path", "start", "arch"), [(JIT, b"\x03\x02\x23\x07", "spir64"), (AOT, b"64.12.56.5", "acm_g11")]
+)
 def test_a_renamed_symbol_is_caught(cli, path, start, arch, name):
     Path("app").write_bytes(samples.renamed_after(path.read_bytes(), start, name, within=900 if path == JIT else 4000))
     run = cli("check app")
@@ -76,7 +78,8 @@ def test_only_what_a_module_exports_resolves_and_no_cut_goes_unnoticed(cli):
     whole = Path("a.spv").read_bytes()
     for size in range(4, len(whole), 3):
         Path("a.spv").write_bytes(whole[:size])
-        assert cli("check a.spv --need four").code == 3, size
+        # What comes before the entry point is a whole module, with nothing in it.
+        assert cli("check a.spv --need four").code == (1 if size == whole.index(b"four") - 12 else 3), size
 
 
 @tools.needs_llvm()

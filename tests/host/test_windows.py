@@ -45,7 +45,7 @@ CLANG = "clang --target=x86_64-pc-windows-msvc -nogpulib -nogpuinc -w -O2 -x hip
 LINK = "lld-link /dll /noentry /force:unresolved /out:a.dll"
 BUILDS = {
     "delay-loaded": f"{CLANG} $SOURCE -o a.obj && {LINK} a.obj $RUNTIME /delayload:amdhip64.dll",
-    "a section for each function": f"{CLANG} -ffunction-sections $SOURCE -o a.obj && {LINK} a.obj $RUNTIME /opt:ref,icf",
+    "function sections": f"{CLANG} -ffunction-sections $SOURCE -o a.obj && {LINK} a.obj $RUNTIME /opt:ref,icf",
     "a runtime with no names": f"""
         for f in FatBinary Function Var ManagedVar; do echo "int __hipRegister$f(int *p) {{ return *p += $((n=n+1)); }}"
         done > runtime.c
@@ -66,7 +66,7 @@ def test_other_ways_to_link(cli, script):
 
 @tools.needs_llvm()
 def test_an_object_with_more_than_65279_sections(cli):
-    cases.sh(f"{CLANG.replace(' -c', ' -S')} $FIXTURES/hip-basic/main.hip -o a.s")
+    cases.sh(f"{CLANG} -S $FIXTURES/hip-basic/main.hip -o a.s")
     with open("a.s", "a") as file:
         file.writelines(f'.section .rdata${n},"dr"\n.byte 1\n' for n in range(65300))
     cases.sh("clang --target=x86_64-pc-windows-msvc -c a.s -o big.obj")

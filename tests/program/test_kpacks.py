@@ -24,7 +24,8 @@ def install(files):
 def test_the_library_is_followed_to_its_archives(cli, inputs):
     install(LIBRARY | ARCHIVES)
     Path("link.so").symlink_to("rocm/lib/libtwo.so")
-    install({f"{n}.whl": samples.zipped(f) for n, f in dict(all=LIBRARY | ARCHIVES, host=LIBRARY, device=ARCHIVES).items()})
+    wheels = {"all": LIBRARY | ARCHIVES, "host": LIBRARY, "device": ARCHIVES}
+    install({f"{n}.whl": samples.zipped(f) for n, f in wheels.items()})
     run = cli(f"check --strict {inputs} --require-arch gfx90a,gfx1100")
     assert (run.code, run.needs(), len(run.json["images"])) == (0, NEEDS, 4)
 

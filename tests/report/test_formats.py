@@ -218,5 +218,6 @@ def test_sarif_has_what_github_requires_and_stays_under_its_limit(cli):
 
 def test_github_shows_what_was_not_checked_before_it_cuts_the_annotations(cli):
     Path("cut.so").write_bytes((FIXTURES / "hip-basic/app").read_bytes()[:999])
-    lines = cli.text("check --format github", FIXTURES / "hip-basic/broken", "cut.so").out.splitlines()
+    needs = [f"--need=absent{n}" for n in range(11)]
+    lines = cli.text("check --format github", FIXTURES / "hip-basic/app", "cut.so", *needs).out.splitlines()
     assert (len(lines) > 11, "could not check::cut.so" in lines[0]) == (True, True)

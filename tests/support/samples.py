@@ -1,8 +1,8 @@
 """Small inputs, and writers for the containers that no tool at hand produces."""
 
-import hashlib
 import bz2
 import gzip
+import hashlib
 import io
 import lzma
 import resource
@@ -11,12 +11,12 @@ import subprocess
 import sys
 import tarfile
 import zipfile
-from functools import partial
-import sys
 import zlib
+from functools import partial
 from pathlib import Path
 
 from .generator import HEADER, ref
+from .paths import COMMAND
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -98,20 +98,20 @@ def tarred(files, method=""):
             info.size = len(data)
             file.addfile(info, io.BytesIO(data))
     methods = {"": bytes, "gz": partial(gzip.compress, mtime=0), "bz2": bz2.compress, "xz": lzma.compress}
-    return {**methods, "zstd": zstd_module().compress}[method](buffer.getvalue())
+    return {**methods, "zstd": zstd.compress}[method](buffer.getvalue())
 
 
 def renamed_after(data, start, name, within=None):
     """Changes a name in the device code that begins at `start`, and leaves the host's copy of it."""
     at = data.index(start)
-    end = at + within if within else data.index(b".nv.constant0", data.rindex(b".text." + name.encode()))
+    end = at + (within or struct.unpack_from("<Q", data, at + 40)[0])  # An ELF file's section headers come last.
     assert name.encode() in data[at:end]
     return data[:at] + data[at:end].replace(name.encode(), name[:-1].encode() + b"X") + data[end:]
 
 
 def under_a_memory_cap(*arguments, cwd=None):
     def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (400 << 20, 400 << 20))
+        resource.setrlimit(resource.RLIMIT_AS, (600 << 20, 600 << 20))
 
-    command = [sys.executable, "-m", "internalize", *map(str, arguments)]
-    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, preexec_fn=cap, timeout=120)
+    command = [*COMMAND, *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, env={}, capture_output=True, text=True, preexec_fn=cap, timeout=120)
