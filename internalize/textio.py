@@ -26,7 +26,7 @@ def decode_text(data: bytes, origin: object) -> str:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(origin, f"not text: line {line} holds a NUL byte")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def label(path: PathLike) -> str:

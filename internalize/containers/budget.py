@@ -56,9 +56,11 @@ class Budget:
     def decompress(self, data: Bytes, method: Method, size: int | None) -> tuple[Bytes, int]:
         """The contents of the stream that `data` starts with, and how many bytes the stream took."""
         self.reserve(data, size or 0)
-        stream = _Stream(data, method)
+        # What stays in memory is made in one piece, which saves copying it.
+        whole = size + _CHUNK if size is not None and size < _SPILL_FROM else 0
+        stream = _Stream(data, method, whole or _CHUNK, max(whole >> 2, _CHUNK >> 4))
         chunks = self._bounded(stream, data, size)
-        buffer = b"".join(chunks) if size is not None and size < _SPILL_FROM else _spill(chunks, data)
+        buffer = b"".join(chunks) if whole else _spill(chunks, data)
         if size is not None and len(buffer) != size:
             raise data.error(f"damaged: it decompresses to {len(buffer):,} bytes, not the stated {size:,}")
         return Bytes(buffer, data.origin), stream.consumed
@@ -124,13 +126,14 @@ def zstd_module() -> Any:
 
 
 class _Stream:
-    def __init__(self, data: Bytes, method: Method) -> None:
+    def __init__(self, data: Bytes, method: Method, most_out: int, most_in: int) -> None:
         self._data = data
+        self._most_out, self._most_in = most_out, most_in
         self._method = method
         self.consumed = 0
 
     def _more(self) -> bytes:
-        chunk = self._data.rest(self.consumed).head(_CHUNK >> 4)
+        chunk = self._data.rest(self.consumed).head(self._most_in)
         if not chunk:
             raise self._data.error(f"truncated: the {self._method} stream does not end")
         self.consumed += len(chunk)
@@ -142,12 +145,12 @@ class _Stream:
             if self._method == "zstd":
                 frame = zstd.ZstdDecompressor()
                 while not frame.eof:
-                    yield frame.decompress(self._more() if frame.needs_input else b"", _CHUNK)
+                    yield frame.decompress(self._more() if frame.needs_input else b"", self._most_out)
                 self.consumed -= len(frame.unused_data)
             else:
                 stream = zlib.decompressobj()
                 while not stream.eof:
-                    yield stream.decompress(stream.unconsumed_tail or self._more(), _CHUNK)
+                    yield stream.decompress(stream.unconsumed_tail or self._more(), self._most_out)
                 self.consumed -= len(stream.unused_data)
         except (zlib.error, zstd.ZstdError) as error:
             raise self._data.error(f"damaged {self._method} data: {error}") from None

@@ -116,6 +116,7 @@ class Coff:
         for s in self._image.sections:
             name, size = self._section_name(s.Name), min(s.SizeOfRawData, s.Misc_VirtualSize or s.SizeOfRawData)
             address = self.base + s.VirtualAddress
+            self.data.slice(s.PointerToRawData if size else 0, size and s.SizeOfRawData, f"section {name}")
             yield Section(_FULL_NAMES.get(name, name), address, s.PointerToRawData, size, s.Characteristics)
 
     def _object_sections(self) -> Iterator[Section]:

@@ -5,8 +5,9 @@ Read here and not with pyelftools, which takes 25 times as long per symbol; one 
 
 from __future__ import annotations
 
+import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -95,21 +96,20 @@ class Elf:
             raise data.error(f"damaged: an ELF section header cannot be {entry_size} bytes long")
         # With 65,280 sections or more, the first header holds the real numbers.
         first = data.unpack(_SECTION, table, "the section header table")
-        rows = list(data.records(_SECTION, table, count or first[5], "the section header table"))
+        self._count = count or first[5]
+        self._headers = data.read(table, 64 * self._count, "the section header table")
         names = first[6] if names == SHN_XINDEX else names
-        if names >= len(rows):
-            raise data.error(f"damaged: there is no section {names}")
-        self._rows = rows
-        self._names = self.contents(Section(names, "", *rows[names][1:]))
+        self._names = self.contents(Section(names, "", *self._row(names)[1:]))
 
     @cached_property
     def sections(self) -> list[Section]:
-        name_at = self._name_reader(self._names)
-        return [_new(Section, (number, name_at(row[0]), *row[1:])) for number, row in enumerate(self._rows)]
+        name_at, rows = self._name_reader(self._names), struct.iter_unpack("<" + _SECTION, self._headers)
+        return [_new(Section, (number, name_at(row[0]), *row[1:])) for number, row in enumerate(rows)]
 
-    def _section(self, number: int) -> Section:
-        row = self._rows[number]
-        return Section(number, self._names.string(row[0], "a section's name"), *row[1:])
+    def _row(self, number: int) -> tuple[int, ...]:
+        if number >= self._count:
+            raise self.data.error(f"damaged: there is no section {number}")
+        return struct.unpack_from("<" + _SECTION, self._headers, 64 * number)
 
     def _name_reader(self, table: Bytes) -> Callable[[int], str]:
         raw = table.all()
@@ -129,8 +129,10 @@ class Elf:
 
         For readers that skip most symbols, and so need not make an object of each.
         """
-        rows = self.contents(table).records("IBBHQQ", 0, table.sh_size // 24, "the symbol table")
-        return rows, self._name_reader(self.contents(self.section_at(table.sh_link)))
+        return self.rows_of(table), self._name_reader(self.contents(self.section_at(table.sh_link)))
+
+    def rows_of(self, table: Section) -> Iterator[tuple[int, ...]]:
+        return self.contents(table).records("IBBHQQ", 0, table.sh_size // 24, "the symbol table")
 
     @property
     def is_debug_file(self) -> bool:
@@ -139,17 +141,34 @@ class Elf:
         return bool(code) and all(section.sh_type == SHT_NOBITS for section in code)
 
     def section_at(self, number: int) -> Section:
-        if number >= len(self._rows):
-            raise self.data.error(f"damaged: there is no section {number}")
-        return self._section(number)
+        row = self._row(number)
+        return Section(number, self._names.string(row[0], "a section's name"), *row[1:])
 
     def of_type(self, sh_type: int) -> list[Section]:
-        return [self._section(number) for number, row in enumerate(self._rows) if row[1] == sh_type]
+        """A cubin has thousands of sections, so only those whose type has the right low byte are unpacked."""
+        numbers = (match.start() for match in re.finditer(re.escape(bytes([sh_type & 0xFF])), self._headers[4::64]))
+        return [self.section_at(number) for number in numbers if self._row(number)[1] == sh_type]
 
     def contents(self, section: Section) -> Bytes:
         if section.sh_type == SHT_NOBITS:
             return self.data.slice(0, 0, "")
         return self.data.slice(section.sh_offset, section.sh_size, f"section {section.name or section.number}")
+
+    def symbols_named(self, table: Section, patterns: Sequence[str]) -> list[ElfSymbol]:
+        """Those whose names hold one of `patterns`. The string table is searched, so no other name is read."""
+        if self.of_type(_SHT_SYMTAB_SHNDX):
+            return [s for s in self.symbols(table) if any(re.search(pattern, s.name) for pattern in patterns)]
+        names = self.contents(self.section_at(table.sh_link))
+        strings, starts = names.all(), set[int]()
+        names.release()
+        for pattern in patterns:
+            for match in re.finditer(pattern.encode(), strings):  # A name may be the tail of another.
+                starts.update(range(strings.rfind(b"\0", 0, match.start()) + 1, match.start() + 1))
+        rows = [row for row in self.rows_of(table) if row[0] in starts] if starts else []
+        return [
+            ElfSymbol(decode(strings[at : strings.find(b"\0", at)]), info >> 4, info & 15, *rest)
+            for at, info, *rest in rows
+        ]
 
     def symbols(self, table: Section) -> list[ElfSymbol]:
         rows, name_at = self.symbol_rows(table)

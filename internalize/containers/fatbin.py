@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from ..errors import InputError, LimitError
 from .budget import Budget
 from .format import Blob, Part
@@ -30,15 +32,20 @@ def read(data: Bytes, budget: Budget) -> tuple[list[Part], int]:
         payload = entries.slice(at + start, length, "a fatbin entry")
         at += start + length
         arch = f"sm_{sm}" + "".join(suffix for flag, suffix in _SUFFIXES.items() if flags & flag)
-        contents: Bytes | InputError
-        try:
-            contents = _contents(payload, kind, flags, packed, full, budget)
-        except LimitError:
-            raise
-        except InputError as error:
-            contents = error
+        contents = partial(_contents_or_error, payload, kind, flags, packed, full, budget)
         parts.append(Part(f"{_KINDS.get(kind, 'unknown')} {arch}", contents, "nvptx64-nvidia-cuda", arch, "cuda"))
     return parts, header + size
+
+
+def _contents_or_error(
+    payload: Bytes, kind: int, flags: int, packed: int, size: int, budget: Budget
+) -> Bytes | InputError:
+    try:
+        return _contents(payload, kind, flags, packed, size, budget)
+    except LimitError:
+        raise
+    except InputError as error:
+        return error
 
 
 def _contents(payload: Bytes, kind: int, flags: int, packed: int, size: int, budget: Budget) -> Bytes:

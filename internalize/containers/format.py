@@ -61,6 +61,10 @@ class Place(NamedTuple):
     kernels: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
 
+    @property
+    def is_packaged(self) -> bool:
+        return self.file != self.origin.file
+
     def enter(self, name: str) -> Place:
         return self._replace(origin=self.origin / name if name else self.origin, depth=self.depth + 1)
 

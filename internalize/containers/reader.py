@@ -38,6 +38,10 @@ class Bytes:
         self.start = start
         self.size = len(buffer) - start if size is None else size
 
+    @property
+    def is_mapped(self) -> bool:
+        return isinstance(self._buffer, mmap.mmap)
+
     def error(self, cause: str) -> InputError:
         return InputError(self.origin, cause)
 

@@ -13,8 +13,9 @@ from .exports import Exports, SymbolKind
 from .format import DeviceFormat
 
 _START = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*+\.version\s", re.S)
-_COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"', re.S)
-_BRACE = re.compile(r"[{}]")
+_COMMENT, _STRING = re.compile(r"/(?:/[^\n]*|\*.*?(?:\*/|\Z))", re.S), re.compile(r'"[^"\n]*"')
+COMMENT_OR_STRING = re.compile(f"{_COMMENT.pattern}|{_STRING.pattern}", re.S)
+_COMMENT_AFTER_QUOTE = re.compile(r'"[^"\n]*/[/*]')
 _TARGET = re.compile(r"\.target\s+(\w+)")
 _VERSION = re.compile(r"\.version\s+(\d{1,3}\.\d{1,3})")
 _NAME = r"([A-Za-z_$%][\w$]*)"
@@ -23,11 +24,12 @@ _DECLARATION = re.compile(
     rf"(?:\.(entry|func)\s*(?:\.attribute\([^;{{]*?\)\s*\)\s*)?(?:\([^()]*\)\s*)?{_NAME}[^;{{]*"
     rf"|\.(?:global|const|tex)\s+((?:\.attribute\([^;{{)]*\)+\s*|\.\w+\s*|\d+\s+)*+){_NAME}([^;]*))([;{{]?)"
 )
+_UNBALANCED = "truncated or damaged PTX: its braces do not match"
 _WORD = re.compile(r"[\w$%]+")
 
 
 def read(data: Bytes) -> Exports:
-    code = _COMMENT_OR_STRING.sub(" ", decode_text(data.all().rstrip(b"\0"), data.origin))
+    code = without_comments(decode_text(data.all().rstrip(b"\0"), data.origin))
     text = _top_level(code, data)
     target, version = _TARGET.search(text), _VERSION.search(text)
     if not target:
@@ -56,6 +58,17 @@ def read(data: Bytes) -> Exports:
     return image
 
 
+def without_comments(text: str) -> str:
+    """And without strings. A pattern that starts with one fixed character is many times faster to search for."""
+    if '"' not in text:
+        return _COMMENT.sub(" ", text)
+    return (
+        COMMENT_OR_STRING.sub(" ", text)
+        if _COMMENT_AFTER_QUOTE.search(text)
+        else _STRING.sub(" ", _COMMENT.sub(" ", text))
+    )
+
+
 def _size(kind_of_data: str, rest: str) -> int | None:
     """From `.align 4 .v2 .b32` before a variable's name, and `[16]` after it."""
     bits, lanes = re.search(r"\.[bfsu](\d{1,3})\b", kind_of_data), re.search(r"\.v(\d)\b", kind_of_data)
@@ -67,18 +80,17 @@ def _size(kind_of_data: str, rest: str) -> int | None:
 
 def _top_level(text: str, data: Bytes) -> str:
     """The text with every body and initializer emptied."""
-    kept = []
-    depth = start = 0
-    for brace in _BRACE.finditer(text):
-        depth += 1 if brace[0] == "{" else -1
-        if depth < 0:
-            break
-        if depth == 1 and brace[0] == "{":
-            kept.append(text[start : brace.end()])
-        elif depth == 0:
-            start = brace.start()
-    if depth:
-        raise data.error("truncated or damaged PTX: its braces do not match")
+    kept, find = [], text.find
+    start, opening, closing = 0, find("{"), find("}")
+    while 0 <= opening < closing:
+        kept.append(text[start : opening + 1])
+        while 0 <= (opening := find("{", opening + 1)) < closing:  # Each inner brace takes one more to close.
+            closing = find("}", closing + 1)
+        if closing < 0:
+            raise data.error(_UNBALANCED)
+        start, closing = closing, find("}", closing + 1)
+    if opening != closing:
+        raise data.error(_UNBALANCED)
     return "".join(kept) + text[start:]
 
 

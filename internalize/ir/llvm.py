@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any
 
 from ..errors import InputError
-from ..names import decode
+from ..names import decode, printable
 from .syntax import escape_stray_bytes
 
 LLVMModule = Any  # llvmlite has no type annotations.
@@ -138,7 +138,7 @@ def emit_object(module: LLVMModule) -> bytes:
 
 def _machine(module: LLVMModule, arch: str) -> Any:
     binding = load()
-    processor, *features = arch.split(":")
+    processor, *features = printable(arch).split(":")  # A label is any bytes, and llvmlite takes only UTF-8.
     try:
         target = binding.Target.from_triple(module.triple)
     except RuntimeError:  # SPIR has no back end, and IR need not name a triple.

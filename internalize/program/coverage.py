@@ -114,4 +114,5 @@ def nothing_needed(images: Sequence[DeviceImage], results: Sequence[Image], opti
         yield Gap(file, _IN_DATA.format(plural(len(found), "image"), found[0].origin), (file,))
     if bare:
         files = tuple(file for image in bare for file in image.inputs)
-        yield Gap(listing([image.origin for image in bare]), _NOTHING_NEEDED, files)
+        hint = ". If nothing loads these, leave them out with --exclude" if checked else ""
+        yield Gap(listing([image.origin for image in bare]), _NOTHING_NEEDED + hint, files)

@@ -71,7 +71,9 @@ def form_groups(contents: Contents, commands: Sequence[LinkCommand], owners: Own
                 groups.append(_of_program(program, found, hosts, ir, owners))
     hosts = [host for host in hosts if host not in explained]
     ir = [module for module in ir if module not in explained and owners.of.get(module) not in explained]
-    if not groups or any(host.needs for host in hosts) or any(map(_names, ir)):
+    # A package may ship a device library for its users' links beside its own finished code.
+    is_shipped = finished and not (options.need or options.need_file) and all(m.place.is_packaged for m in ir)
+    if not (groups or is_shipped) or any(host.needs for host in hosts) or any(map(_names, ir)):
         groups += _guess(hosts, ir, owners)
     return [replace(group, whole_archive=options.whole_archive) for group in groups]
 

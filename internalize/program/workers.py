@@ -36,7 +36,10 @@ class Workers:
 
     def add_image(self, code: MachineCode[DeviceFormat]) -> None:
         self._batch.append(code)
-        if len(self._batch) >= _BATCH_IMAGES or sum(p.data.size for p in self._batch) >= _BATCH_BYTES:
+        if not code.data.is_mapped:
+            # It was just decompressed. Reading it now lets the next image reuse its memory, which saves more time.
+            self._read_batch(fork=False)
+        elif len(self._batch) >= _BATCH_IMAGES or sum(p.data.size for p in self._batch) >= _BATCH_BYTES:
             self._read_batch(fork=True)
 
     def submit(

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..model import Location
@@ -50,10 +52,15 @@ def grouped(findings: Iterable[Finding]) -> list[Group]:
     groups: dict[tuple[object, ...], tuple[Finding, dict[str, None]]] = {}
     for finding in findings:
         # A cause may name the image that it is about, which does not make it another cause.
-        cause = finding.cause.replace(finding.arch, "") if finding.arch else finding.cause
+        cause = _without_target(finding.cause, finding.arch)
         key = (finding.rule, finding.severity, finding.symbol, finding.file, cause, finding.policy)
         groups.setdefault(key, (finding, {}))[1][finding.arch] = None
     return [Group(finding, tuple(filter(None, targets))) for finding, targets in groups.values()]
+
+
+@lru_cache(maxsize=256)
+def _without_target(cause: str, arch: str) -> str:
+    return re.sub(rf"{re.escape(arch)}(?![\w:])", "", cause) if arch else cause
 
 
 def blocks(findings: Iterable[Finding]) -> list[list[Group]]:

@@ -66,9 +66,8 @@ def test_other_ways_to_link(cli, script):
 
 @tools.needs_llvm()
 def test_an_object_with_more_than_65279_sections(cli):
-    cases.sh(f"{CLANG} -S $FIXTURES/hip-basic/main.hip -o a.s")
-    with open("a.s", "a") as file:
-        file.writelines(f'.section .rdata${n},"dr"\n.byte 1\n' for n in range(65300))
-    cases.sh("clang --target=x86_64-pc-windows-msvc -c a.s -o big.obj")
+    sections = "".join(f'.section .rdata${n},"dr"\n.byte 1\n' for n in range(65300))
+    Path("many.h").write_text(f'#ifndef __HIP_DEVICE_COMPILE__\nasm(R"({sections})");\n#endif\n')
+    cases.sh(f"{CLANG} -include many.h $FIXTURES/hip-basic/main.hip -o big.obj")
     assert Path("big.obj").read_bytes().startswith(b"\0\0\xff\xff")
     assert cli("check big.obj").needs() == set(NEEDS["hip"])

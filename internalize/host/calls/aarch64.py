@@ -7,7 +7,7 @@ from collections.abc import Iterator, Set
 from typing import Any
 
 from ...containers.reader import Bytes
-from .machine import Machine, Value, clusters, occurrences, offset, signed, windows
+from .machine import Machine, Value, occurrences, offset, pc_relative, signed, windows
 
 _NUMBER = r"#(-?(?:0x[0-9a-f]+|\d+))"
 _IMMEDIATE = re.compile(rf"{_NUMBER}(?:, lsl #(\d+))?")
@@ -32,18 +32,14 @@ class AArch64(Machine):
         return capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
 
     @staticmethod
-    def branches_to(code: Bytes, base: int, targets: Set[int]) -> Iterator[int]:
-        ranges = clusters(targets, 1 << 18)
-        if not ranges:
-            return
-        for start, piece in windows(code, 1 << 17):
-            here = base + start
-            highs = (h for low, high in ranges for h in range(low - here - len(piece) >> 18, (high - here >> 18) + 1))
-            needles = ((op >> 16 | high & 0x3FF).to_bytes(2, "little") for high in highs for op in (_B, _BL))
-            for at in occurrences(piece, needles):
-                words = int.from_bytes(piece[at - 2 : at + 2], "little") & 0x3FFFFFF
-                if at % 4 == 2 and here + at - 2 + 4 * (words - (words >> 25 << 26)) in targets:
-                    yield here + at + 2
+    def branches_to(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int, int]]:
+        def upper_halves(high: int) -> list[int]:
+            return [opcode >> 16 | high & 0x3FF for opcode in (_B, _BL)]
+
+        for end, word in pc_relative(code, base, targets, 18, upper_halves):
+            words = word & 0x3FFFFFF
+            if (end - base) % 4 == 0 and (target := end - 4 + 4 * (words - (words >> 25 << 26))) in targets:
+                yield end, target
 
     @staticmethod
     def loads_of(code: Bytes, base: int, slots: Set[int]) -> Iterator[tuple[int, int, tuple[int, ...]]]:

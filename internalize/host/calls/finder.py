@@ -8,11 +8,12 @@ the callee has no name, as in a stripped, statically linked CUDA runtime, or is 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Container, Mapping
+from collections.abc import Container
 from functools import cached_property
 from typing import NamedTuple
 
 from .machine import Call, Loaded, Parameter, Returned, Value
+from .search import Mentions
 from .space import AddressSpace, Code
 
 _SMALL_CONSTRUCTOR = 512
@@ -31,11 +32,11 @@ class CallSite(NamedTuple):
 
 
 class CallFinder:
-    def __init__(self, space: AddressSpace, functions: Mapping[int, str]) -> None:
-        """`functions` has the name at each address of interest."""
+    def __init__(self, space: AddressSpace, mentions: Mentions) -> None:
         self._space = space
         self._code = sorted(space.code, key=lambda code: code.address)
-        self._names = dict(functions)
+        self._names = dict(mentions.addresses)
+        self._direct, self._indirect = mentions.direct.keys(), mentions.indirect.keys()
         self._machine = space.machine()
         self._calls: dict[int, Call] = {}
         self._swept: dict[int, list[Call]] = {}
@@ -55,7 +56,7 @@ class CallFinder:
         """The registration functions that were recognised by their arguments."""
 
     def find(self) -> list[CallSite]:
-        direct, indirect = self._search()
+        direct, indirect = self._direct, self._indirect
         for end in sorted(direct | indirect):
             self._sweep(*self._function_around(end - 1))
         self._follow()
@@ -83,12 +84,11 @@ class CallFinder:
 
     def callers(self) -> set[int]:
         """The functions that call one of the named ones."""
-        return {self._function_around(end - 1)[0] for end in self._search()[0]}
+        return {self._function_around(end - 1)[0] for end in self._direct}
 
     def passing_null(self) -> set[int]:
         """The functions that call one of the named ones with 0 as its first argument."""
-        direct, indirect = self._search()
-        for end in direct | indirect:
+        for end in self._direct | self._indirect:
             # A large library has tens of thousands of such calls, so the bytes are looked at before the instructions.
             if (code := self._code_at(end - 1)) and self._machine.may_pass_null(code.data, end - code.address):
                 self._sweep(*self._function_around(end - 1))
@@ -112,21 +112,6 @@ class CallFinder:
     def _is_in_runtime(self, call: Call) -> bool:
         """A --wrap function calls the real one with its own arguments."""
         return _constant(call.arguments[3]) is None and self._function_around(call.end - 1)[0] in self._names
-
-    def _search(self) -> tuple[set[int], set[int]]:
-        """Where code branches to the named functions, and where it reads their GOT slots."""
-        machine = self._machine
-        slots = {slot: self._names[target] for slot, target in self._space.got.items() if target in self._names}
-        indirect = set()
-        for code in self._code:
-            for end, slot, entries in machine.loads_of(code.data, code.address, slots.keys()):
-                if code.is_plt:
-                    self._names.update(dict.fromkeys(entries, slots[slot]))
-                else:
-                    indirect.add(end)
-        targets = set(self._names)
-        ordinary = [code for code in self._code if not code.is_plt]
-        return {end for code in ordinary for end in machine.branches_to(code.data, code.address, targets)}, indirect
 
     def _code_at(self, address: int) -> Code | None:
         at = bisect_right(self._code, address, key=lambda code: code.address) - 1

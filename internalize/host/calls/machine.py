@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from typing import Any, NamedTuple
 
 from ...containers.reader import Bytes
@@ -78,8 +78,8 @@ class Machine(ABC):
 
     @staticmethod
     @abstractmethod
-    def branches_to(code: Bytes, base: int, targets: Set[int]) -> Iterator[int]:
-        """The end of each instruction that looks like a direct call or jump to one of `targets`."""
+    def branches_to(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int, int]]:
+        """The end of each instruction that looks like a direct call or jump to one of `targets`, and which."""
 
     @staticmethod
     @abstractmethod
@@ -184,7 +184,7 @@ def offset(value: Value, amount: Value) -> Value:
 
 
 def signed(number: int) -> int:
-    return (number + (1 << 63)) % (1 << 64) - (1 << 63)
+    return number if STACK < number < -STACK else (number + (1 << 63)) % (1 << 64) - (1 << 63)
 
 
 def clusters(addresses: Iterable[int], width: int) -> list[tuple[int, int]]:
@@ -198,12 +198,28 @@ def clusters(addresses: Iterable[int], width: int) -> list[tuple[int, int]]:
     return ranges
 
 
-def windows(code: Bytes, size: int) -> Iterator[tuple[int, bytes]]:
-    """The code in overlapping pieces, each with its offset.
+def pc_relative(
+    code: Bytes, base: int, targets: Set[int], shift: int, upper_halves: Callable[[int], list[int]]
+) -> Iterator[tuple[int, int]]:
+    """The end and value of each 32-bit word that may hold the distance to one of `targets`. Some come twice.
 
-    The upper bytes of a PC-relative reference to one target barely change within a piece, so a byte
-    search for them finds every candidate in megabytes of code at once.
+    The distance without its low `shift` bits stays the same over a long stretch of code. `upper_halves` turns that
+    into the word's last two bytes, so one byte search finds every candidate in the stretch.
     """
+    for low, high in clusters(targets, 1 << shift):
+        for steps in range(low - base - code.size >> shift, (high - base >> shift) + 1):
+            start = max(low - base - (steps + 1 << shift) - 4, 0)
+            stop = min(high - base - (steps << shift) + 4, code.size)
+            stretch = code.slice(min(start, stop), max(stop - start, 0), "the code")
+            piece = stretch.all()
+            stretch.release()
+            for at in occurrences(piece, (half.to_bytes(2, "little") for half in upper_halves(steps))):
+                if at >= 2:
+                    yield base + start + at + 2, int.from_bytes(piece[at - 2 : at + 2], "little")
+
+
+def windows(code: Bytes, size: int) -> Iterator[tuple[int, bytes]]:
+    """The code in overlapping pieces, each with its offset."""
     for start in range(0, code.size, size):
         yield start, code.rest(start).head(size + 8)
     code.release()

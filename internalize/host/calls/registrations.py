@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import replace
 
 from ...errors import InputError
@@ -11,6 +11,7 @@ from .. import entries
 from ..entries import REGISTER_FAT_BINARY, REGISTRATION, SYCL_REGISTER
 from ..format import HostCode
 from .finder import CallFinder
+from .search import Mentions
 from .space import AddressSpace
 
 
@@ -19,16 +20,16 @@ def is_runtime_function(name: str) -> bool:
 
 
 def with_registrations(
-    host: HostCode, space: AddressSpace, functions: Mapping[int, str], imported: Collection[str], *, has_table: bool
+    host: HostCode, space: AddressSpace, mentions: Mentions, imported: Collection[str], *, has_table: bool
 ) -> HostCode:
-    """`functions` names the runtime's functions by address, and `imported` is those that the file must call.
+    """`mentions` is of the runtime's functions, and `imported` is those that the file must call.
 
     `has_table` says that it has a section for offload entries.
     """
     # A loop passes the CUDA or HIP names in such a table to the runtime, so those calls have no constant arguments.
     tabled = has_table and {need.language for need in host.needs} != {"openmp"}
     origin = str(host.place.origin)
-    finder = CallFinder(space, functions)
+    finder = CallFinder(space, mentions)
     sites = finder.find()
     unread, needs, descriptors, unpaired = list(finder.unread), [], [], 0
     handles = dict(host.handles)
@@ -58,7 +59,8 @@ def with_registrations(
         uncalled = sorted(set(imported) - {site.function for site in sites})
         problems = [f"it imports {name}, but no call to it can be recovered" for name in uncalled]
     # If the runtime's functions have names, the search has found every call, and silence means no registration.
-    complete = not problems and not finder.inferred and any(name in REGISTER_FAT_BINARY for name in functions.values())
+    is_named = any(name in REGISTER_FAT_BINARY for name in mentions.addresses.values())
+    complete = not problems and not finder.inferred and is_named
     return replace(
         host,
         needs=(*host.needs, *needs),

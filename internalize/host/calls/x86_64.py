@@ -7,7 +7,7 @@ from collections.abc import Iterator, Set
 from typing import Any
 
 from ...containers.reader import Bytes
-from .machine import STACK, Machine, Value, clusters, occurrences, offset, signed, windows
+from .machine import STACK, Machine, Value, offset, pc_relative, signed
 
 _FULL = {
     **{name: f"r{x}x" for x in "abcd" for name in (f"r{x}x", f"e{x}x", f"{x}x", f"{x}l", f"{x}h")},
@@ -33,6 +33,7 @@ _CLOBBERS_MORE = (
     "cdq",
 )
 _CALL_OR_JUMP = (0xE8, 0xE9)
+_TAKE_FRAME = (b"\x48\x2b\xe0", b"\x48\x29\xc4")  # sub rsp, rax
 
 
 class X86(Machine):
@@ -50,8 +51,8 @@ class X86(Machine):
         return capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
 
     @staticmethod
-    def branches_to(code: Bytes, base: int, targets: Set[int]) -> Iterator[int]:
-        return (end for end, _, before in references(code, base, targets) if before[1] in _CALL_OR_JUMP)
+    def branches_to(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int, int]]:
+        return ((end, to) for end, to, before in references(code, base, targets) if before[1] in _CALL_OR_JUMP)
 
     @staticmethod
     def loads_of(code: Bytes, base: int, slots: Set[int]) -> Iterator[tuple[int, int, tuple[int, ...]]]:
@@ -102,7 +103,8 @@ class X86(Machine):
         if absolute:
             return int(absolute, 0)
         start = end if base == "rip" else self.state.get(base)
-        return offset(offset(start, self.state.get(index)) if index else start, int(sign + amount, 0) if sign else 0)
+        start = offset(start, self.state.get(index)) if index else start
+        return offset(start, int(sign + amount, 0) if sign else 0)
 
     def _read(self, operand: str, end: int) -> Value:
         if operand in _FULL:
@@ -129,17 +131,15 @@ class X86Windows(X86):
         """The fifth is on the stack, after room for the first four."""
         return *super().arguments(), self.load(offset(self.state.get("rsp"), 32))
 
+    def call(self, callee: Value, end: int) -> None:
+        """A prologue calls __chkstk before it takes a large frame, and that keeps the argument registers."""
+        if not self._code.rest(end - self._range.start).starts_with(_TAKE_FRAME):
+            super().call(callee, end)
+
 
 def references(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int, int, bytes]]:
     """The end of each rel32 field that gives one of `targets`, that target, and the two bytes before the field."""
-    ranges = clusters(targets, 1 << 16)
-    if not ranges:
-        return
-    for start, piece in windows(code, 1 << 16):
-        here = base + start
-        highs = (h for low, high in ranges for h in range(low - here - len(piece) >> 16, (high - here >> 16) + 1))
-        for at in occurrences(piece, ((high & 0xFFFF).to_bytes(2, "little") for high in highs)):
-            target = here + at + 2 + int.from_bytes(piece[at - 2 : at + 2], "little", signed=True)
-            if at >= 2 and target in targets:
-                field = start + at - 2
-                yield here + at + 2, target, code.read(max(field - 2, 0), min(field, 2), "").rjust(2, b"\0")
+    for end, word in pc_relative(code, base, targets, 16, lambda high: [high & 0xFFFF]):
+        if (target := end + word - (word >> 31 << 32)) in targets:
+            field = end - base - 4
+            yield end, target, code.read(max(field - 2, 0), min(field, 2), "").rjust(2, b"\0")

@@ -39,13 +39,14 @@ def read(data: Bytes, place: Place) -> HostCode:
 
 def _with_lookups(host: HostCode, file: coff.Coff) -> HostCode:
     from ..calls.registrations import with_registrations
+    from ..calls.search import search
     from .space import CoffSpace
 
     memory = Memory(file)
     space = CoffSpace(memory)
     has_table = any(ENTRY_SECTION.fullmatch(section.name) for section in file.sections)
     host = with_tables(host, memory, memory.tables)
-    return with_registrations(host, space, space.functions, space.imported, has_table=has_table)
+    return with_registrations(host, space, search(space, space.functions), space.imported, has_table=has_table)
 
 
 def _images(data: Bytes, host: HostCode, budget: Budget) -> Iterator[Part]:

@@ -48,9 +48,10 @@ class Bindings:
     def launchers(self, names: Iterable[str], handles: Mapping[int, str], kernels: Collection[str]) -> dict[str, str]:
         """For each of `kernels` that one of the exported `names` launches or stands for, the first such name."""
         from ..calls.finder import CallFinder
+        from ..calls.search import Mentions
 
         wanted = {address for address, kernel in handles.items() if address and kernel in kernels}
-        finder = CallFinder(self._space, {})
+        finder = CallFinder(self._space, Mentions({}, {}, {}))
         found: dict[str, str] = {}
         for name in sorted(names):
             symbol = self.exported[name]

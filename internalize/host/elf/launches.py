@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ...containers import elf
 from ..calls.finder import CallFinder
+from ..calls.search import Mentions, search
 from ..format import HostCode, Launch
 from .memory import Memory
 from .space import ElfSpace
@@ -14,27 +15,25 @@ from .space import ElfSpace
 _STUB = "__device_stub__"
 _MANGLED_STUB = re.compile(rf"(\d+){_STUB}")
 _NVCC_WRAPPER = "__wrapper__device_stub_"
-_LAUNCH = ("cudaLaunchKernel", "cudaLaunchKernel_ptsz")
+LAUNCH = ("cudaLaunchKernel", "cudaLaunchKernel_ptsz")
 
 
-def unregistered(host: HostCode, memory: Memory, space: ElfSpace) -> Iterator[Launch]:
-    yield from _empty_stubs(memory, space)
+def unregistered(host: HostCode, memory: Memory, space: ElfSpace, launches: Mentions) -> Iterator[Launch]:
+    yield from _empty_stubs(memory, space, launches)
     # An object may be the host half of a compilation, and a handle of 0 is one that could not be read.
     if host.is_linked and 0 not in host.handles:
         yield from _stubs_with_no_registration(host, memory)
 
 
-def _empty_stubs(memory: Memory, space: ElfSpace) -> Iterator[Launch]:
+def _empty_stubs(memory: Memory, space: ElfSpace, launches: Mentions) -> Iterator[Launch]:
     """For a template kernel that its last device pass did not instantiate, nvcc's stub launches a null pointer."""
-    named = {memory.address_of(s): s.name for s in memory.symbols_named(b"cudaLaunchKernel")}
-    finder = CallFinder(space, {at: name for at, name in named.items() if name.partition("@")[0] in _LAUNCH})
-    starts = finder.passing_null() if named else set()
+    starts = CallFinder(space, launches).passing_null()
     if not starts:
         return
     names = {memory.address_of(s): s.name for s in memory.symbols if s.type == elf.STT_FUNC and s.st_shndx}
     wrappers = {start for start in starts if _NVCC_WRAPPER in names.get(start, "")}
     # The host function that has the kernel's name does nothing but call the wrapper.
-    kernels = (starts - wrappers) | CallFinder(space, dict.fromkeys(wrappers, _NVCC_WRAPPER)).callers()
+    kernels = (starts - wrappers) | CallFinder(space, search(space, dict.fromkeys(wrappers, _NVCC_WRAPPER))).callers()
     yield from (Launch(names.get(start, f"the function at {start:#x}"), by_nvcc=True) for start in sorted(kernels))
 
 
@@ -42,7 +41,7 @@ def _stubs_with_no_registration(host: HostCode, memory: Memory) -> Iterator[Laun
     """Clang registers a CUDA kernel under its stub's address, and a HIP kernel under that of a pointer to its stub."""
     stubs = {
         symbol.st_value: symbol.name
-        for symbol in memory.symbols_named(_STUB.encode())
+        for symbol in memory.symbols_named(f"{_STUB}(?!Z)")
         if symbol.type == elf.STT_FUNC and symbol.st_shndx and _is_clangs(symbol.name)
     }
     if not stubs:

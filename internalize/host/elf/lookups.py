@@ -31,17 +31,23 @@ def with_lookups(host: HostCode, file: Elf) -> HostCode:
 
 def _with_calls(host: HostCode, memory: Memory) -> HostCode:
     from ..calls.registrations import is_runtime_function, with_registrations
-    from .launches import unregistered
+    from ..calls.search import search
+    from .launches import LAUNCH, unregistered
 
     functions, imported = {}, set()
-    for symbol in memory.symbols:
+    for symbol in memory.symbols_named("Register[FVMST]", SYCL_REGISTER, "cudaLaunchKernel"):
         name = symbol.name.partition("@")[0]
-        if is_runtime_function(name.removeprefix("__wrap_")):
+        if name in LAUNCH:
+            functions[memory.address_of(symbol)] = name
+        elif is_runtime_function(name.removeprefix("__wrap_")):
             functions[memory.address_of(symbol)] = name.removeprefix("__wrap_")
             if symbol.st_shndx == elf.SHN_UNDEF:
                 imported.add(name.removeprefix("__wrap_"))
     has_table = any(ENTRY_SECTION.fullmatch(section.name) for section in memory.file.sections)
     space = ElfSpace(memory)
-    host = with_registrations(host, space, functions, imported, has_table=has_table)
+    mentions = search(space, functions)
+    host = with_registrations(host, space, mentions.only(is_runtime_function), imported, has_table=has_table)
     # With a registration unread, any stub could be the one that it is for.
-    return host if host.problems else replace(host, unregistered=tuple(unregistered(host, memory, space)))
+    if host.problems:
+        return host
+    return replace(host, unregistered=tuple(unregistered(host, memory, space, mentions.only(LAUNCH.__contains__))))

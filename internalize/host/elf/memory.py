@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 
 from ...containers import elf
 from ...containers.elf import Elf, ElfSymbol, Section
@@ -48,10 +48,9 @@ class Memory(HostMemory):
         ends = (s.sh_addr + min(s.sh_size, file.data.size) for s in loaded)
         self._undefined = max(ends, default=_FIRST_ADDRESS) + 0x2000 & ~0xFFF
         self._tables = {
-            table.number: file.symbols(table)
-            for kind in (elf.SHT_SYMTAB, elf.SHT_DYNSYM)
-            for table in file.of_type(kind)
+            table.number: table for kind in (elf.SHT_SYMTAB, elf.SHT_DYNSYM) for table in file.of_type(kind)
         }
+        self._symbols = cache(file.symbols)  # A large library's .symtab is seldom needed whole.
         self._externals: dict[str, int] = {}
         self._code: dict[int, Bytes] = {}
         self.got: dict[int, int] = {}
@@ -60,18 +59,20 @@ class Memory(HostMemory):
 
     @cached_property
     def symbols(self) -> list[ElfSymbol]:
-        return [symbol for table in self._tables.values() for symbol in table]
+        return [symbol for table in self._tables.values() for symbol in self._symbols(table)]
 
-    def symbols_named(self, part: bytes) -> Iterator[ElfSymbol]:
-        text = part.decode()
-        return (symbol for symbol in self.symbols if text in symbol.name)
+    def symbols_named(self, *patterns: str) -> Iterator[ElfSymbol]:
+        return (symbol for table in self._tables.values() for symbol in self.file.symbols_named(table, patterns))
 
     def holds_pointer(self, address: int) -> bool:
         section = self.section_of(address)
         return section is not None and address + 8 <= section.sh_addr + section.sh_size
 
     def function_addresses(self) -> Iterator[int]:
-        return (self.address_of(s) for s in self.symbols if s.type == elf.STT_FUNC and s.st_shndx)
+        if self.is_object:
+            return (self.address_of(s) for s in self.symbols if s.type == elf.STT_FUNC and s.st_shndx)
+        rows = (row for table in self._tables.values() for row in self.file.rows_of(table))
+        return (value for _, info, _, section, value, _ in rows if info & 15 == elf.STT_FUNC and section)
 
     def address_of(self, symbol: ElfSymbol) -> int:
         if symbol.st_shndx == elf.SHN_UNDEF:
@@ -121,7 +122,7 @@ class Memory(HostMemory):
         return tables
 
     def _target(self, table: Section, index: int) -> int:
-        symbols = self._tables.get(table.sh_link, ())
+        symbols = self._symbols(self._tables[table.sh_link]) if table.sh_link in self._tables else ()
         if index >= len(symbols):
             raise self.file.data.error(f"damaged: {table.name} refers to symbol {index}, which does not exist")
         return self.address_of(symbols[index])

@@ -79,8 +79,10 @@ def missing(index: NameIndex, need: Need, cause: str, fallback: str | None = Non
 
 
 def on_some_targets(having: Iterable[str], triple: str) -> Cause:
-    targets = listing(sorted(set(having), key=lambda target: (len(target), target)), most=12)
-    macro = "__CUDA_ARCH__" if family(triple) == "nvptx" else "a target macro such as __gfx90a__"
+    ordered = sorted(set(having), key=lambda target: (len(target), target))
+    targets, example = listing(ordered, most=12), ordered[0].partition(":")[0].replace("-", "_")
+    macro = "a target macro" + (f" such as __{example}__" if family(triple) == "amdgpu" else "")
+    macro = "__CUDA_ARCH__" if family(triple) == "nvptx" else macro
     return Cause(
         "missing", f"only the code for {targets} has it; most likely an #if on {macro} leaves it out", fixes.FOR_GUARD
     )
