@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: demo test lint bench fixtures clean
+.PHONY: demo test lint bench field fixtures clean
 
 # The demo's input is broken on purpose, so exit status 1 is success.
 demo: $(VENV)/.installed
@@ -18,6 +18,9 @@ lint: $(VENV)/.installed-lint
 
 bench: $(VENV)/.installed
 	"$(BIN)/python" -m bench
+
+field: $(VENV)/.installed
+	"$(BIN)/python" -m field $(FIELD_FLAGS)
 
 fixtures:
 	$(PYTHON) fixtures/build.py

@@ -42,15 +42,17 @@ _EXIT_CODES = "exit status: 0 clean, 1 findings, 2 usage error, 3 could not chec
 
 
 def size(text: str) -> int:
-    match = re.fullmatch(r"(\d{1,18}) ?([KMGT]?)(?:i?B)?", text.strip(), re.I)
+    match = re.fullmatch(r"(\d{1,99}) ?([KMGT]?)(?:i?B)?", text.strip(), re.I)
     if not match:
         raise argparse.ArgumentTypeError(f"'{text}' is not a size such as 4096, 512M or 8G")
     return int(match[1]) << 10 * " KMGT".index(match[2].upper() or " ")
 
 
 def count(text: str) -> int:
-    if not re.fullmatch(r"\d{1,9}", text, re.ASCII):
+    if not re.fullmatch(r"\d+", text, re.ASCII):
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number")
+    if len(text.lstrip("0")) > 9:
+        raise argparse.ArgumentTypeError(f"{text} is too large; it takes at most 999,999,999")
     return int(text)
 
 

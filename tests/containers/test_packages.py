@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import samples, tools
+from tests.support.generator import HEADER
 from tests.support.paths import HIP, expected
 
 HEALTHY, BROKEN = (HIP / "libtwo.22.so").read_bytes(), (HIP / "broken").read_bytes()
@@ -103,3 +104,12 @@ def test_a_large_member_goes_through_a_file_and_not_through_memory(cli):
         assert tracemalloc.get_traced_memory()[1] < 50 << 20
     finally:
         tracemalloc.stop()
+
+
+def test_a_device_library_that_ships_beside_finished_code(cli):
+    library = f"{HEADER}define void @helper() {{\n  ret void\n}}\n".encode()
+    Path("a.whl").write_bytes(samples.zipped({"libtwo.so": HEALTHY, "helper.ll": library}))
+    run = cli("check a.whl")
+    assert (run.code, run.json["inputs"][-1]["outcome"]) == (0, "excluded")
+    Path("a.whl").write_bytes(samples.zipped({"libtwo.so": HEALTHY, "k.ll": (HEADER + samples.KERNEL).encode()}))
+    assert "k" in cli("check a.whl").needs()

@@ -46,11 +46,12 @@ LINK = "lld-link /dll /noentry /force:unresolved /out:a.dll"
 BUILDS = {
     "delay-loaded": f"{CLANG} $SOURCE -o a.obj && {LINK} a.obj $RUNTIME /delayload:amdhip64.dll",
     "function sections": f"{CLANG} -ffunction-sections $SOURCE -o a.obj && {LINK} a.obj $RUNTIME /opt:ref,icf",
+    "a frame that needs __chkstk": f"{CLANG} -O0 -mstack-probe-size=16 $SOURCE -o a.obj && {LINK} a.obj $RUNTIME",
     "a runtime with no names": f"""
         for f in FatBinary Function Var ManagedVar; do echo "int __hipRegister$f(int *p) {{ return *p += $((n=n+1)); }}"
         done > runtime.c
         clang --target=x86_64-pc-windows-msvc -O2 -c runtime.c -o runtime.obj
-        {CLANG} $SOURCE -o a.obj && {LINK} a.obj runtime.obj
+        {CLANG} -mstack-probe-size=16 $SOURCE -o a.obj && {LINK} a.obj runtime.obj
     """,
 }
 
