@@ -1,7 +1,7 @@
-"""python -m bench [--repeat N] [races] [growth]
+"""python -m bench [--repeat N] [--only TEXT] [--cache DIR] [races] [growth]
 
-Exits 1 if an answer differs from the real tools' or a target is missed. Needs Debian's llvm-22,
-lld-22, libclc-22, time and librocsparse0, and 2 GB of temporary space.
+Exits 1 if an answer differs from the real tools' or a target is missed. Needs what .ci/run installs, GNU time,
+and 5 GB of temporary space. It downloads three wheels (750 MB) and LLVM 19's OpenMP runtime.
 """
 
 import argparse
@@ -25,12 +25,14 @@ def row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
-def races(folder, repeat):
+def races(folder, repeat, only, cache):
     inputs.large_programs(folder)
+    inputs.shipped_libraries(folder, cache)
+    inputs.openmp_loop(folder)
     row("Work", "Ours", "Real tools", "Ratio", "Target", "Peak MB, ours / theirs", "Answers")
     row(*["---"] * 7)
     passed = True
-    for race in RACES:
+    for race in (race for race in RACES if only in race.name):
         ours, theirs = [], []
         for _ in range(repeat):  # In turns, so that both meet the same load.
             ours.append(measure(folder, [*PRODUCT, *race.ours]))
@@ -48,11 +50,11 @@ def races(folder, repeat):
     return passed
 
 
-def growth(folder):
+def growth(folder, only):
     row("Input", "Size", "CPU", "Peak MB", "Ten times the size: CPU", "Peak MB", "Growth in CPU")
     row(*["---"] * 7)
     passed = True
-    for name, (family, size) in inputs.FAMILIES.items():
+    for name, (family, size) in (item for item in inputs.FAMILIES.items() if only in item[0]):
         costs = []
         for count in (size, 10 * size):
             scratch = Path(tempfile.mkdtemp(dir=folder))
@@ -69,16 +71,18 @@ def growth(folder):
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--repeat", type=int, default=5)
+    parser.add_argument("--only", default="", help="only the rows that have this text")
+    parser.add_argument("--cache", type=Path, default=Path("build/wheels"))
     parser.add_argument("parts", nargs="*", default=["races", "growth"])
     arguments = parser.parse_args()
     compileall.compile_dir(Path(internalize.__file__).parent, quiet=1)  # As pip does on installing.
     passed = True
     with tempfile.TemporaryDirectory() as folder:
         if "races" in arguments.parts:
-            passed &= races(Path(folder), arguments.repeat)
+            passed &= races(Path(folder), arguments.repeat, arguments.only, arguments.cache)
             print()
         if "growth" in arguments.parts:
-            passed &= growth(Path(folder))
+            passed &= growth(Path(folder), arguments.only)
     return int(not passed)
 
 

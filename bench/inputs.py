@@ -3,13 +3,28 @@
 import random
 import re
 import subprocess
+import zipfile
 from pathlib import Path
+
+from field.corpus import Wheel
 
 LLVM = Path("/usr/lib/llvm-22/bin")
 LIBCLC = Path("/usr/lib/clc/amdgcn-amd-amdhsa.bc")
 ROCSPARSE = Path("/usr/lib/x86_64-linux-gnu/librocsparse.so.0")
 TRIPLE = 'target triple = "amdgcn-amd-amdhsa"\n'
 KERNELS = 200
+GRID = Path(__file__).resolve().parents[1] / "fixtures/openmp-grid-points"
+SHIPPED = {
+    "libtorch_cuda.so": Wheel("torch==2.14.1"),
+    "libxgboost.so": Wheel("xgboost==3.4.1"),
+    "xla_rocm_plugin.so": Wheel("jax-rocm7-pjrt==0.12.0"),
+}
+LLVM_19 = Path("/usr/lib/llvm-19/bin")
+OPENMP_19 = [
+    LLVM_19 / "clang", "-O2", "-w", "-fopenmp", "--offload-arch=gfx90a", "-Lomp/usr/lib/llvm-19/lib",
+    "--rocm-device-lib-path=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode",
+]  # fmt: skip
+RUNTIME_19 = "omp/usr/lib/llvm-19/lib/libomptarget.devicertl.a"
 
 _ONE_ARGUMENT = re.compile(
     r"(?m)^define (?!internal)[^@\n]*? (float|double|<4 x float>|<2 x double>) @(_Z\w+)\(\1 [^,()]*%\w+\)"
@@ -40,6 +55,23 @@ def large_programs(folder):
         subprocess.run(command, input="\n".join(lines), text=True, check=True)
     names = (f"{kind}_{n}\n" for n in range(KERNELS) for kind in ("kernel", "used", "unused"))
     (folder / "needs.txt").write_text("".join(names))
+
+
+def shipped_libraries(folder, cache):
+    for name, wheel in SHIPPED.items():
+        with zipfile.ZipFile(wheel.download(cache)) as archive:
+            [member] = (member for member in archive.infolist() if member.filename.endswith(f"/{name}"))
+            member.filename = name
+            archive.extract(member, folder)
+
+
+def openmp_loop(folder):
+    """LLVM 19's OpenMP runtime is only unpacked, since it cannot be installed beside 22's."""
+    unpack = 'apt-get download -qq libomp-19-dev libomp5-19 && for deb in *.deb; do dpkg -x "$deb" omp; done'
+    subprocess.run(unpack, shell=True, cwd=folder, check=True, capture_output=True)
+    loop = "#pragma omp target teams distribute parallel for map(from: a)\nfor (int i = 0; i < 64; i++) a[i] = i;"
+    (folder / "loop.c").write_text(f"int main(void) {{\nint a[64];\n{loop}\nreturn a[1] - 1;\n}}\n")
+    subprocess.run([*OPENMP_19, "-c", "loop.c"], cwd=folder, check=True)
 
 
 def _kernel(n):
@@ -97,11 +129,33 @@ def checked_chain(folder, count):
     return ["check", *_write(folder, "".join(calls) + ends, ["v"])], 0
 
 
+def findings_on_targets(folder, count):
+    """The names and the targets both grow, and each name has a near miss on each target."""
+    targets = (50, 52, 60, 61, 70, 75, 80, 86, 89, 90, 100, 120)[: int((count / 200) ** 0.5)]
+    names = re.findall(r"@(\w+)", _variables(count // len(targets)))
+    for sm in targets:
+        variables = "".join(f".visible .global .u32 {name};\n" for name in names)
+        (folder / f"{sm}.ptx").write_text(f".version 8.0\n.target sm_{sm}\n{variables}")
+    (folder / "needs.txt").write_text("".join(f"{name.replace('table', 'tabel')}\n" for name in names))
+    return ["check", ".", "--need-file", "needs.txt"], 1
+
+
+def programs(folder, count):
+    """Each is broken, and has its object beside it to explain why."""
+    for n in range(count):
+        (folder / str(n)).mkdir()
+        for name in ("app-flag", "grid.22.o"):
+            (folder / str(n) / name).write_bytes((GRID / name).read_bytes().replace(b"grid_points", b"grid_%06d" % n))
+    return ["check", "."], 1
+
+
 FAMILIES = {
     "symbols (`symbols`)": (symbols, 5_000),
     "units (`check`)": (units, 100),
     "lost needs (`check`)": (lost_needs, 5_000),
     "missing names (`check`)": (missing_names, 2_000),
+    "findings times targets (`check`)": (findings_on_targets, 3_200),
+    "programs in a build folder (`check`)": (programs, 20),
     "calls in one chain (`why`)": (call_chain, 10_000),
     "calls in one chain (`check`)": (checked_chain, 10_000),
 }

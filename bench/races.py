@@ -4,14 +4,15 @@ import json
 import operator
 import sys
 from collections.abc import Callable
-from pathlib import Path
+from functools import cache
 from typing import NamedTuple
 
-from .inputs import LLVM, ROCSPARSE
+from field import truth
+
+from .inputs import GRID, LLVM, OPENMP_19, ROCSPARSE, RUNTIME_19
 from .measure import measure
 
 PRODUCT = [sys.executable, "-m", "internalize"]
-GRID = Path(__file__).resolve().parents[1] / "fixtures/openmp-grid-points"
 FLAG = "-amdgpu-internalize-symbols"
 
 
@@ -93,6 +94,23 @@ def real_extraction(folder):
     return cost, answer
 
 
+@cache
+def _kernels_in(library):
+    real = truth.of(library)
+    return real.kernels, {name for name, _ in real.absent}
+
+
+def beside(library, *command):
+    """The answer is not this command's: it is the one that `make field` gets from the real tools."""
+    return lambda folder: (measure(folder, [*command, library]), _kernels_in(folder / library))
+
+
+def real_openmp_link(folder):
+    cost = measure(folder, [*OPENMP_19, "loop.o", "-o", "loop"])
+    extract = [LLVM / "llvm-offload-binary", "loop", "--image=file=loop.co,arch=gfx90a"]
+    return cost, _names(measure(folder, extract, _nm("loop.co")))
+
+
 def bare_import(folder):
     lost = json.loads((GRID / "expected.json").read_text())["lost"]["grid.22.full.flag"]
     return measure(folder, [sys.executable, "-c", "import llvmlite.binding"]), set(lost)
@@ -111,6 +129,11 @@ def _resolved(report):
     return len(report["images"]), names - _lost(report)
 
 
+def _kernels(report):
+    needs = [need for image in report["images"] for need in image["needs"] if need["kind"] == "kernel"]
+    return {need["symbol"] for need in needs}, {need["symbol"] for need in needs if not need["resolvable"]}
+
+
 def _among(ours, theirs):
     """The images also hold kernels that nothing registers."""
     return ours[0] == theirs[0] and bool(ours[1]) and ours[1] <= theirs[1]
@@ -119,14 +142,30 @@ def _among(ours, theirs):
 SMALL = [GRID / "grid.22.full.bc", GRID / "../common/devrt.22.full.bc", GRID / "grid.22.host.ll"]
 POLICIES = "generic,amdgpu,lto,amdgpu-lto"
 RACES = [
-    Race("check pinned.bc", ["check", "pinned.bc", "--need-file=needs.txt"], real_link("pinned.bc"), _lost, 0.5),
-    Race("check plain.bc", ["check", "plain.bc", "--need-file=needs.txt"], real_link("plain.bc"), _lost, 1.0),
+    *(
+        Race(f"check {library}", ["check", library], beside(library, *command), _kernels, target, "cpu", megabytes)
+        for library, command, target, megabytes in (
+            ("libtorch_cuda.so", ["cuobjdump", "-symbols"], 0.7, 400),
+            ("libxgboost.so", ["cuobjdump", "-symbols"], 1.5, None),
+            ("xla_rocm_plugin.so", [*PRODUCT, "images"], 1.5, 800),
+        )
+    ),
+    Race(
+        "check loop.o",
+        ["check", "loop.o", RUNTIME_19, "--policy=driver"],
+        real_openmp_link,
+        lambda report: _resolved(report)[1] if report["status"] == "clean" else set(),
+        1.0,
+        agree=lambda ours, theirs: bool(ours) and ours <= theirs,
+    ),
+    Race("check pinned.bc", ["check", "pinned.bc", "--need-file=needs.txt"], real_link("pinned.bc"), _lost, 0.2),
+    Race("check plain.bc", ["check", "plain.bc", "--need-file=needs.txt"], real_link("plain.bc"), _lost, 0.6),
     Race(
         "symbols plain.bc",
         ["symbols", "plain.bc", "--policy=generic", "--keep=kernel_*"],
         real_generic,
         lambda report: _exported(report["images"][0]),
-        2.0,
+        1.2,
     ),
     Race(
         "compare plain.bc",
@@ -135,6 +174,6 @@ RACES = [
         lambda report: [_exported(image) for image in report["images"]],
         0.6,
     ),
-    Race("check librocsparse.so", ["check", ROCSPARSE], real_extraction, _resolved, 1.0, "wall", 400, _among),
+    Race("check librocsparse.so", ["check", ROCSPARSE], real_extraction, _resolved, 0.6, "wall", 400, _among),
     Race("check a small fixture", ["check", *SMALL], bare_import, _lost, 3.0),
 ]

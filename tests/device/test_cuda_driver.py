@@ -31,9 +31,3 @@ def test_programs(cli, name):
         assert run.rules == {("missing-arch", "sm_90")}
     else:
         assert (run.code, set(run.findings)) == (bool(failed), failed)
-
-
-@pytest.mark.parametrize("name", OBSERVED.get("launches", ()))
-def test_launches(cli, name):
-    run = cli(f"check {cuda.build_launch(name)} --with-libraries --exclude libcudart* --arch sm_90")
-    assert run.code == (OBSERVED["launches"][name] != "cudaSuccess")

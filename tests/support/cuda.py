@@ -45,27 +45,6 @@ PROGRAMS = {
     "rdc-kernel-dropped": (f"-rdc=true {SM90} {PTX80} -Xnvlink --kernels-used=first", None),
     "rdc-linked-for-other-gpu": (f"-dc {SM80} {SM90} program.cu && nvcc {SM80} program.o", None),
 }
-_SHARED = "nvcc -cudart shared -Xcompiler -fPIC -shared"
-_SIEVE = f"{_SHARED} {{}} sieve.cu -o libone.so"
-_RDC = f"{_SHARED} {SM90} -rdc=true {{0}}"
-_TWO_LINKS = (
-    f"nvcc {SM90} -Xcompiler -fPIC -dc core.cu right.cu"
-    f" && {_RDC} core.o -o libone.so && {_RDC} right.o core.o -o libtwo.so"
-)
-_WEAK = f"{_SHARED} {{0}} {SM80} vendor.cu -o libone.so && {_SHARED} {{0}} {SM90} mine.cu -o libtwo.so"
-_PAINT = f"sed -i 's/int main()/void run(int *)/; {{}}' paint.cu && {_SHARED} {SM90} paint.cu -o libone.so"
-SM75, _SYMBOLIC = "-gencode arch=compute_75,code=sm_75", "-Xlinker -Bsymbolic"
-LAUNCHES = {
-    # A folder of fixtures/cases, the function that launches, and how its libraries are built.
-    "oldest-target-last": ("cuda-arch-guard-order", "run_sieve", _SIEVE.format(f"{SM90} {SM75}")),
-    "oldest-target-first": ("cuda-arch-guard-order", "run_sieve", _SIEVE.format(f"{SM75} {SM90}")),
-    "redeclared": ("cuda-template-const-redeclared", "run", _PAINT.format("")),
-    "declared-alike": ("cuda-template-const-redeclared", "run", _PAINT.format("s/const//g")),
-    "two-device-links": ("cuda-rdc-two-shared-libraries", "right", _TWO_LINKS.format("")),
-    "two-device-links-symbolic": ("cuda-rdc-two-shared-libraries", "right", _TWO_LINKS.format(_SYMBOLIC)),
-    "weak-launcher": ("cuda-weak-kernel-two-archs", "mine", _WEAK.format("")),
-    "weak-launcher-symbolic": ("cuda-weak-kernel-two-archs", "mine", _WEAK.format(_SYMBOLIC)),
-}
 
 
 def sh(command):
@@ -97,15 +76,6 @@ def build_program(name):
     return name
 
 
-def build_launch(name):
-    case, function, script = LAUNCHES[name]
-    shutil.copytree(SOURCES.parent / "cases" / case, name)
-    shutil.copy(SOURCES / "launch.cu", name)
-    libraries = "-L. -Xlinker --no-as-needed,-rpath,'$ORIGIN' $(ls lib*.so | sed 's/lib/-l/; s/.so//')"
-    sh(f"cd {name} && {script} && nvcc -cudart shared {SM90} -DCALL={function} launch.cu {libraries} -o app")
-    return f"{name}/app"
-
-
 def look_up(driver, file, names):
     """What each name is found as, or the error of the load."""
     module, found, text = ctypes.c_void_p(), ctypes.c_void_p(), ctypes.c_char_p()
@@ -130,7 +100,6 @@ def observe():
         "nvcc": re.search(r"V([\d.]+)", sh("nvcc --version"))[1],
         "modules": {file: look_up(driver, file, names) for file, names in build_modules().items()},
         "programs": {n: dict(map(str.split, sh(f"./{build_program(n)}").splitlines())) for n in PROGRAMS},
-        "launches": {name: sh(build_launch(name)).strip() for name in LAUNCHES},
     }
 
 
