@@ -19,6 +19,8 @@ LLVM = Path("/usr/lib/llvm-22/bin")
 _SECTION = re.compile(
     r"Name: (\S+) .*?(?:Offset: (\w+)\s+Size: (\d+)|RawDataSize: (\d+)\s+PointerToRawData: (\w+))", re.S
 )
+# A string may follow other data with no NUL between them. Only a mangled name shows where it starts then.
+_STRINGS = re.compile(rb"(?<![\w$.])[\w$.]++(?=\0)"), re.compile(rb"_Z[\w$.]++(?=\0)")
 _FATBIN = b"\x50\xed\x55\xba"
 _BUNDLE = re.compile(rb"__CLANG_OFFLOAD_BUNDLE__|CCOB[\1-\3]\0[\0\1]\0")
 
@@ -122,7 +124,7 @@ def of(library):
         if any(name.startswith("__CLANG_") for name, _ in sections):
             fat_binaries += _sycl(library, Path(folder))
     data = (read() for name, read in sections if fat_binaries and name in (".rodata", ".lrodata", ".rdata"))
-    strings = {text.decode() for part in data for text in re.findall(rb"(?<![\w$.])[\w$.]++(?=\0)", part)}
+    strings = {text.decode() for part in data for pattern in _STRINGS for text in pattern.findall(part)}
     truth = Truth(set(), set(), set(), strings)
     for images in fat_binaries:
         registered = strings & {kernel for _, kernels, _ in images for kernel in kernels}

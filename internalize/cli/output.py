@@ -6,12 +6,13 @@ import argparse
 import contextlib
 import os
 import sys
+from collections.abc import Sequence
 from typing import TextIO
 
 from ..errors import InputError
 from ..names import printable
 from ..report.render import render
-from ..results import Report
+from ..results import Problem, Report
 from ..textio import refuse_to_overwrite, write_atomically
 
 _LIST_LIMIT = 50
@@ -63,15 +64,23 @@ def write(text: str, arguments: argparse.Namespace) -> None:
         _send(sys.stdout, "standard output", text, as_utf8=arguments.format not in (None, "text"))
 
 
+def _say_problems(problems: Sequence[Problem], limit: int | None) -> None:
+    """One library can have thousands with one cause, and those must not push the other causes off a short list."""
+    shown = problems
+    if limit and len(problems) > limit:
+        shown = list({problem.message: problem for problem in reversed(problems)}.values())[::-1][:limit]
+    for problem in shown:
+        say(f"error: {problem}")
+    if len(shown) < len(problems):
+        say(f"error: and {len(problems) - len(shown):,} more problems; --all shows them")
+
+
 def show(report: Report, arguments: argparse.Namespace) -> None:
     path = _destination(arguments)
     if path:
         refuse_to_overwrite(path, (*report.files, arguments.config or ""))
     limit = None if arguments.all else _LIST_LIMIT
-    for problem in report.problems[:limit]:
-        say(f"error: {problem}")
-    if limit and len(report.problems) > limit:
-        say(f"error: and {len(report.problems) - limit:,} more problems; --all shows them")
+    _say_problems(report.problems, limit)
     if arguments.format in (None, "text"):
         from ..report import text
 

@@ -6,6 +6,8 @@ import math
 import re
 from collections import Counter
 
+from ..containers import elf
+from ..containers.format import Place
 from ..containers.reader import Bytes
 from ..targets import NVPTX, NVPTX_SUPPLIED
 from ..textio import decode_text
@@ -94,4 +96,8 @@ def _top_level(text: str, data: Bytes) -> str:
     return "".join(kept) + text[start:]
 
 
-DEVICE = DeviceFormat(lambda data, _: bool(_START.match(data.text_head())), read, "ptx")
+def _recognise(data: Bytes, _: Place) -> bool:
+    return not data.starts_with(elf.MAGIC) and bool(_START.match(data.text_head()))
+
+
+DEVICE = DeviceFormat(_recognise, read, "ptx")

@@ -190,3 +190,8 @@ def test_ptx_that_is_too_new_is_answered_from_its_version(cli):
 def test_a_line_of_a_megabyte_is_read_to_its_end(tmp_path, piece):
     line = piece * (2**20 // len(piece)) + " Cannot find the function: last"
     assert "last" in [failure.name for failure in read(tmp_path, line)] or "undefined" in piece
+
+
+def test_a_log_that_was_copied_from_a_web_page(cli):
+    Path("run.log").write_text((GRID / "run.log").read_text().replace(" ", "\xa0"), encoding="utf-8")
+    assert [d["symbol"] for d in cli("diagnose --log run.log", GRID / "app-flag").json["diagnoses"]] == ["grid_points"]

@@ -7,30 +7,7 @@ import pytest
 
 from tests.support import tools
 from tests.support.paths import GRID, GRID_INPUTS
-from tests.support.samples import device
-
-CHAIN = """
-@leaf = internal addrspace(1) global i32 0
-@shared = internal addrspace(1) global i32 0
-define internal void @_ZN2ns6helperEi(i32) {
-  store i32 0, ptr addrspace(1) @leaf
-  store i32 0, ptr addrspace(1) @shared
-  ret void
-}
-define internal void @detour() {
-  call void @_ZN2ns6helperEi(i32 0)
-  ret void
-}
-define amdgpu_kernel void @first() {
-  call void @detour()
-  call void @_ZN2ns6helperEi(i32 0)
-  ret void
-}
-define amdgpu_kernel void @second() {
-  store i32 0, ptr addrspace(1) @shared
-  ret void
-}
-"""
+from tests.support.samples import CHAIN, device
 
 
 def test_why_a_symbol_was_lost(cli):

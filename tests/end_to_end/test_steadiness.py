@@ -101,3 +101,10 @@ def test_an_abort_in_the_optimizer_is_not_blamed_on_the_build(cli, monkeypatch):
     monkeypatch.setattr("internalize.ir.llvm.run_default_pipeline", lambda *_: os.abort())
     run = cli("check", *GRID_INPUTS)
     assert (run.code, "the real build may be fine" in run.err, "crash" in run.err) == (3, True, False)
+
+
+def test_many_problems_with_one_cause_hide_no_other(cli):
+    Path("a.whl").write_bytes(samples.zipped({**{f"{n}.so": b"" for n in range(60)}, "z.bc": b"BC\xc0\xde"}))
+    lines = cli.text("check a.whl").err.splitlines()
+    assert (len(lines), "z.bc" in lines[1], "59 more" in lines[2]) == (3, True, True)
+    assert len(cli.text("check a.whl --all").err.splitlines()) == 61

@@ -6,10 +6,9 @@ from pathlib import Path
 import pytest
 
 import internalize
-from internalize.ir import llvm
 from internalize.versions import RELEASES
-from internalize.worker import isolated
 from tests.support import samples, tools
+from tests.support.oracle import llvms_own
 from tests.support.paths import FIXTURES
 from tests.support.tools import FLAG
 
@@ -29,21 +28,6 @@ define { ptr, i1 } @keep_caller(ptr %object) {
 !llvm.module.flags = !{!2}
 !2 = !{i32 1, !"Virtual Function Elim", i32 1}
 """
-
-
-def llvms_own(text, patterns, *, dce=True):
-    def run():
-        llvm.set_options(*(f"-internalize-public-api-list={pattern}" for pattern in patterns))
-        module = llvm.parse(text, "")
-        manager = llvm.load().create_new_module_pass_manager()
-        manager.add_internalize_pass()
-        machine = llvm.load().Target.from_default_triple().create_target_machine()
-        manager.run(module, llvm.load().create_pass_builder(machine, llvm.load().create_pipeline_tuning_options()))
-        llvm.run_passes(module, ["globaldce"] * dce)
-        return str(module)
-
-    llvm.load()
-    return isolated("LLVM", run, internalize.Limits())
 
 
 def definitions(text):

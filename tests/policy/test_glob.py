@@ -5,27 +5,9 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import internalize
-from internalize.ir import llvm
 from internalize.policy.glob import GlobList, escape
-from internalize.worker import isolated
 from tests.support.generator import ref
-
-
-def llvms_own(text, patterns, *, dce=True):
-    def run():
-        llvm.set_options(*(f"-internalize-public-api-list={pattern}" for pattern in patterns))
-        module = llvm.parse(text, "")
-        manager = llvm.load().create_new_module_pass_manager()
-        manager.add_internalize_pass()
-        machine = llvm.load().Target.from_default_triple().create_target_machine()
-        manager.run(module, llvm.load().create_pass_builder(machine, llvm.load().create_pipeline_tuning_options()))
-        llvm.run_passes(module, ["globaldce"] * dce)
-        return str(module)
-
-    llvm.load()
-    return isolated("LLVM", run, internalize.Limits())
-
+from tests.support.oracle import llvms_own
 
 GLOB = st.text("ab-]^![\\*?{}/é", min_size=1, max_size=6)
 NAMES = ["a", "b", "ab", "aab", "-", "]", "^", "!", "[", "\\", "*", "{a}", "a/b", "é", "a-b", "]a"]

@@ -14,6 +14,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import internalize
+from internalize.ir import llvm
+from internalize.worker import isolated
 
 from . import tools
 from .generator import HEADER, Program, generate, ref
@@ -29,6 +31,21 @@ SCENARIOS = {
     "thinlto": (3, ("amdgpu-thinlto",)),
 }
 STRUCTOR_KERNELS = {"amdgcn.device.init", "amdgcn.device.fini"}
+
+
+def llvms_own(text, patterns, *, dce=True):
+    def run():
+        llvm.set_options(*(f"-internalize-public-api-list={pattern}" for pattern in patterns))
+        module = llvm.parse(text, "")
+        manager = llvm.load().create_new_module_pass_manager()
+        manager.add_internalize_pass()
+        machine = llvm.load().Target.from_default_triple().create_target_machine()
+        manager.run(module, llvm.load().create_pass_builder(machine, llvm.load().create_pipeline_tuning_options()))
+        llvm.run_passes(module, ["globaldce"] * dce)
+        return str(module)
+
+    llvm.load()
+    return isolated("LLVM", run, internalize.Limits())
 
 
 def real_build(policy, files, keep, level, folder):

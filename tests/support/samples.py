@@ -25,6 +25,28 @@ else:
 
 GFX90A = "hipv4-amdgcn-amd-amdhsa--gfx90a"
 KERNEL = "define protected amdgpu_kernel void @k() {\n  ret void\n}\n"
+CHAIN = """
+@leaf = internal addrspace(1) global i32 0
+@shared = internal addrspace(1) global i32 0
+define internal void @_ZN2ns6helperEi(i32) {
+  store i32 0, ptr addrspace(1) @leaf
+  store i32 0, ptr addrspace(1) @shared
+  ret void
+}
+define internal void @detour() {
+  call void @_ZN2ns6helperEi(i32 0)
+  ret void
+}
+define amdgpu_kernel void @first() {
+  call void @detour()
+  call void @_ZN2ns6helperEi(i32 0)
+  ret void
+}
+define amdgpu_kernel void @second() {
+  store i32 0, ptr addrspace(1) @shared
+  ret void
+}
+"""
 
 
 def device(path, body, header=HEADER):

@@ -65,7 +65,7 @@ def _blocks(path: PathLike) -> Iterator[tuple[str, int]]:
         decoder = codecs.getincrementaldecoder(json.detect_encoding(data))("replace")
         text = ""
         while data:
-            text += decoder.decode(data)
+            text += decoder.decode(data).replace("\xa0", " ")  # As copied from a web page.
             data = file.read(_CHUNK)
             held = "\r" if data and text.endswith("\r") else ""
             text = _COLOUR.sub("", text) if "[" in text and any(s in text for s in ("\x1b", "033[", "^[")) else text
