@@ -5,6 +5,9 @@ from __future__ import annotations
 import re
 import string
 import struct
+from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
 
 _MODULE, _FUNCTION = 8, 12
 _WORD = struct.Struct("<I")
@@ -17,24 +20,28 @@ _IDENTIFICATION_ABBREVIATION = 27  # The bits that define it, at the start of th
 _CHAR6 = string.ascii_lowercase + string.ascii_uppercase + string.digits + "._"
 
 
-def without_bodies(bitcode: bytes) -> bytes | None:
-    """The same module with `unreachable` for every body, or None where the layout is unfamiliar.
+class Body(NamedTuple):
+    start: int
+    size: int
+    stub: bytes
+    """A body that is only `unreachable`."""
 
-    LLVM seeks to each body and stops at its end mark, so overwriting the first words is enough.
-    """
+
+def find_bodies(bitcode: bytes) -> list[Body]:
+    """One for each defined function, in the module's order. Empty where the layout is unfamiliar."""
     try:
         start, end, width = _module_block(bitcode)
-        bodies = _function_blocks(bitcode, start, end, width)
+        bodies = [Body(at, size, _stub(inner)) for at, size, inner in _function_blocks(bitcode, start, end, width)]
     except struct.error:
-        return None
-    if not bodies:
-        return None
+        return []
+    return bodies if all(len(body.stub) <= body.size for body in bodies) else []
+
+
+def without(bodies: Iterable[Body], bitcode: bytes) -> bytes:
+    """LLVM seeks to each body and stops at its end mark, so overwriting the first words is enough."""
     blanked = bytearray(bitcode)
-    stubs = {inner: _stub(inner) for inner in {inner for _, _, inner in bodies}}
-    for at, length, inner in bodies:
-        if len(stubs[inner]) > length:
-            return None
-        blanked[at : at + len(stubs[inner])] = stubs[inner]
+    for start, _, stub in bodies:
+        blanked[start : start + len(stub)] = stub
     return bytes(blanked)
 
 
@@ -77,6 +84,7 @@ def _follow(bitcode: bytes, at: int, end: int, width: int, dead_ends: set[int]) 
     return bodies if 0 < end - at <= _LONGEST_MODULE_TAIL else []
 
 
+@cache
 def _stub(width: int) -> bytes:
     fields = (
         (_UNABBREVIATED, width), (_DECLARE_BLOCKS, 6), (1, 6), (1, 6),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence, Set
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeVar
@@ -13,7 +14,7 @@ from ..model import DISCARDABLE, Module, Symbol
 from ..options import Limits
 from ..worker import Task, isolated, run_all
 from . import llvm
-from .bitstream import without_bodies, writer_release
+from .bitstream import find_bodies, without, writer_release
 from .metadata import release_in
 from .scanner import scan
 
@@ -24,6 +25,7 @@ LARGE_BITCODE = 1 << 20
 Input = tuple[str, bytes | str]
 """A name, and bitcode or text."""
 
+_MOST_ROUNDS, _MOST_PARSED = 4, 0.5  # Each round parses the symbol table and the live bodies again.
 _BATCH_FILES, _BATCH_BYTES = 16, 1 << 18
 _IDENT = re.compile(r'^!\d+ = !\{!"([^"]* version \d[^"]*)"\}', re.M)
 _UPGRADED_KERNEL = re.compile(r"^(define [\w ]*?)ptx_kernel ", re.M)
@@ -41,7 +43,7 @@ class Unit:
     def __init__(self, outline: Module, ir: bytes | str, limits: Limits) -> None:
         self.outline = outline
         self.digest = hash(ir)
-        self._bitcode = ir if outline.partial else b""
+        self._bitcode = ir if outline.partial and isinstance(ir, bytes) else b""
         self._limits = limits
         self._whole = None if outline.partial else outline
 
@@ -77,6 +79,9 @@ class Unit:
 
     def _prune(self, roots: Set[str], probe: bool) -> tuple[str, Set[str]]:
         name = self.outline.name
+        with suppress(InputError):  # A blockaddress needs the real body, and real damage shows again below.
+            if not probe and (module := self._parse_live(roots)):
+                return _print_verified(module, name), set()
         module = llvm.parse(self._bitcode, name)
         llvm.name_unnamed(module)
 
@@ -87,6 +92,26 @@ class Unit:
         used = isolated(name, find_used_variables, self._limits) if probe else set()
         self._keep_only(module, lambda symbol: symbol.name in roots)
         return _print_verified(module, name), used
+
+    def _parse_live(self, roots: Set[str]) -> llvm.LLVMModule | None:
+        """Parses the roots' bodies, then those that they call, and so on. None if parsing them all is quicker."""
+        functions = [name for name, s in self.outline.symbols.items() if s.kind == "function" and s.defined]
+        bodies = find_bodies(self._bitcode)
+        if len(bodies) != len(functions):
+            return None
+        unread = dict(zip(functions, bodies, strict=True))
+        wanted, size, allowance = unread.keys() & roots, 0, _MOST_PARSED * sum(body.size for body in bodies)
+        for _ in range(_MOST_ROUNDS):
+            size += sum(unread.pop(name).size for name in wanted)
+            if (allowance := allowance - size) < 0:
+                break
+            module = llvm.parse(without(unread.values(), self._bitcode), self.outline.name)
+            llvm.keep_until_exit(module)
+            llvm.name_unnamed(module)
+            self._keep_only(module, lambda symbol: symbol.name in roots)
+            if not (wanted := unread.keys() & map(llvm.name_of, module.functions)):
+                return module
+        return None
 
     def _keep_only(self, module: llvm.LLVMModule, is_root: Callable[[Symbol], bool]) -> None:
         def change(symbol: Symbol) -> bool | None:
@@ -158,9 +183,9 @@ def _print_outlines(batch: Sequence[Input]) -> list[tuple[str, bool] | InputErro
 
 
 def _print_outline(ir: bytes | str, origin: str) -> tuple[str, bool]:
-    if isinstance(ir, bytes) and len(ir) >= LARGE_BITCODE and (blanked := without_bodies(ir)):
+    if isinstance(ir, bytes) and len(ir) >= LARGE_BITCODE and (bodies := find_bodies(ir)):
         try:
-            return _print_whole(blanked, origin), True
+            return _print_whole(without(bodies, ir), origin), True
         except InputError:
             pass  # A blockaddress needs the real body, and real damage shows again below.
     return _print_whole(ir, origin), False

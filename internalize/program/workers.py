@@ -15,6 +15,7 @@ from .contents import FinishedCode
 
 T = TypeVar("T")
 _BATCH_IMAGES, _BATCH_BYTES = 48, 64 << 20
+_LARGE_IMAGE = 128 << 10
 _MOST_PENDING = 64  # Each may hold a file open.
 
 
@@ -36,7 +37,7 @@ class Workers:
 
     def add_image(self, code: MachineCode[DeviceFormat]) -> None:
         self._batch.append(code)
-        if not code.data.is_mapped:
+        if code.data.size >= _LARGE_IMAGE and not code.data.is_mapped:
             # It was just decompressed. Reading it now lets the next image reuse its memory, which saves more time.
             self._read_batch(fork=False)
         elif len(self._batch) >= _BATCH_IMAGES or sum(p.data.size for p in self._batch) >= _BATCH_BYTES:

@@ -11,8 +11,8 @@ from internalize.ir import llvm, reader
 from internalize.policy import policies
 from internalize.rules.judge import LinkJudge
 from internalize.worker import isolated
-from tests.support import oracle, tools
-from tests.support.generator import generate
+from tests.support import oracle, samples, tools
+from tests.support.generator import HEADER, generate
 from tests.support.paths import FIXTURES, ROOT
 
 SEEDS = {"single": 40, "levels": 12, "several": 12, "archive": 12, "builtin": 12, "thinlto": 24}
@@ -78,6 +78,7 @@ def test_the_fast_paths_give_the_answers_of_the_full_one(tmp_path_factory, seed,
         full = verdicts(internalize.check(files, checked))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reader, "LARGE_BITCODE", 0)
+        patch.setattr(reader, "_MOST_PARSED", data.draw(st.sampled_from([100, 0.5])))
         assert verdicts(internalize.check(files, checked)) == full
         assert verdicts(internalize.symbols(files, options)) == verdicts(listed)
 
@@ -89,3 +90,20 @@ def test_the_symbol_tables_can_settle_a_check(tmp_path, monkeypatch):
     monkeypatch.delattr(reader.Unit, "whole")
     monkeypatch.delattr(reader.Unit, "reachable_from")
     assert internalize.check(as_bitcode(program, tmp_path)).exit_code == 0
+
+
+@pytest.mark.parametrize("depth", range(7))
+def test_a_use_at_the_end_of_a_chain_of_calls_is_read(tmp_path, monkeypatch, depth):
+    def function(name, body):
+        return f"define hidden void @{name}() noinline {{\n  {body}\n  ret void\n}}\n"
+
+    def store(name):
+        return f"store volatile i32 1, ptr addrspace(1) @{name}"
+
+    text = samples.variables(["live", "dead"]) + "".join(function(f"d{n}", store("dead")) for n in range(200))
+    text += "".join(function(f"f{n}", f"call void @f{n + 1}()") for n in range(depth))
+    text += function(f"f{depth}", store("live")) + samples.KERNEL.replace("ret", "call void @f0()\n  ret")
+    monkeypatch.setattr(reader, "LARGE_BITCODE", 0)
+    files = as_bitcode(replace(generate(0), modules=[HEADER + text]), tmp_path)
+    report = internalize.check(files, internalize.Options(need=["live", "dead"]))
+    assert [finding.symbol for finding in report.findings] == ["dead"]

@@ -113,8 +113,8 @@ def run_inner_parsers(seed):
     with contextlib.suppress(InputError):
         scanner.scan(mutate((HIP / "main.host.ll").read_bytes(), rng).decode("latin-1"), "fuzz")
     bitcode = mutate((GRID / "grid.22.full.bc").read_bytes(), rng)
-    blanked = bitstream.without_bodies(bitcode)
-    return blanked is None or len(blanked) == len(bitcode)
+    blanked = bitstream.without(bitstream.find_bodies(bitcode), bitcode)
+    return len(blanked) == len(bitcode)
 
 
 def _main(first, count):
