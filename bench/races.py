@@ -174,6 +174,6 @@ RACES = [
         lambda report: [_exported(image) for image in report["images"]],
         0.6,
     ),
-    Race("check librocsparse.so", ["check", ROCSPARSE], real_extraction, _resolved, 0.6, "wall", 400, _among),
+    Race("check librocsparse.so", ["check", ROCSPARSE], real_extraction, _resolved, 0.7, "wall", 400, _among),
     Race("check a small fixture", ["check", *SMALL], bare_import, _lost, 3.0),
 ]

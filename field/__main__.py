@@ -1,6 +1,6 @@
 """python -m field [--small] [--cache DIR] [NAME ...]
 
-Downloads the pinned wheels (2.5 GB), checks each one, and compares every library in it with cuobjdump, llvm-nm and
+Downloads the pinned wheels (2.1 GB), checks each one, and compares every library in it with cuobjdump, llvm-nm and
 spirv-dis. Exits 1 on any disagreement, or if fewer than 95% of the libraries that register kernels are fully checked.
 """
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -103,35 +103,30 @@ class Elf:
 
     @cached_property
     def sections(self) -> list[Section]:
-        name_at, rows = self._name_reader(self._names), struct.iter_unpack("<" + _SECTION, self._headers)
-        return [_new(Section, (number, name_at(row[0]), *row[1:])) for number, row in enumerate(rows)]
+        rows = list(struct.iter_unpack("<" + _SECTION, self._headers))
+        names = self._strings(self._names, rows)
+        return [_new(Section, (number, names[number], *row[1:])) for number, row in enumerate(rows)]
 
     def _row(self, number: int) -> tuple[int, ...]:
         if number >= self._count:
             raise self.data.error(f"damaged: there is no section {number}")
         return struct.unpack_from("<" + _SECTION, self._headers, 64 * number)
 
-    def _name_reader(self, table: Bytes) -> Callable[[int], str]:
+    def _strings(self, table: Bytes, rows: Iterable[tuple[int, ...]]) -> list[str]:
         raw = table.all()
-        strings = raw.decode("latin-1")  # A character for each byte, so that offsets hold.
-        is_ascii, find = raw.isascii(), strings.find
+        try:
+            if raw.isascii():
+                end = (text := raw.decode("ascii")).index
+                return [text[row[0] : end("\0", row[0])] for row in rows]
+            return [decode(raw[row[0] : raw.index(b"\0", row[0])]) for row in rows]
+        except ValueError:
+            raise self.data.error("truncated or damaged: a name is outside its string table") from None
 
-        def name_at(at: int) -> str:
-            end = find("\0", at)
-            if end < 0:
-                raise self.data.error("truncated or damaged: a name is outside its string table")
-            return strings[at:end] if is_ascii else decode(raw[at:end])
-
-        return name_at
-
-    def symbol_rows(self, table: Section) -> tuple[Iterator[tuple[int, ...]], Callable[[int], str]]:
-        """Each st_name, st_info, st_other, st_shndx, st_value and st_size, and a function that reads a name.
-
-        For readers that skip most symbols, and so need not make an object of each.
-        """
-        return self.rows_of(table), self._name_reader(self.contents(self.section_at(table.sh_link)))
+    def names_of(self, table: Section, rows: Iterable[tuple[int, ...]]) -> list[str]:
+        return self._strings(self.contents(self.section_at(table.sh_link)), rows)
 
     def rows_of(self, table: Section) -> Iterator[tuple[int, ...]]:
+        """Each st_name, st_info, st_other, st_shndx, st_value and st_size, for readers that need no objects."""
         return self.contents(table).records("IBBHQQ", 0, table.sh_size // 24, "the symbol table")
 
     @property
@@ -171,10 +166,10 @@ class Elf:
         ]
 
     def symbols(self, table: Section) -> list[ElfSymbol]:
-        rows, name_at = self.symbol_rows(table)
+        rows = list(self.rows_of(table))
         symbols = [
-            _new(ElfSymbol, (name_at(at), info >> 4, info & 15, other, index, value, size))
-            for at, info, other, index, value, size in rows
+            _new(ElfSymbol, (name, info >> 4, info & 15, other, index, value, size))
+            for name, (_, info, other, index, value, size) in zip(self.names_of(table, rows), rows, strict=True)
         ]
         for extension in self.of_type(_SHT_SYMTAB_SHNDX):
             if extension.sh_link == table.number:

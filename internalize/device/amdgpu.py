@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from itertools import filterfalse, islice
 
 from ..containers import elf
 from ..containers.elf import Elf
@@ -15,7 +16,7 @@ DESCRIPTOR = ".kd"
 _STT_COMMON, _STT_AMDGPU_HSA_KERNEL = 5, 10
 _TYPES = frozenset({elf.STT_FUNC, elf.STT_OBJECT, _STT_COMMON, _STT_AMDGPU_HSA_KERNEL})
 Row = tuple[int, ...]
-_INFO, _SECTION, _VALUE, _SIZE = 1, 3, 4, 5
+_INFO, _OTHER, _SECTION, _VALUE, _SIZE = range(1, 6)
 
 
 def _target_id(file: Elf) -> str:
@@ -29,20 +30,22 @@ def _target_id(file: Elf) -> str:
 
 
 class _Table:
-    """One symbol table, sorted in a single pass. A large library has hundreds of thousands of symbols."""
+    """One symbol table. A large library has hundreds of thousands of symbols."""
 
     def __init__(self, file: Elf, table: elf.Section) -> None:
-        self.exported: dict[str, Row] = {}
-        self.local: dict[str, Row] = {}
-        self.undefined: dict[int, tuple[str, Row]] = {}
-        rows, name_at = file.symbol_rows(table)
-        for index, row in enumerate(rows):
-            at, info, other, section, _, _ = row
-            if section == elf.SHN_UNDEF:
-                self.undefined[index] = name_at(at), row
-            elif info & 15 in _TYPES:
-                is_local = info >> 4 == elf.STB_LOCAL or other & 3 in elf.STV_HIDDEN_OR_INTERNAL
-                (self.local if is_local else self.exported)[name_at(at)] = row
+        rows = list(file.rows_of(table))
+        undefined = {index: row for index, row in enumerate(rows) if row[_SECTION] == elf.SHN_UNDEF}
+        defined = [row for row in rows if row[_SECTION] and row[_INFO] & 15 in _TYPES]
+        exported = [
+            row
+            for row in defined
+            if row[_INFO] >> 4 != elf.STB_LOCAL and row[_OTHER] & 3 not in elf.STV_HIDDEN_OR_INTERNAL
+        ]
+        local = list(filterfalse(set(exported).__contains__, defined)) if len(exported) < len(defined) else []
+        names = iter(file.names_of(table, (*exported, *local, *undefined.values())))
+        self.exported = dict(zip(islice(names, len(exported)), exported, strict=True))
+        self.local = dict(zip(islice(names, len(local)), local, strict=True))
+        self.undefined = {index: (next(names), row) for index, row in undefined.items()}
 
 
 def read(data: Bytes) -> Exports:

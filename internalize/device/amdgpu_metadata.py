@@ -37,14 +37,13 @@ def as_llvm_writes_them(note: bytes) -> dict[str, str] | None:
     LLVM sorts the keys, so each kernel's `.name: K` comes somewhere before its `.symbol: K.kd`.
     """
     pieces = note.split(_SYMBOL_KEY)
-    unpacker = msgpack.Unpacker(raw=True, max_buffer_size=0)
+    unpacker = msgpack.Unpacker(max_buffer_size=0)
     unpacker.feed(b"".join([piece[: piece.find(b".kd") + 3] for piece in pieces[1:]]))
-    pack = msgpack.Packer(use_bin_type=False).pack
+    pack = msgpack.Packer().pack
     try:
-        symbols = [symbol.removesuffix(b".kd") for symbol in unpacker]
-        if not all(_NAME_KEY + pack(symbol) in piece for symbol, piece in zip(symbols, pieces[:-1], strict=True)):
+        names = [sys.intern(symbol.removesuffix(".kd")) for symbol in unpacker]
+        if -1 in [piece.rfind(_NAME_KEY + pack(name)) for name, piece in zip(names, pieces[:-1], strict=True)]:
             return None
     except _FAULTS:
         return None
-    names = [sys.intern(decode(symbol)) for symbol in symbols]
     return dict(zip(names, names, strict=True))

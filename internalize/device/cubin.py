@@ -23,15 +23,17 @@ def read(data: Bytes) -> Exports:
     tables = file.of_type(elf.SHT_SYMTAB)
     if not tables:
         raise file.data.error("this cubin has no symbol table")
-    rows, name_at = file.symbol_rows(tables[0])
-    for at, info, other, section, _, size in [row for row in rows if row[1] & 15 in _TYPES]:
+    rows = [row for row in file.rows_of(tables[0]) if row[1] & 15 in _TYPES]
+    for name, (_, info, other, section, _, size) in zip(
+        map(sys.intern, file.names_of(tables[0], rows)), rows, strict=True
+    ):
         kind: SymbolKind = (
             "variable" if info & 15 != elf.STT_FUNC else "kernel" if other & _STO_CUDA_ENTRY else "function"
         )
         if section == elf.SHN_UNDEF:
-            image.undefined.add(name_at(at))
+            image.undefined.add(name)
         else:
-            image.add(name := sys.intern(name_at(at)), kind, exported=info >> 4 != elf.STB_LOCAL)
+            image.add(name, kind, exported=info >> 4 != elf.STB_LOCAL)
             if kind == "variable":
                 image.sizes[name] = size
     return image

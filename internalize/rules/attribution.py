@@ -49,6 +49,8 @@ class Attributor:
         if not lost:
             return result
         source, needs = sources[0], image_needs.of_finished(image, sources)
+        if source not in self._judges:  # Every later fork would pay for the memory of the earlier programs.
+            self._judges, self._simulated = {}, {}
         found = {}
         if source.link.command:  # Its own policy is the answer if it fits, and the others need not be simulated.
             found = _best_fit(self._simulations(source, 1), source.link, needs, lost)

@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 
 from ..errors import InputError
-from ..host.elf import dwarf
 from ..host.format import HostCode
 from ..ir import metadata
 from ..model import Location, Module, Symbol
@@ -47,6 +46,8 @@ def from_hosts(findings: Sequence[Finding], hosts: Sequence[HostCode], limits: L
             and not host.place.origin.parts
             and os.path.isfile(host.place.origin.file)
         ):
+            from ..host.elf import dwarf
+
             path = host.place.origin.file
             try:
                 found.update(isolated(path, partial(dwarf.definitions, path, wanted), limits))

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import msgpack
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -142,3 +143,10 @@ def test_findings_with_one_cause_and_fix_are_one_block(cli):
         text = cli.text(f"check --format {format}", GRID / "app-flag").out.replace("\\", "")
         assert text.count("the finished image has no such symbol") == 1
         assert [name for name in lost if name not in text] == []
+
+
+@pytest.mark.parametrize("length", [1, 28, 29, 31, 32, 252, 253, 255, 256, 70_000])
+def test_the_quick_reading_takes_a_name_of_any_length(length):
+    name = "k" * length
+    note = msgpack.packb({"amdhsa.kernels": [{".args": [{".name": "a"}], ".name": name, ".symbol": f"{name}.kd"}]})
+    assert amdgpu_metadata.as_llvm_writes_them(note) == amdgpu_metadata.parsed(note) == {name: name}

@@ -16,7 +16,6 @@ from .. import images
 from ..entries import ENTRY_SECTION
 from ..format import HostCode, HostFormat
 from ..tables import is_table, with_tables
-from .memory import Memory
 
 
 def read(data: Bytes, place: Place) -> HostCode:
@@ -40,6 +39,7 @@ def read(data: Bytes, place: Place) -> HostCode:
 def _with_lookups(host: HostCode, file: coff.Coff) -> HostCode:
     from ..calls.registrations import with_registrations
     from ..calls.search import search
+    from .memory import Memory
     from .space import CoffSpace
 
     memory = Memory(file)
@@ -50,6 +50,8 @@ def _with_lookups(host: HostCode, file: coff.Coff) -> HostCode:
 
 
 def _images(data: Bytes, host: HostCode, budget: Budget) -> Iterator[Part]:
+    from .memory import Memory
+
     if not coff.is_import(data):
         file = coff.Coff(data)
         yield from images.find(data, stored(file), host, lambda: Memory(file), budget)

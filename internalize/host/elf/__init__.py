@@ -14,12 +14,12 @@ from ...errors import InputError, attempt
 from ...passes.archives import LinkInput
 from .. import images
 from ..format import HostCode, HostFormat
-from . import dynamic
-from .lookups import with_lookups
-from .memory import Memory
 
 
 def read(data: Bytes, place: Place) -> HostCode:
+    from . import dynamic  # Every file meets this module, and a check of IR needs no more of it.
+    from .lookups import with_lookups
+
     file = elf.Elf(data)
     if file.e_machine not in elf.CPU_MACHINES:
         raise data.error(f"it is for ELF machine {file.e_machine}, which is neither a known CPU nor a known GPU")
@@ -51,6 +51,8 @@ def _symbol_table(file: elf.Elf, *, lazy: bool) -> LinkInput:
 
 
 def _images(data: Bytes, host: HostCode, budget: Budget) -> Iterator[Part]:
+    from .memory import Memory
+
     file = elf.Elf(data)
     return images.find(data, stored(file), host, lambda: Memory(file), budget)
 
