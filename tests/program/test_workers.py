@@ -29,7 +29,7 @@ def test_workers_change_no_answer(cli, monkeypatch, path):
         assert sorted(forked.json[key], key=str) == sorted(plain.json[key], key=str)
 
 
-@pytest.mark.parametrize("reader", ["device.format.DeviceFormat.read_at", "host.elf.with_lookups"])
+@pytest.mark.parametrize("reader", ["device.format.DeviceFormat.read_at", "host.elf.lookups.with_lookups"])
 def test_a_worker_that_dies_is_a_named_problem(cli, monkeypatch, reader):
     fork_for_everything(monkeypatch)
     monkeypatch.setattr(f"internalize.{reader}", lambda *_: os.kill(os.getpid(), signal.SIGBUS))
