@@ -140,6 +140,12 @@ def findings_on_targets(folder, count):
     return ["check", ".", "--need-file", "needs.txt"], 1
 
 
+def data_sections(folder, count):
+    sections = "".join(f'.section .rodata.t{n},"a"\n.fill 64\n' for n in range(count))
+    subprocess.run([LLVM / "llvm-mc", "-filetype=obj", "-o", folder / "a.o"], input=sections, text=True, check=True)
+    return ["check", "a.o", GRID / "app-normal"], 0
+
+
 def programs(folder, count):
     """Each is broken, and has its object beside it to explain why."""
     for n in range(count):
@@ -156,6 +162,7 @@ FAMILIES = {
     "missing names (`check`)": (missing_names, 2_000),
     "findings times targets (`check`)": (findings_on_targets, 3_200),
     "programs in a build folder (`check`)": (programs, 20),
+    "data sections in one object (`check`)": (data_sections, 20_000),
     "calls in one chain (`why`)": (call_chain, 10_000),
     "calls in one chain (`check`)": (checked_chain, 10_000),
 }

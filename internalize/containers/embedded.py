@@ -7,7 +7,9 @@ every compiler holds a copy of it, so each candidate's header has to make sense 
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 
 from ..errors import InputError
 from . import CONTAINERS, elf, spirv
@@ -19,6 +21,7 @@ _WINDOW, _OVERLAP = 4 << 20, 32
 _PTX_START = re.compile(rb"\.version[ \t]+\d+\.\d+\s+(?://[^\n]*\s+)*\.target[ \t]+(?:sm|compute)_\d")
 _NOT_TEXT = re.compile(rb"[^\t\n\r -~]")
 _SHORTEST = 32
+_OFFSET = attrgetter("offset")
 
 
 def _gpu_elf(data: Bytes) -> int:
@@ -74,13 +77,15 @@ def search(data: Bytes, name: str = "", base: int = 0) -> Iterator[Part]:
 
 def in_host_file(data: Bytes, sections: list[Stored], taken: list[Bytes]) -> Iterator[Part]:
     """Searches the data sections, and whatever lies between or after the sections. `taken` has been read already."""
-    stored = [section for section in sections if section.has_contents]
+    stored = sorted((section for section in sections if section.has_contents), key=_OFFSET)
     skipped = [(part.start - data.start, part.start - data.start + part.size) for part in taken]
     # An empty range at the start of a data section ends the search before it, so that each find has its name.
     skipped += ((s.offset, s.offset + (0 if s.is_data and not s.holds_device_code else s.size)) for s in stored)
     at = 0
     for start, stop in [*sorted(skipped), (data.size, data.size)]:
         if min(start, data.size) - at >= _SHORTEST:
-            name, base = next(((s.name, s.offset) for s in stored if s.offset <= at < s.offset + s.size), ("", 0))
+            before = bisect_right(stored, at, key=_OFFSET)
+            around = (s for s in stored[max(before - 1, 0) : before] if at < s.offset + s.size)
+            name, base = next(((s.name, s.offset) for s in around), ("", 0))
             yield from search(data.slice(at, min(start, data.size) - at, ""), name, at - base)
         at = max(at, stop)
