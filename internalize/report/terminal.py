@@ -44,6 +44,9 @@ class Page:
         if self._limit is not None and len(items) > self._limit:
             self.line((f"{indent}... and {len(items) - self._limit:,} more {noun}; --all shows them", "faint"))
 
+    def shows(self, position: int) -> bool:
+        return self._limit is None or position < self._limit
+
     def abridged(self, items: list[str]) -> list[str]:
         """Both ends of a long list that goes on one line."""
         if self._limit is None or len(items) <= self._limit:

@@ -103,9 +103,8 @@ def _symbols(page: Page, report: Report) -> None:
         page.line((wording.heading(image), "strong"))
         # What is exported comes first, since a long list is cut.
         ordered = sorted(rows, key=lambda row: (not row.exported, row.fate != "preserved", row.fate))
-        cells = [
-            (demangle(row.name), row.kind, row.fate, "yes" if row.exported else "no", row.reason) for row in ordered
-        ]
+        names = (demangle(row.name) if page.shows(at) else "" for at, row in enumerate(ordered))
+        cells = [(next(names), row.kind, row.fate, "yes" if row.exported else "no", row.reason) for row in ordered]
         if cells:
             page.table(("symbol", "kind", "fate", "exported", "reason"), cells, "symbols")
         fates = ", ".join(f"{count:,} {fate}" for fate, count in sorted(Counter(row.fate for row in rows).items()))

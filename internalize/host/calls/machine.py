@@ -213,9 +213,12 @@ def pc_relative(
             stretch = code.slice(min(start, stop), max(stop - start, 0), "the code")
             piece = stretch.all()
             stretch.release()
-            for at in occurrences(piece, (half.to_bytes(2, "little") for half in upper_halves(steps))):
-                if at >= 2:
-                    yield base + start + at + 2, int.from_bytes(piece[at - 2 : at + 2], "little")
+            for half in upper_halves(steps):
+                needle, upper, after = half.to_bytes(2, "little"), half << 16, base + start + 2
+                at = piece.find(needle, 2)
+                while at >= 0:
+                    yield after + at, upper | piece[at - 1] << 8 | piece[at - 2]
+                    at = piece.find(needle, at + 1)
 
 
 def windows(code: Bytes, size: int) -> Iterator[tuple[int, bytes]]:

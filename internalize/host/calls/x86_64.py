@@ -15,6 +15,7 @@ _FULL = {
     **{f"r{n}{width}": f"r{n}" for n in range(8, 16) for width in ("", "d", "w", "b")},
 }
 _WHOLE = {name for name in _FULL if name == _FULL[name] or name[0] == "e" or name[-1] == "d"}
+_PLAIN = {name: _FULL[name] for name in _WHOLE if _FULL[name] != "rsp"}
 _MEMORY = re.compile(r"(?:\w+ ptr )?\[(?:(r\w+)(?: \+ (r\w+))?(?: ([-+]) (0x\w+|\d))?|(0x\w+))\]")
 _READS_ONLY = frozenset({"cmp", "test", "nop", "endbr64"})
 _CLOBBERS_MORE = (
@@ -65,7 +66,17 @@ class X86(Machine):
     def step(self, mnemonic: str, operands: str, end: int) -> None:
         state = self.state
         destination, _, source = operands.partition(", ")
-        if mnemonic in ("mov", "movabs"):
+        # Most of a registration is these four, and a large library has half a million of them.
+        register = _PLAIN.get(destination)
+        if register and mnemonic == "mov" and source in _PLAIN:
+            state[register] = state.get(_PLAIN[source])
+        elif register and mnemonic == "lea" and source.startswith("[rip "):
+            state[register] = end + int(source[5] + source[7:-1], 0)
+        elif register and mnemonic == "xor" and source == destination:
+            state[register] = 0
+        elif mnemonic == "push" and operands == "0" and isinstance(top := state.get("rsp"), int) and top < 0:
+            state["rsp"], state[top - 8] = top - 8, 0
+        elif mnemonic in ("mov", "movabs"):
             self._write(destination, self._read(source, end), end)
         elif mnemonic == "lea":
             self._write(destination, self._address(source, end), end)
@@ -80,8 +91,6 @@ class X86(Machine):
             amount = self._read(source, end)
             amount = -amount if mnemonic == "sub" and isinstance(amount, int) else amount
             self._write(destination, offset(self._read(destination, end), amount), end)
-        elif mnemonic == "xor" and destination == source:
-            self._write(destination, 0, end)
         elif mnemonic == "or" and source in ("0xffffffff", "-1"):  # The shortest way to write -1.
             self._write(destination, -1, end)
         elif mnemonic.endswith("call"):
