@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import IO, Any, Literal
 
-from ..errors import LimitError
+from ..errors import InputError, LimitError
 from ..options import Limits
 from .reader import Bytes
 
@@ -53,17 +53,20 @@ class Budget:
             limit = f"{self._limits.max_decompressed:,} bytes"
             raise LimitError(data.origin, f"it decompresses to more than {limit} (raise --max-decompressed)")
 
-    def decompress(self, data: Bytes, method: Method, size: int | None) -> tuple[Bytes, int]:
+    def decompress(self, data: Bytes, method: Method, size: int | None) -> Bytes:
+        """The contents of a stream whose end is known."""
+        if method == "zstd" and size and max(size, data.size) < _SPILL_FROM:
+            self.reserve(data, size)
+            return _of_size(_in_one_step(data, size), data, size)
+        return self.decompress_first(data, method, size)[0]
+
+    def decompress_first(self, data: Bytes, method: Method, size: int | None) -> tuple[Bytes, int]:
         """The contents of the stream that `data` starts with, and how many bytes the stream took."""
         self.reserve(data, size or 0)
-        # What stays in memory is made in one piece, which saves copying it.
-        whole = size + _CHUNK if size is not None and size < _SPILL_FROM else 0
-        stream = _Stream(data, method, whole or _CHUNK, max(whole >> 2, _CHUNK >> 4))
+        stream = _Stream(data, method)
         chunks = self._bounded(stream, data, size)
-        buffer = b"".join(chunks) if whole else _spill(chunks, data)
-        if size is not None and len(buffer) != size:
-            raise data.error(f"damaged: it decompresses to {len(buffer):,} bytes, not the stated {size:,}")
-        return Bytes(buffer, data.origin), stream.consumed
+        buffer = b"".join(chunks) if size is not None and size < _SPILL_FROM else _spill(chunks, data)
+        return _of_size(buffer, data, size), stream.consumed
 
     def extract(self, data: Bytes, stream: IO[bytes], size: int | None = None) -> Bytes:
         """All of a stream that one of the standard library's readers decompresses from `data`."""
@@ -100,8 +103,31 @@ class Budget:
             if size is None:
                 self.reserve(data, len(chunk))
             elif total > size:
-                raise data.error(f"damaged: it decompresses to more than the stated {size:,} bytes")
+                raise _too_long(data, size)
             yield chunk
+
+
+def _of_size(contents: bytes | mmap.mmap, data: Bytes, size: int | None) -> Bytes:
+    if size not in (None, len(contents)):
+        raise data.error(f"damaged: it decompresses to {len(contents):,} bytes, not the stated {size:,}")
+    return Bytes(contents, data.origin)
+
+
+def _too_long(data: Bytes, size: int) -> InputError:
+    return data.error(f"damaged: it decompresses to more than the stated {size:,} bytes")
+
+
+def _in_one_step(data: Bytes, size: int) -> bytes:
+    """The standard library's zstd can only stream, which copies everything twice and takes half as long again."""
+    import zstandard
+
+    frame = data.all()
+    try:
+        if zstandard.frame_content_size(frame) > size:  # The frame's own word would override the limit below.
+            raise _too_long(data, size)
+        return zstandard.decompress(frame, max_output_size=size)
+    except zstandard.ZstdError as error:
+        raise data.error(f"truncated or damaged zstd data: {error}") from None
 
 
 def _spill(chunks: Iterator[bytes], data: Bytes) -> bytes | mmap.mmap:
@@ -126,14 +152,13 @@ def zstd_module() -> Any:
 
 
 class _Stream:
-    def __init__(self, data: Bytes, method: Method, most_out: int, most_in: int) -> None:
+    def __init__(self, data: Bytes, method: Method) -> None:
         self._data = data
-        self._most_out, self._most_in = most_out, most_in
         self._method = method
         self.consumed = 0
 
     def _more(self) -> bytes:
-        chunk = self._data.rest(self.consumed).head(self._most_in)
+        chunk = self._data.rest(self.consumed).head(_CHUNK >> 4)
         if not chunk:
             raise self._data.error(f"truncated: the {self._method} stream does not end")
         self.consumed += len(chunk)
@@ -145,12 +170,12 @@ class _Stream:
             if self._method == "zstd":
                 frame = zstd.ZstdDecompressor()
                 while not frame.eof:
-                    yield frame.decompress(self._more() if frame.needs_input else b"", self._most_out)
+                    yield frame.decompress(self._more() if frame.needs_input else b"", _CHUNK)
                 self.consumed -= len(frame.unused_data)
             else:
                 stream = zlib.decompressobj()
                 while not stream.eof:
-                    yield stream.decompress(stream.unconsumed_tail or self._more(), self._most_out)
+                    yield stream.decompress(stream.unconsumed_tail or self._more(), _CHUNK)
                 self.consumed -= len(stream.unused_data)
         except (zlib.error, zstd.ZstdError) as error:
             raise self._data.error(f"damaged {self._method} data: {error}") from None

@@ -22,14 +22,17 @@ def read(data: Bytes, budget: Budget) -> tuple[list[Part], int]:
     stream = data.slice(header, total[0] - header, "the compressed data") if total else data.rest(header)
     name = f"CCOB v{version} {_METHODS[method]}"
     try:
-        contents, consumed = budget.decompress(stream, _METHODS[method], size)
+        if total:
+            contents, consumed = budget.decompress(stream, _METHODS[method], size), stream.size
+        else:
+            contents, consumed = budget.decompress_first(stream, _METHODS[method], size)
     except InputError as error:
         if not total or isinstance(error, LimitError):
             raise  # In version 1 only the end of the stream says where the next bundle starts.
         return [Part(name, error)], total[0]
     matches = _md5(contents)[:8] == digest
     part = Part(name, contents if matches else data.error("damaged: the contents do not match the stored hash"))
-    return [part], total[0] if total else header + consumed
+    return [part], header + consumed
 
 
 def _md5(data: Bytes) -> bytes:

@@ -53,7 +53,7 @@ def _contents(payload: Bytes, kind: int, flags: int, packed: int, size: int, bud
         what = "NVIDIA LTO IR" if kind in _KINDS else f"a fatbin entry of kind {kind}"
         raise payload.error(f"{what} is opaque and cannot be checked")
     if flags & _ZSTD:
-        payload, _ = budget.decompress(payload.slice(0, packed, "the compressed data"), "zstd", size)
+        payload = budget.decompress(payload.slice(0, packed, "the compressed data"), "zstd", size)
     elif flags & _LZ4:
         payload = _lz4(payload.slice(0, packed, "the compressed data"), size, budget)
     if _KINDS[kind] == "ptx" and (end := payload.find(b"\0")) >= 0:

@@ -71,7 +71,7 @@ def _blobs(data: Bytes, table: Any, budget: Budget) -> Iterator[Bytes]:
 
 def _decompressed(frame: Bytes, budget: Budget) -> Bytes | InputError:
     try:
-        return budget.decompress(frame, "zstd", None)[0]
+        return budget.decompress(frame, "zstd", None)
     except LimitError:
         raise
     except InputError as error:

@@ -3,7 +3,13 @@
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from internalize import InputError, Limits
+from internalize.containers.budget import Budget
+from internalize.containers.reader import Bytes
+from internalize.model import Origin
 from tests.support import samples
 from tests.support.paths import GRID_INPUTS, HIP
 from tests.support.samples import GFX90A
@@ -45,3 +51,20 @@ def test_a_bomb_under_a_memory_cap(tmp_path, stated, message):
 
 def test_ordinary_work_fits_under_that_cap():
     assert samples.under_a_memory_cap("check", *GRID_INPUTS).returncode == 1
+
+
+def outcome(decompress, *arguments):
+    try:
+        return decompress(*arguments).all()
+    except InputError as error:
+        return "damaged" in error.cause or "truncated" in error.cause or error.cause
+
+
+@given(st.binary(min_size=1).map(lambda b: b * 50), st.booleans(), st.sampled_from([0, 0, -1, 1]), st.data())
+def test_a_zstd_frame_read_in_one_step_is_what_streaming_gives(contents, has_size, off_by, data):
+    frame = samples.zstd.compress(contents, options={samples.zstd.CompressionParameter.content_size_flag: has_size})
+    frame = data.draw(st.sampled_from([frame, frame + b"\0\0", frame[:-1], frame[:3], frame[1:]]))
+    arguments = Bytes(frame, Origin("a")), "zstd", len(contents) + off_by
+    streamed = outcome(lambda *a: Budget(Limits(), len(frame)).decompress_first(*a)[0], *arguments)
+    assert outcome(Budget(Limits(), len(frame)).decompress, *arguments) == streamed
+    assert streamed in (contents, True)
