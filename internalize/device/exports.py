@@ -55,7 +55,7 @@ class Exports:
 
     def add(self, name: str, kind: SymbolKind, *, exported: bool) -> None:
         if exported:
-            {"kernel": self.kernels, "function": self.functions, "variable": self.variables}[kind].add(name)
+            (self.kernels if kind == "kernel" else self.variables if kind == "variable" else self.functions).add(name)
         else:
             self.local[name] = kind
 

@@ -5,41 +5,38 @@ from __future__ import annotations
 import math
 import re
 from collections import Counter
+from collections.abc import Iterator
+from functools import lru_cache
 
 from ..containers import elf
 from ..containers.format import Place
 from ..containers.reader import Bytes
 from ..targets import NVPTX, NVPTX_SUPPLIED
-from ..textio import decode_text
+from . import ptx_text
 from .exports import Exports, SymbolKind
 from .format import DeviceFormat
 
 _START = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*+\.version\s", re.S)
-_COMMENT, _STRING = re.compile(r"/(?:/[^\n]*|\*.*?(?:\*/|\Z))", re.S), re.compile(r'"[^"\n]*"')
-COMMENT_OR_STRING = re.compile(f"{_COMMENT.pattern}|{_STRING.pattern}", re.S)
-_COMMENT_AFTER_QUOTE = re.compile(r'"[^"\n]*/[/*]')
 _TARGET = re.compile(r"\.target\s+(\w+)")
 _VERSION = re.compile(r"\.version\s+(\d{1,3}\.\d{1,3})")
 _NAME = r"([A-Za-z_$%][\w$]*)"
 _DECLARATION = re.compile(
-    r"(?:\.(visible|weak|common|extern)\s+)?"
-    rf"(?:\.(entry|func)\s*(?:\.attribute\([^;{{]*?\)\s*\)\s*)?(?:\([^()]*\)\s*)?{_NAME}[^;{{]*"
-    rf"|\.(?:global|const|tex)\s+((?:\.attribute\([^;{{)]*\)+\s*|\.\w+\s*|\d+\s+)*+){_NAME}([^;]*))([;{{]?)"
+    r"\.(?:(visible|weak|common|extern)\s+\.)?"
+    rf"(?:(entry|func)\s*(?:\.attribute\([^;{{]*?\)\s*\)\s*)?(?:\([^()]*\)\s*)?{_NAME}"
+    rf"|(?:global|const|tex)\s+((?:\.attribute\([^;{{)]*\)+\s*|\.\w+\s*|\d+\s+)*+){_NAME}([^;]*))"
 )
-_UNBALANCED = "truncated or damaged PTX: its braces do not match"
 _WORD = re.compile(r"[\w$%]+")
 
 
 def read(data: Bytes) -> Exports:
-    code = without_comments(decode_text(data.all().rstrip(b"\0"), data.origin))
-    text = _top_level(code, data)
+    text = ptx_text.top_level(data)
     target, version = _TARGET.search(text), _VERSION.search(text)
     if not target:
         raise data.error("truncated or damaged PTX: it has no .target")
     image = Exports("ptx", NVPTX, target[1], from_nvcc=b"NVIDIA NVVM" in data.head(200), finds_locals=True)
     image.version = version[1] if version else ""
     declared: Counter[str] = Counter()
-    for linkage, keyword, function, kind_of_data, variable, rest, end in _DECLARATION.findall(text):
+    for linkage, keyword, function, kind_of_data, variable, rest, end in _declarations(text):
         if not end:
             raise data.error(f"truncated PTX: it ends inside {function or variable}")
         if linkage == "extern" or not (variable or end == "{"):
@@ -55,22 +52,24 @@ def read(data: Bytes) -> Exports:
     # ptxas objects to any mention of an undefined function, even in dead code, but not to its bare declaration.
     undefined = declared.keys() - image.names() - image.local.keys()
     undefined = {name for name in undefined if not NVPTX_SUPPLIED.fullmatch(name)}
-    mentions = Counter(filter(undefined.__contains__, _WORD.findall(code))) if undefined else declared
-    image.undefined = {name for name in undefined if mentions[name] > declared[name]}
+    if undefined:
+        mentions = Counter(filter(undefined.__contains__, _WORD.findall(ptx_text.code(data))))
+        image.undefined = {name for name in undefined if mentions[name] > declared[name]}
     return image
 
 
-def without_comments(text: str) -> str:
-    """And without strings. A pattern that starts with one fixed character is many times faster to search for."""
-    if '"' not in text:
-        return _COMMENT.sub(" ", text)
-    return (
-        COMMENT_OR_STRING.sub(" ", text)
-        if _COMMENT_AFTER_QUOTE.search(text)
-        else _STRING.sub(" ", _COMMENT.sub(" ", text))
-    )
+def _declarations(text: str) -> Iterator[tuple[str, ...]]:
+    """The groups of `_DECLARATION`, and then `{` if a body follows, `;` if none does, or nothing at the text's end."""
+    at = body = 0
+    while match := _DECLARATION.search(text, at):
+        at = match.end()
+        if body < at:  # Parameters are most of the text, and `find` gets past them far sooner than a pattern.
+            body = found if (found := text.find("{", at)) >= 0 else len(text)
+        at = found if (found := text.find(";", at, body)) >= 0 else body
+        yield *match.groups(""), text[at : at + 1]
 
 
+@lru_cache(maxsize=256)
 def _size(kind_of_data: str, rest: str) -> int | None:
     """From `.align 4 .v2 .b32` before a variable's name, and `[16]` after it."""
     bits, lanes = re.search(r"\.[bfsu](\d{1,3})\b", kind_of_data), re.search(r"\.v(\d)\b", kind_of_data)
@@ -78,22 +77,6 @@ def _size(kind_of_data: str, rest: str) -> int | None:
     if not bits or "" in lengths:
         return None
     return math.prod(map(int, lengths)) * int(lanes[1] if lanes else 1) * int(bits[1]) // 8
-
-
-def _top_level(text: str, data: Bytes) -> str:
-    """The text with every body and initializer emptied."""
-    kept, find = [], text.find
-    start, opening, closing = 0, find("{"), find("}")
-    while 0 <= opening < closing:
-        kept.append(text[start : opening + 1])
-        while 0 <= (opening := find("{", opening + 1)) < closing:  # Each inner brace takes one more to close.
-            closing = find("}", closing + 1)
-        if closing < 0:
-            raise data.error(_UNBALANCED)
-        start, closing = closing, find("}", closing + 1)
-    if opening != closing:
-        raise data.error(_UNBALANCED)
-    return "".join(kept) + text[start:]
 
 
 def _recognise(data: Bytes, _: Place) -> bool:

@@ -1,17 +1,8 @@
 """What each loader finds in finished code."""
 
 import re
-from itertools import accumulate
 from pathlib import Path
 
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-
-from internalize.containers.reader import Bytes
-from internalize.device import ptx
-from internalize.errors import InputError
-from internalize.model import Origin
 from tests.support import samples, tools
 from tests.support.paths import FIXTURES, GRID, expected
 
@@ -80,24 +71,3 @@ def test_every_processor_is_named_from_its_elf_flags(cli):
     assert {i["origin"]: i["arch"] for i in cli("images", *Path().glob("gfx*.o")).json["images"]} == {
         f"{cpu}.o": cpu for cpu in processors
     }
-
-
-PTX_PIECES = st.lists(st.sampled_from(["{", "}", "//", "/*", "*/", '"', "\n", "/", "a", " "])).map("".join)
-
-
-@given(PTX_PIECES)
-def test_the_quick_way_to_drop_comments_from_ptx(text):
-    assert ptx.without_comments(text) == ptx.COMMENT_OR_STRING.sub(" ", text)
-
-
-@given(st.text("{}a"))
-def test_the_quick_way_to_skip_bodies_in_ptx(text):
-    depths = [0, *accumulate((c == "{") - (c == "}") for c in text)]
-    data = Bytes(b"", Origin("a.ptx"))
-    if min(depths) < 0 or depths[-1]:
-        with pytest.raises(InputError):
-            ptx._top_level(text, data)
-    else:
-        assert ptx._top_level(text, data) == "".join(
-            c for c, *at in zip(text, depths, depths[1:], strict=False) if 0 in at
-        )

@@ -1,0 +1,63 @@
+"""Cuts PTX down to its declarations. A library can hold hundreds of megabytes of it, nearly all function bodies."""
+
+from __future__ import annotations
+
+import re
+from typing import AnyStr
+
+from ..containers.reader import Bytes
+from ..textio import decode_text
+
+_COMMENT, _STRING = re.compile(r"/(?:/[^\n]*|\*.*?(?:\*/|\Z))", re.S), re.compile(r'"[^"\n]*"')
+_COMMENT_OR_STRING = re.compile(f"{_COMMENT.pattern}|{_STRING.pattern}", re.S)
+_COMMENT_AFTER_QUOTE = re.compile(r'"[^"\n]*/[/*]')
+_STRING_WITH_NO_BRACE = re.compile(rb'"[^"\r\n{}]*"')
+_UNBALANCED = "truncated or damaged PTX: its braces do not match"
+
+
+def code(data: Bytes) -> str:
+    """The text without its comments and strings."""
+    return _without_comments(decode_text(data.all().rstrip(b"\0"), data.origin))
+
+
+def top_level(data: Bytes) -> str:
+    """The `code`, with every body and initializer emptied."""
+    raw = data.all()
+    if _every_brace_is_code(raw):  # So it is in a fatbin, and then the bodies need not even be decoded.
+        return _without_comments(decode_text(_emptied(raw, b"{", b"}", data), data.origin))
+    return _emptied(code(data), "{", "}", data)
+
+
+def _every_brace_is_code(raw: bytes) -> bool:
+    if b"/" in raw or b"\0" in raw:
+        return False
+    at = raw.find(b'"')
+    while at >= 0 and (string := _STRING_WITH_NO_BRACE.match(raw, at)):
+        at = raw.find(b'"', string.end())
+    return at < 0
+
+
+def _without_comments(text: str) -> str:
+    """And without strings. A pattern that starts with one fixed character is many times faster to search for."""
+    if '"' not in text:
+        return _COMMENT.sub(" ", text) if "/" in text else text
+    if _COMMENT_AFTER_QUOTE.search(text):
+        return _COMMENT_OR_STRING.sub(" ", text)
+    return _STRING.sub(" ", _COMMENT.sub(" ", text))
+
+
+def _emptied(text: AnyStr, left: AnyStr, right: AnyStr, data: Bytes) -> AnyStr:
+    kept: list[AnyStr] = []
+    find = text.find
+    start, opening, closing = 0, find(left), find(right)
+    while 0 <= opening < closing:
+        kept.append(text[start : opening + 1])
+        while 0 <= (opening := find(left, opening + 1)) < closing:  # Each inner brace takes one more to close.
+            closing = find(right, closing + 1)
+        if closing < 0:
+            raise data.error(_UNBALANCED)
+        start, closing = closing, find(right, closing + 1)
+    if opening != closing:
+        raise data.error(_UNBALANCED)
+    kept.append(text[start:])
+    return text[:0].join(kept)
