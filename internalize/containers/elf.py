@@ -154,16 +154,16 @@ class Elf:
         if self.of_type(_SHT_SYMTAB_SHNDX):
             return [s for s in self.symbols(table) if any(re.search(pattern, s.name) for pattern in patterns)]
         names = self.contents(self.section_at(table.sh_link))
-        strings, starts = names.all(), set[int]()
-        names.release()
+        starts = set[int]()
         for pattern in patterns:
-            for match in re.finditer(pattern.encode(), strings):  # A name may be the tail of another.
-                starts.update(range(strings.rfind(b"\0", 0, match.start()) + 1, match.start() + 1))
+            for at in names.matches(re.compile(pattern.encode())):  # A name may be the tail of another.
+                starts.update(range(names.rfind(b"\0", at) + 1, at + 1))
         rows = [row for row in self.rows_of(table) if row[0] in starts] if starts else []
-        return [
-            ElfSymbol(decode(strings[at : strings.find(b"\0", at)]), info >> 4, info & 15, *rest)
-            for at, info, *rest in rows
+        found = [
+            ElfSymbol(names.string(at, "a symbol's name"), info >> 4, info & 15, *rest) for at, info, *rest in rows
         ]
+        names.release()
+        return found
 
     def symbols(self, table: Section) -> list[ElfSymbol]:
         rows = list(self.rows_of(table))

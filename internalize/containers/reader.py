@@ -91,12 +91,16 @@ class Bytes:
         at = self._buffer.find(needle, self.start + offset, self.start + end)
         return at - self.start if at >= 0 else -1
 
+    def rfind(self, needle: bytes, end: int) -> int:
+        at = self._buffer.rfind(needle, self.start, self.start + min(end, self.size))
+        return at - self.start if at >= 0 else -1
+
     def string(self, offset: int, what: str) -> str:
-        self._check(offset, 1, what)
-        end = self.find(b"\0", offset)
+        start = self._check(offset, 1, what)
+        end = self._buffer.find(b"\0", start, self.start + self.size)
         if end < 0:
             raise self.error(f"truncated or damaged: {what} at offset {offset:,} has no end")
-        return decode(self.read(offset, end - offset, what))
+        return decode(self._buffer[start:end])
 
     def skip_padding(self, offset: int) -> int:
         return self.size if offset >= self.size else offset + self.rest(offset).search(_NOT_PADDING)
@@ -105,6 +109,12 @@ class Bytes:
         """The offset of the first match, or the size if there is none."""
         match = pattern.search(self._buffer, self.start, self.start + self.size)
         return match.start() - self.start if match else self.size
+
+    def matches(self, pattern: re.Pattern[bytes]) -> Iterator[int]:
+        """The offset of each match."""
+        return (
+            match.start() - self.start for match in pattern.finditer(self._buffer, self.start, self.start + self.size)
+        )
 
     def release(self) -> None:
         """Lets the system take back the mapped pages, so that a huge file never becomes resident."""

@@ -28,3 +28,12 @@ def test_every_call_is_found(machine, places, targets, shift):
             code[at : (end := at + len(call))] = call
             planted.add((BASE + end, target))
     assert set(machine.branches_to(Bytes(bytes(code), Origin("a")), BASE, set(targets))) == planted
+
+
+@given(st.lists(st.sampled_from([b"\xe8", b"\xe9", b"\0", b"\xff", b"\x01"]), max_size=40), st.data())
+def test_calls_that_overlap_are_all_found(pieces, data):
+    code = b"".join(pieces)
+    ends = [at + 5 for at in range(len(code) - 4) if code[at] in b"\xe8\xe9"]
+    calls = {(BASE + end, BASE + end + struct.unpack_from("<i", code, end - 4)[0]) for end in ends}
+    targets = {target for _, target in sorted(calls) if data.draw(st.booleans())}
+    assert set(X86.branches_to(Bytes(code, Origin("a")), BASE, targets)) == {c for c in calls if c[1] in targets}

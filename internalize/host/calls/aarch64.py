@@ -7,7 +7,8 @@ from collections.abc import Iterator, Set
 from typing import Any
 
 from ...containers.reader import Bytes
-from .machine import Machine, Value, occurrences, offset, pc_relative, signed, windows
+from .byte_search import occurrences, pc_relative, windows
+from .machine import Machine, Value, offset, signed
 
 _NUMBER = r"#(-?(?:0x[0-9a-f]+|\d+))"
 _IMMEDIATE = re.compile(rf"{_NUMBER}(?:, lsl #(\d+))?")
@@ -33,13 +34,14 @@ class AArch64(Machine):
 
     @staticmethod
     def branches_to(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int, int]]:
-        def upper_halves(high: int) -> list[int]:
-            return [opcode >> 16 | high & 0x3FF for opcode in (_B, _BL)]
+        def word_ending(high: int) -> bytes:
+            return rb"\x%02x(?=[\x%02x\x%02x])" % (high & 0xFF, *(opcode >> 24 | high >> 8 & 3 for opcode in (_B, _BL)))
 
-        for end, word in pc_relative(code, base, targets, 18, upper_halves):
-            words = word & 0x3FFFFFF
-            if (end - base) % 4 == 0 and (target := end - 4 + 4 * (words - (words >> 25 << 26))) in targets:
-                yield end, target
+        for here, piece, starts in pc_relative(code, base, targets, 18, word_ending):
+            for at in (at for at in starts if at % 4 == 0):
+                words = int.from_bytes(piece[at : at + 4], "little") & 0x3FFFFFF
+                if (target := here + at + 4 * (words - (words >> 25 << 26))) in targets:
+                    yield here + at + 4, target
 
     @staticmethod
     def loads_of(code: Bytes, base: int, slots: Set[int]) -> Iterator[tuple[int, int, tuple[int, ...]]]:

@@ -58,7 +58,8 @@ class CallFinder:
     def find(self) -> list[CallSite]:
         direct, indirect = self._direct, self._indirect
         for end in sorted(direct | indirect):
-            self._sweep(*self._function_around(end - 1))
+            if end not in self._calls:
+                self._sweep(*self._function_around(end - 1))
         self._follow()
         if self._has_unregistered():
             constructors = sorted({self._function_around(address) for address in self._space.constructors()})
@@ -161,7 +162,7 @@ class CallFinder:
     def _take_up(self, call: Call) -> bool:
         """Whether the call has to do with a fat binary. If it has, what it shows is recorded."""
         wrappers = self._space.wrappers
-        first, second, *_ = (_constant(value) or 0 for value in call.arguments)
+        first, second = _constant(call.arguments[0]) or 0, _constant(call.arguments[1]) or 0
         if first in wrappers:
             self.registered.add(first)
             self._through_thunks(call.callee)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from typing import Any, NamedTuple
 
 from ...containers.reader import Bytes
@@ -48,7 +48,7 @@ class Call(NamedTuple):
 
 STACK = -(1 << 40)
 """Stack addresses are negative, and so never those of the file."""
-_CHUNK = 1 << 16
+_PIECE, _RUN = 256, 1 << 14
 _ARGUMENT_SETUP = 96
 
 
@@ -65,7 +65,7 @@ class Machine(ABC):
     _falls_through: bool
 
     def __init__(self, got: Mapping[int, int]) -> None:
-        self._disassembler = self.disassembler()
+        self.decode = self.disassembler().disasm_lite
         self._got = got
         self.globals: dict[int, Value] = {}
         """What the functions swept so far store in global variables."""
@@ -86,6 +86,10 @@ class Machine(ABC):
     def loads_of(code: Bytes, base: int, slots: Set[int]) -> Iterator[tuple[int, int, tuple[int, ...]]]:
         """The end of each instruction that may read a GOT slot, the slot, and where a PLT entry would start."""
 
+    def follow_run(self, code: bytes, address: int) -> int:
+        """A quicker way to `step` through the start of `code`, up to its first branch at most. Returns how far."""
+        return 0
+
     def arguments(self) -> tuple[Value, ...]:
         return tuple(map(self.state.get, self.ARGUMENTS))
 
@@ -96,7 +100,7 @@ class Machine(ABC):
         """The jump that code starts with, if it leaves the arguments as they are."""
         self._begin(start, start)
         self._code, before = code, self.arguments()
-        for address, size, mnemonic, operands in self._disassembler.disasm_lite(code.all(), start):
+        for address, size, mnemonic, operands in self.decode(code.all(), start):
             self.step(mnemonic, operands, address + size)
             if self._calls or not self._falls_through or any(register in self.state for register in self.ARGUMENTS[1:]):
                 break
@@ -110,9 +114,10 @@ class Machine(ABC):
         at = 0
         while at < code.size:
             before = at
-            # Short pieces first, since a sweep that need not reach the end is mostly over soon.
-            piece = code.rest(at).head(_CHUNK if to_the_end or at else 256)
-            for address, size, mnemonic, operands in self._disassembler.disasm_lite(piece, start + at):
+            if self._falls_through and not self._ahead:
+                at += self.follow_run(code.rest(at).head(_RUN), start + at)
+            # In short pieces, since the sweep may soon be over, or another run may begin.
+            for address, size, mnemonic, operands in self.decode(code.rest(at).head(_PIECE), start + at):
                 if address in self._ahead:
                     self._arrive(self._ahead.pop(address))
                 elif not (self._falls_through or self._ahead or to_the_end):
@@ -185,52 +190,3 @@ def offset(value: Value, amount: Value) -> Value:
 
 def signed(number: int) -> int:
     return number if STACK < number < -STACK else (number + (1 << 63)) % (1 << 64) - (1 << 63)
-
-
-def clusters(addresses: Iterable[int], width: int) -> list[tuple[int, int]]:
-    """Ranges that cover the addresses. Those that are close together, as in a PLT, then share one search."""
-    ranges: list[tuple[int, int]] = []
-    for address in sorted(addresses):
-        if ranges and address - ranges[-1][1] <= width:
-            ranges[-1] = (ranges[-1][0], address)
-        else:
-            ranges.append((address, address))
-    return ranges
-
-
-def pc_relative(
-    code: Bytes, base: int, targets: Set[int], shift: int, upper_halves: Callable[[int], list[int]]
-) -> Iterator[tuple[int, int]]:
-    """The end and value of each 32-bit word that may hold the distance to one of `targets`. Some come twice.
-
-    The distance without its low `shift` bits stays the same over a long stretch of code. `upper_halves` turns that
-    into the word's last two bytes, so one byte search finds every candidate in the stretch.
-    """
-    for low, high in clusters(targets, 1 << shift):
-        for steps in range(low - base - code.size >> shift, (high - base >> shift) + 1):
-            start = max(low - base - (steps + 1 << shift) - 4, 0)
-            stop = min(high - base - (steps << shift) + 4, code.size)
-            stretch = code.slice(min(start, stop), max(stop - start, 0), "the code")
-            piece = stretch.all()
-            stretch.release()
-            for half in upper_halves(steps):
-                needle, upper, after = half.to_bytes(2, "little"), half << 16, base + start + 2
-                at = piece.find(needle, 2)
-                while at >= 0:
-                    yield after + at, upper | piece[at - 1] << 8 | piece[at - 2]
-                    at = piece.find(needle, at + 1)
-
-
-def windows(code: Bytes, size: int) -> Iterator[tuple[int, bytes]]:
-    """The code in overlapping pieces, each with its offset."""
-    for start in range(0, code.size, size):
-        yield start, code.rest(start).head(size + 8)
-    code.release()
-
-
-def occurrences(piece: bytes, needles: Iterable[bytes]) -> Iterator[int]:
-    for needle in set(needles):
-        at = piece.find(needle)
-        while at >= 0:
-            yield at
-            at = piece.find(needle, at + 1)

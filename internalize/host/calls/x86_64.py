@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Set
+import struct
+from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 from ...containers.reader import Bytes
-from .machine import STACK, Machine, Value, offset, pc_relative, signed
+from .byte_search import pc_relative
+from .machine import STACK, Machine, Value, offset, signed
+from .x86_64_runs import Runs
 
 _FULL = {
     **{name: f"r{x}x" for x in "abcd" for name in (f"r{x}x", f"e{x}x", f"{x}x", f"{x}l", f"{x}h")},
@@ -33,8 +36,9 @@ _CLOBBERS_MORE = (
     "cqo",
     "cdq",
 )
-_CALL_OR_JUMP = (0xE8, 0xE9)
+_CALL_OR_JUMP = (b"\xe8", b"\xe9")
 _TAKE_FRAME = (b"\x48\x2b\xe0", b"\x48\x29\xc4")  # sub rsp, rax
+_rel32 = struct.Struct("<i").unpack_from
 
 
 class X86(Machine):
@@ -46,6 +50,13 @@ class X86(Machine):
     VOLATILE: tuple[str, ...] = ("rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11")
     CLEARS_FIRST = (b"\x31\xff", b"\xbf\0\0\0\0")  # xor edi, edi; mov edi, 0
 
+    def __init__(self, got: Mapping[int, int]) -> None:
+        super().__init__(got)
+        self._runs = Runs(_PLAIN)
+
+    def follow_run(self, code: bytes, address: int) -> int:
+        return self._runs.follow(self, code, address)
+
     def disassembler(self) -> Any:
         import capstone
 
@@ -53,7 +64,7 @@ class X86(Machine):
 
     @staticmethod
     def branches_to(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int, int]]:
-        return ((end, to) for end, to, before in references(code, base, targets) if before[1] in _CALL_OR_JUMP)
+        return ((end, to) for end, to, before in references(code, base, targets) if before.endswith(_CALL_OR_JUMP))
 
     @staticmethod
     def loads_of(code: Bytes, base: int, slots: Set[int]) -> Iterator[tuple[int, int, tuple[int, ...]]]:
@@ -66,16 +77,8 @@ class X86(Machine):
     def step(self, mnemonic: str, operands: str, end: int) -> None:
         state = self.state
         destination, _, source = operands.partition(", ")
-        # Most of a registration is these four, and a large library has half a million of them.
-        register = _PLAIN.get(destination)
-        if register and mnemonic == "mov" and source in _PLAIN:
-            state[register] = state.get(_PLAIN[source])
-        elif register and mnemonic == "lea" and source.startswith("[rip "):
-            state[register] = end + int(source[5] + source[7:-1], 0)
-        elif register and mnemonic == "xor" and source == destination:
-            state[register] = 0
-        elif mnemonic == "push" and operands == "0" and isinstance(top := state.get("rsp"), int) and top < 0:
-            state["rsp"], state[top - 8] = top - 8, 0
+        if mnemonic == "xor" and source == destination and destination in _PLAIN:
+            state[_PLAIN[destination]] = 0
         elif mnemonic in ("mov", "movabs"):
             self._write(destination, self._read(source, end), end)
         elif mnemonic == "lea":
@@ -148,7 +151,15 @@ class X86Windows(X86):
 
 def references(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int, int, bytes]]:
     """The end of each rel32 field that gives one of `targets`, that target, and the two bytes before the field."""
-    for end, word in pc_relative(code, base, targets, 16, lambda high: [high & 0xFFFF]):
-        if (target := end + word - (word >> 31 << 32)) in targets:
-            field = end - base - 4
-            yield end, target, code.read(max(field - 2, 0), min(field, 2), "").rjust(2, b"\0")
+
+    def word_ending(high: int) -> bytes:
+        pair = high & 0xFF, high >> 8 & 0xFF
+        return (rb"\x%02x(?=\x%02x)" if pair[0] == pair[1] else rb"\x%02x\x%02x") % pair
+
+    for here, piece, starts in pc_relative(code, base, targets, 16, word_ending):
+        after = here + 4
+        yield from [
+            (after + at, target, piece[at - 2 : at] if at > 1 else piece[:at].rjust(2, b"\0"))
+            for at in starts
+            if (target := after + at + _rel32(piece, at)[0]) in targets
+        ]

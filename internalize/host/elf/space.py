@@ -57,4 +57,4 @@ class ElfSpace:
         section = self._memory.section_of(address)
         if section is None or section.sh_flags & elf.SHF_WRITE:  # The program may put another name in a buffer.
             return None
-        return self._memory.string(address, "a registered name")
+        return self._memory.file.contents(section).string(address - section.sh_addr, "a registered name")

@@ -1,0 +1,58 @@
+"""Searches machine code for the bytes of instructions that refer to given addresses."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Set
+
+from ...containers.reader import Bytes
+
+_WINDOW = 1 << 22
+
+
+def pc_relative(
+    code: Bytes, base: int, targets: Set[int], shift: int, word_ending: Callable[[int], bytes]
+) -> Iterator[tuple[int, bytes, list[int]]]:
+    """Finds each 32-bit word that may hold the distance to one of `targets`. Some come twice.
+
+    Yields the address of a piece of the code, the piece, and where such words start in it.
+
+    The distance without its low `shift` bits stays the same over a long stretch of code. `word_ending` turns that
+    into a pattern for the word's last two bytes, so one search finds every candidate in the stretch. Its matches
+    must not overlap.
+    """
+    ranges = _clusters(targets, 1 << shift)
+    for start, piece in windows(code, _WINDOW) if ranges else ():
+        here = base + start
+        for low, high in ranges:
+            for steps in range(low - here - len(piece) >> shift, (high - here >> shift) + 1):
+                at, stop = max(low - here - (steps + 1 << shift) - 4, 2), high - here - (steps << shift) + 4
+                matches = re.compile(word_ending(steps), re.S).finditer(piece, at, stop)
+                yield here, piece, [match.start() - 2 for match in matches]
+
+
+def _clusters(addresses: Iterable[int], width: int) -> list[tuple[int, int]]:
+    """Ranges that cover the addresses. Those that are close together, as in a PLT, then share one search."""
+    ranges: list[tuple[int, int]] = []
+    for address in sorted(addresses):
+        if ranges and address - ranges[-1][1] <= width:
+            ranges[-1] = (ranges[-1][0], address)
+        else:
+            ranges.append((address, address))
+    return ranges
+
+
+def windows(code: Bytes, size: int) -> Iterator[tuple[int, bytes]]:
+    """The code in overlapping pieces, each with its offset."""
+    for start in range(0, code.size, size):
+        window = code.slice(start, min(size + 8, code.size - start), "the code")
+        yield start, window.all()
+        window.release()
+
+
+def occurrences(piece: bytes, needles: Iterable[bytes]) -> Iterator[int]:
+    for needle in set(needles):
+        at = piece.find(needle)
+        while at >= 0:
+            yield at
+            at = piece.find(needle, at + 1)
