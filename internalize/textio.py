@@ -26,6 +26,10 @@ def decode_text(data: bytes, origin: object) -> str:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(origin, f"not text: line {line} holds a NUL byte")
+    return with_unix_newlines(text)
+
+
+def with_unix_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 

@@ -6,11 +6,14 @@ import mmap
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from typing import IO, Any, Literal
+from typing import IO, TYPE_CHECKING, Any, Literal
 
 from ..errors import InputError, LimitError
 from ..options import Limits
 from .reader import Bytes
+
+if TYPE_CHECKING:
+    from zstandard import ZstdDecompressor
 
 Method = Literal["zlib", "zstd"]
 _CHUNK = 1 << 20
@@ -27,6 +30,7 @@ class Budget:
         self._count = 0
         self._decompressed = 0
         self._opened = 0
+        self._zstd: ZstdDecompressor | None = None
 
     def open(self, data: Bytes) -> None:
         """Entries may share their bytes, so a small file could otherwise ask for any amount of work."""
@@ -57,7 +61,7 @@ class Budget:
         """The contents of a stream whose end is known."""
         if method == "zstd" and size and max(size, data.size) < _SPILL_FROM:
             self.reserve(data, size)
-            return _of_size(_in_one_step(data, size), data, size)
+            return _of_size(self._in_one_step(data, size), data, size)
         return self.decompress_first(data, method, size)[0]
 
     def decompress_first(self, data: Bytes, method: Method, size: int | None) -> tuple[Bytes, int]:
@@ -67,6 +71,19 @@ class Budget:
         chunks = self._bounded(stream, data, size)
         buffer = b"".join(chunks) if size is not None and size < _SPILL_FROM else _spill(chunks, data)
         return _of_size(buffer, data, size), stream.consumed
+
+    def _in_one_step(self, data: Bytes, size: int) -> bytes:
+        """The standard library's zstd can only stream, which copies everything twice and takes half as long again."""
+        import zstandard
+
+        self._zstd = self._zstd or zstandard.ZstdDecompressor()
+        frame = data.view()
+        try:
+            if zstandard.frame_content_size(frame) > size:  # The frame's own word would override the limit below.
+                raise _too_long(data, size)
+            return self._zstd.decompress(frame, max_output_size=size)
+        except zstandard.ZstdError as error:
+            raise data.error(f"truncated or damaged zstd data: {error}") from None
 
     def extract(self, data: Bytes, stream: IO[bytes], size: int | None = None) -> Bytes:
         """All of a stream that one of the standard library's readers decompresses from `data`."""
@@ -115,19 +132,6 @@ def _of_size(contents: bytes | mmap.mmap, data: Bytes, size: int | None) -> Byte
 
 def _too_long(data: Bytes, size: int) -> InputError:
     return data.error(f"damaged: it decompresses to more than the stated {size:,} bytes")
-
-
-def _in_one_step(data: Bytes, size: int) -> bytes:
-    """The standard library's zstd can only stream, which copies everything twice and takes half as long again."""
-    import zstandard
-
-    frame = data.all()
-    try:
-        if zstandard.frame_content_size(frame) > size:  # The frame's own word would override the limit below.
-            raise _too_long(data, size)
-        return zstandard.decompress(frame, max_output_size=size)
-    except zstandard.ZstdError as error:
-        raise data.error(f"truncated or damaged zstd data: {error}") from None
 
 
 def _spill(chunks: Iterator[bytes], data: Bytes) -> bytes | mmap.mmap:

@@ -149,14 +149,17 @@ class Elf:
             return self.data.slice(0, 0, "")
         return self.data.slice(section.sh_offset, section.sh_size, f"section {section.name or section.number}")
 
-    def symbols_named(self, table: Section, patterns: Sequence[str]) -> list[ElfSymbol]:
-        """Those whose names hold one of `patterns`. The string table is searched, so no other name is read."""
+    def symbols_named(self, table: Section, words: Sequence[str], not_before: bytes = b"") -> list[ElfSymbol]:
+        """Those whose names hold one of `words`. The string table is searched, so no other name is read.
+
+        To save more time, it may leave out those where `not_before` follows the word.
+        """
         if self.of_type(_SHT_SYMTAB_SHNDX):
-            return [s for s in self.symbols(table) if any(re.search(pattern, s.name) for pattern in patterns)]
+            return [s for s in self.symbols(table) if any(word in s.name for word in words)]
         names = self.contents(self.section_at(table.sh_link))
         starts = set[int]()
-        for pattern in patterns:
-            for at in names.matches(re.compile(pattern.encode())):  # A name may be the tail of another.
+        for word in words:
+            for at in names.occurrences(word.encode(), not_before):  # A name may be the tail of another.
                 starts.update(range(names.rfind(b"\0", at) + 1, at + 1))
         rows = [row for row in self.rows_of(table) if row[0] in starts] if starts else []
         found = [

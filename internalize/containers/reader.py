@@ -16,7 +16,7 @@ from ..errors import InputError
 from ..model import Origin
 from ..names import decode
 from ..options import PathLike
-from ..textio import STDIN, label, open_binary
+from ..textio import STDIN, label, open_binary, with_unix_newlines
 
 # Linkers pad with zeros, and archivers and editors with newlines.
 _NOT_PADDING = re.compile(rb"[^\0\r\n ]")
@@ -67,6 +67,9 @@ class Bytes:
     def all(self) -> bytes:
         return self.head(self.size)
 
+    def view(self) -> memoryview:
+        return memoryview(self._buffer)[self.start : self.start + self.size]
+
     def head(self, size: int) -> bytes:
         return self._buffer[self.start : self.start + min(size, self.size)]
 
@@ -76,7 +79,7 @@ class Bytes:
     def text_head(self) -> str:
         """The start of the data as text, for recognising a format."""
         head = self.head(SNIFFED)
-        return head.decode(json.detect_encoding(head), "replace").replace("\r\n", "\n").replace("\r", "\n")
+        return with_unix_newlines(head.decode(json.detect_encoding(head), "replace"))
 
     def unpack(self, layout: str, offset: int, what: str) -> tuple[Any, ...]:
         layout = "<" + layout
@@ -90,6 +93,13 @@ class Bytes:
         end = self.size if end is None else min(end, self.size)
         at = self._buffer.find(needle, self.start + offset, self.start + end)
         return at - self.start if at >= 0 else -1
+
+    def occurrences(self, needle: bytes, not_before: bytes = b"") -> Iterator[int]:
+        buffer, at, end = self._buffer, self.start - 1, self.start + self.size
+        while (at := buffer.find(needle, at + 1, end)) >= 0:
+            after = at + len(needle)
+            if not not_before or buffer[after : min(after + len(not_before), end)] != not_before:
+                yield at - self.start
 
     def rfind(self, needle: bytes, end: int) -> int:
         at = self._buffer.rfind(needle, self.start, self.start + min(end, self.size))
@@ -109,12 +119,6 @@ class Bytes:
         """The offset of the first match, or the size if there is none."""
         match = pattern.search(self._buffer, self.start, self.start + self.size)
         return match.start() - self.start if match else self.size
-
-    def matches(self, pattern: re.Pattern[bytes]) -> Iterator[int]:
-        """The offset of each match."""
-        return (
-            match.start() - self.start for match in pattern.finditer(self._buffer, self.start, self.start + self.size)
-        )
 
     def release(self) -> None:
         """Lets the system take back the mapped pages, so that a huge file never becomes resident."""

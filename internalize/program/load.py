@@ -37,7 +37,7 @@ from .workers import Workers
 Format = DeviceFormat | HostFormat
 More = Callable[[Sequence[Input]], Iterable[str]]
 """Given the files that were met, names others to read, such as the libraries in a build folder's link commands."""
-_LARGE_HOST_CODE = 8 << 20
+_LARGE_HOST_CODE = 128 << 20  # Below this, a worker's own start-up and pickling are a large part of the work.
 
 
 def load(
@@ -67,7 +67,7 @@ class _Loader:
         self._duplicates: dict[str, str] = {}
         self._real_paths: dict[str, str] = {}
         self._files: list[str] = []
-        self._unread: list[tuple[IRFile, bytes | str, Unpacker[Format]]] = []
+        self._unread: list[tuple[IRFile, Bytes | str, Unpacker[Format]]] = []
         self._undecided: list[DeviceIR] = []
         self._offloading_hosts: set[str] = set()
 
@@ -166,7 +166,7 @@ class _Loader:
     def _add(self, item: IRFile | MachineCode[Format], unpacker: Unpacker[Format]) -> None:
         data = item.data
         if isinstance(item, IRFile):
-            ir = data.all() if item.format == "bitcode" else decode_text(data.all(), data.origin)
+            ir = data if item.format == "bitcode" else decode_text(data.all(), data.origin)
             self._unread.append((item, ir, unpacker))
         elif isinstance(item.format, HostFormat):
             self._add_host(item.format, data, item.place, unpacker)
@@ -210,7 +210,7 @@ class _Loader:
         self._unread = [item for item in self._unread if item[0].place.member]
         if not batch:
             batch, self._unread = [item for item in self._unread if self._is_wanted(item[0].place)], []
-        named = [(str(file.place.origin), ir) for file, ir, _ in batch]
+        named = [(str(file.place.origin), ir if isinstance(ir, str) else ir.all()) for file, ir, _ in batch]
         units = read_all(named, self._options.limits, self._options.jobs)
         for (file, _, unpacker), unit in zip(batch, units, strict=True):
             self._options.progress(f"reading {file.place.origin}")

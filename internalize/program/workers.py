@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -16,7 +17,7 @@ from .contents import FinishedCode
 T = TypeVar("T")
 _BATCH_IMAGES, _BATCH_BYTES = 48, 64 << 20
 _LARGE_IMAGE = 128 << 10
-_MOST_PENDING = 64  # Each may hold a file open.
+_MOST_PENDING = 64  # Each task for a worker may hold a file open.
 
 
 class Workers:
@@ -33,7 +34,8 @@ class Workers:
         self._take_image = take_image
         self._keep_data = keep_data
         self._batch: list[MachineCode[DeviceFormat]] = []
-        self._pending: list[Callable[[], None]] = []
+        self._pending: deque[Callable[[], None]] = deque()
+        self._for_workers = 0
 
     def add_image(self, code: MachineCode[DeviceFormat]) -> None:
         self._batch.append(code)
@@ -52,15 +54,17 @@ class Workers:
             self._pending.append(lambda: take(self._pool.next_result()))
         else:
             self._pending.append(partial(take, attempt(origin, read)))
-        if len(self._pending) >= _MOST_PENDING:
+        self._for_workers += fork
+        if self._for_workers >= _MOST_PENDING:
             self.finish()
 
     def finish(self) -> None:
+        self._for_workers = 0
         while self._batch or self._pending:  # Taking up one result can add more.
             if self._batch:
                 self._read_batch(fork=False)
             else:
-                self._pending.pop(0)()
+                self._pending.popleft()()
 
     def _read_batch(self, *, fork: bool) -> None:
         batch, self._batch = self._batch, []

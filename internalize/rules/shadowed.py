@@ -39,11 +39,12 @@ def _in_simulation(case: SimulatedCase) -> Iterator[Finding]:
 
 def _in_finished(case: FinishedCase) -> Iterator[Finding]:
     image = case.image.exports
-    local = {_RENAMED.sub("", name): name for name, kind in image.local.items() if kind == "variable"}
-    if not local:
+    needs = [need for need in case.needs if need.symbol in image.variables] if image.variables else []
+    if not needs:
         return
-    for need in case.needs:
-        if need.symbol in local and need.symbol in image.variables:
+    local = {_RENAMED.sub("", name): name for name, kind in image.local.items() if kind == "variable"}
+    for need in needs:
+        if need.symbol in local:
             cause = f"the image also has a local variable {local[need.symbol]}"
             yield Finding("shadowed", "warning", need.symbol, "", need.evidence, cause, _TWIN_EFFECT, _TWIN_FIX)
 

@@ -41,7 +41,7 @@ def _stubs_with_no_registration(host: HostCode, memory: Memory) -> Iterator[Laun
     """Clang registers a CUDA kernel under its stub's address, and a HIP kernel under that of a pointer to its stub."""
     stubs = {
         symbol.st_value: symbol.name
-        for symbol in memory.symbols_named(f"{_STUB}(?!Z)")
+        for symbol in memory.symbols_named(_STUB, not_before=b"Z")
         if symbol.type == elf.STT_FUNC and symbol.st_shndx and _is_clangs(symbol.name)
     }
     if not stubs:

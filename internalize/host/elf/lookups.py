@@ -35,7 +35,7 @@ def _with_calls(host: HostCode, memory: Memory) -> HostCode:
     from .launches import LAUNCH, unregistered
 
     functions, imported = {}, set()
-    for symbol in memory.symbols_named("Register[FVMST]", SYCL_REGISTER, "cudaLaunchKernel"):
+    for symbol in memory.symbols_named("__hipRegister", "__cudaRegister", SYCL_REGISTER, "cudaLaunchKernel"):
         name = symbol.name.partition("@")[0]
         if name in LAUNCH:
             functions[memory.address_of(symbol)] = name

@@ -61,8 +61,8 @@ class Memory(HostMemory):
     def symbols(self) -> list[ElfSymbol]:
         return [symbol for table in self._tables.values() for symbol in self._symbols(table)]
 
-    def symbols_named(self, *patterns: str) -> Iterator[ElfSymbol]:
-        return (symbol for table in self._tables.values() for symbol in self.file.symbols_named(table, patterns))
+    def symbols_named(self, *words: str, not_before: bytes = b"") -> Iterator[ElfSymbol]:
+        return (s for table in self._tables.values() for s in self.file.symbols_named(table, words, not_before))
 
     def holds_pointer(self, address: int) -> bool:
         section = self.section_of(address)
