@@ -6,7 +6,8 @@ import contextlib
 import re
 from collections.abc import Iterable
 from functools import cache
-from typing import Any
+from itertools import repeat, takewhile
+from typing import Any, Literal
 
 from ..errors import InputError
 from ..names import decode, printable
@@ -103,12 +104,20 @@ def link(parts: list[str], origin: str) -> LLVMModule:
     return modules[0]
 
 
-def set_roots(values: Iterable[Any], is_root: Iterable[bool | None]) -> None:
-    """Sets linkage so that GlobalDCE starts from these values or not. None leaves a value alone."""
-    root, other = load().Linkage.weak_any, load().Linkage.internal
-    for value, wanted in zip(values, is_root, strict=True):
+def set_roots(module: LLVMModule, kind: Literal["function", "variable"], is_root: Iterable[bool | None]) -> None:
+    """Sets linkage so that GlobalDCE starts from each value of this kind or not. None leaves a value alone."""
+    root, other = int(load().Linkage.weak_any), int(load().Linkage.internal)
+    # llvmlite's objects cost three times as much as the calls that they wrap, and a library has thousands of values.
+    library = load().ffi.lib
+    values, advance = (
+        (module.functions, library.LLVMPY_FunctionsIterNext)
+        if kind == "function"
+        else (module.global_variables, library.LLVMPY_GlobalsIterNext)
+    )
+    set_linkage = library.LLVMPY_SetLinkage
+    for value, wanted in zip(takewhile(bool, map(advance, repeat(values))), is_root, strict=True):
         if wanted is not None:
-            value.linkage = root if wanted else other
+            set_linkage(value, root if wanted else other)
 
 
 def name_of(value: Any) -> str:

@@ -120,8 +120,8 @@ class Unit:
             return None if fixed or wanted != (symbol.linkage in DISCARDABLE) else wanted
 
         # The outline lists each kind in the module's order, which saves asking LLVM for every name.
-        for kind, values in (("function", module.functions), ("variable", module.global_variables)):
-            llvm.set_roots(values, (change(s) for s in self.outline.symbols.values() if s.kind == kind))
+        for kind in ("function", "variable"):
+            llvm.set_roots(module, kind, (change(s) for s in self.outline.symbols.values() if s.kind == kind))
         llvm.run_passes(module, ["globaldce"])
 
 
