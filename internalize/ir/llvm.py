@@ -107,17 +107,18 @@ def link(parts: list[str], origin: str) -> LLVMModule:
 def set_roots(module: LLVMModule, kind: Literal["function", "variable"], is_root: Iterable[bool | None]) -> None:
     """Sets linkage so that GlobalDCE starts from each value of this kind or not. None leaves a value alone."""
     root, other = int(load().Linkage.weak_any), int(load().Linkage.internal)
-    # llvmlite's objects cost three times as much as the calls that they wrap, and a library has thousands of values.
-    library = load().ffi.lib
-    values, advance = (
-        (module.functions, library.LLVMPY_FunctionsIterNext)
-        if kind == "function"
-        else (module.global_variables, library.LLVMPY_GlobalsIterNext)
-    )
-    set_linkage = library.LLVMPY_SetLinkage
+    values = module.functions if kind == "function" else module.global_variables
+    advance = _unwrapped("LLVMPY_FunctionsIterNext" if kind == "function" else "LLVMPY_GlobalsIterNext")
+    set_linkage = _unwrapped("LLVMPY_SetLinkage")
     for value, wanted in zip(takewhile(bool, map(advance, repeat(values))), is_root, strict=True):
         if wanted is not None:
             set_linkage(value, root if wanted else other)
+
+
+def _unwrapped(name: str) -> Any:
+    """llvmlite's objects and lock cost five times as much as the call itself, and a worker has only one thread."""
+    function = getattr(load().ffi.lib, name)
+    return getattr(function, "_cfn", function)
 
 
 def name_of(value: Any) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from ..errors import InputError, TooNewError
 from ..model import DISCARDABLE, Module, Symbol
@@ -24,6 +24,8 @@ LARGE_BITCODE = 1 << 20
 
 Input = tuple[str, bytes | str]
 """A name, and bitcode or text."""
+_Changes = dict[Literal["function", "variable"], list[bool | None]]
+"""What `llvm.set_roots` is told for each kind."""
 
 _MOST_ROUNDS, _MOST_PARSED = 4, 0.5  # Each round parses the symbol table and the live bodies again.
 _BATCH_FILES, _BATCH_BYTES = 16, 1 << 18
@@ -78,22 +80,22 @@ class Unit:
             raise _too_new(self._bitcode, error) or error from None
 
     def _prune(self, roots: Set[str], probe: bool) -> tuple[str, Set[str]]:
-        name = self.outline.name
+        name, changes = self.outline.name, self._linkage_changes(lambda symbol: symbol.name in roots)
         with suppress(InputError):  # A blockaddress needs the real body, and real damage shows again below.
-            if not probe and (module := self._parse_live(roots)):
+            if not probe and (module := self._parse_live(roots, changes)):
                 return _print_verified(module, name), set()
         module = llvm.parse(self._bitcode, name)
         llvm.name_unnamed(module)
 
         def find_used_variables() -> set[str]:
-            self._keep_only(module, lambda symbol: symbol.kind == "function")
+            _keep_only(module, self._linkage_changes(lambda symbol: symbol.kind == "function"))
             return set(map(llvm.name_of, module.global_variables))
 
         used = isolated(name, find_used_variables, self._limits) if probe else set()
-        self._keep_only(module, lambda symbol: symbol.name in roots)
+        _keep_only(module, changes)
         return _print_verified(module, name), used
 
-    def _parse_live(self, roots: Set[str]) -> llvm.LLVMModule | None:
+    def _parse_live(self, roots: Set[str], changes: _Changes) -> llvm.LLVMModule | None:
         """Parses the roots' bodies, then those that they call, and so on. None if parsing them all is quicker."""
         functions = [name for name, s in self.outline.symbols.items() if s.kind == "function" and s.defined]
         bodies = find_bodies(self._bitcode)
@@ -108,21 +110,26 @@ class Unit:
             module = llvm.parse(without(unread.values(), self._bitcode), self.outline.name)
             llvm.keep_until_exit(module)
             llvm.name_unnamed(module)
-            self._keep_only(module, lambda symbol: symbol.name in roots)
+            _keep_only(module, changes)
             if not (wanted := unread.keys() & map(llvm.name_of, module.functions)):
                 return module
         return None
 
-    def _keep_only(self, module: llvm.LLVMModule, is_root: Callable[[Symbol], bool]) -> None:
+    def _linkage_changes(self, is_root: Callable[[Symbol], bool]) -> _Changes:
         def change(symbol: Symbol) -> bool | None:
             wanted = is_root(symbol)
             fixed = not symbol.defined or symbol.linkage == "appending"
             return None if fixed or wanted != (symbol.linkage in DISCARDABLE) else wanted
 
         # The outline lists each kind in the module's order, which saves asking LLVM for every name.
-        for kind in ("function", "variable"):
-            llvm.set_roots(module, kind, (change(s) for s in self.outline.symbols.values() if s.kind == kind))
-        llvm.run_passes(module, ["globaldce"])
+        symbols = self.outline.symbols.values()
+        return {kind: [change(s) for s in symbols if s.kind == kind] for kind in ("function", "variable")}
+
+
+def _keep_only(module: llvm.LLVMModule, changes: _Changes) -> None:
+    for kind, is_root in changes.items():
+        llvm.set_roots(module, kind, is_root)
+    llvm.run_passes(module, ["globaldce"])
 
 
 def read_all(inputs: Sequence[Input], limits: Limits, jobs: int) -> Iterator[Unit | InputError]:

@@ -48,41 +48,41 @@ _DEVICE_GLOBAL = re.compile(
     r'attributes (#\d+) = \{[^\n]*"sycl-device-global-size"(?:[^\n]*"sycl-unique-id"="([^"\n]*)")?'
 )
 _HEADER = re.compile(rf"^(source_filename =|target triple =|module asm) ({STRING})", re.M)
+_LONGEST_STUB = 64
+_SOURCE_NAME = Symbol._fields.index("source_name")
+_Alike = dict[tuple[str, str, str], Symbol]
+"""By the text before the name, the rest of that line, and the body."""
 
 
 def scan(text: str, unit: str) -> Module:
     source = Source()
     comdats: dict[str, str] = {}
     other: list[str] = []
-    at = 0
-    while at < len(text):
-        end = _find(text, "\n", at)
-        line = text[at:end]
+    alike: _Alike = {}
+    text, at = text if text.endswith("\n") else text + "\n", 0
+    while (end := text.find("\n", at)) >= 0:
+        line, at = text[at:end], end + 1
+        if not line or line[0] == ";":
+            continue
         symbol = None
         if line.startswith("define "):
             body_end = text.find("\n}\n", end)
             if body_end < 0:
                 raise _unexpected(unit, line)
-            symbol = _function(line, text[end : body_end + 2], source, unit)
-            end = body_end + 2
+            symbol = _function_like(alike, line, text[end : body_end + 2], source, unit)
+            at = body_end + 3
         elif line.startswith("declare "):
-            symbol = _function(line, "", source, unit)
+            symbol = _function_like(alike, line, "", source, unit)
         elif line.startswith("@"):
             symbol = _variable(line, source, unit)
         elif comdat := _COMDAT.match(line):
             comdats[parse_name(comdat[1])] = comdat[2]
-        elif line and line[0] != ";":
+        else:
             other.append(line)
         if symbol and source.symbols.setdefault(symbol.name, symbol) is not symbol:
             raise _unexpected(unit, line)
-        at = end + 1
     source.preamble = "\n".join(other)
     return _module(source, comdats, unit)
-
-
-def _find(text: str, what: str, start: int) -> int:
-    at = text.find(what, start)
-    return len(text) if at < 0 else at
 
 
 def _unexpected(unit: str, line: str) -> InputError:
@@ -156,6 +156,18 @@ def _section_and_comdat(text: str, name: str) -> tuple[str, str | None]:
             elif keyword:
                 comdat = parse_name(group) if group else name
     return section, comdat
+
+
+def _function_like(alike: _Alike, line: str, body: str, source: Source, unit: str) -> Symbol:
+    """In a library's outline, thousands of functions differ only in their names. Each kind is scanned once."""
+    if len(body) > _LONGEST_STUB or '"' in line or " comdat" in line:
+        return _function(line, body, source, unit)
+    before, _, rest = line.partition("@")
+    token, _, after = rest.partition("(")
+    if (other := alike.get(key := (before, after, body))) is None:
+        return alike.setdefault(key, _function(line, body, source, unit))
+    name = parse_name(token)
+    return Symbol._make((name, *other[1:_SOURCE_NAME], name, *other[_SOURCE_NAME + 1 :]))
 
 
 def _function(line: str, body: str, source: Source, unit: str) -> Symbol:
