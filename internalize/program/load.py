@@ -196,6 +196,7 @@ class _Loader:
         self._hosts[place] = HostCode(place)  # Holds its turn in the link order while a worker reads it.
         read = partial(format.read, data, place)
         if data.size >= _LARGE_HOST_CODE:
+            self._workers.finish()  # The last such file may be a package's member, which fills a temporary file.
             self._workers.submit(data.origin, read, take)
         else:
             take(attempt(data.origin, read))
