@@ -6,20 +6,21 @@ import re
 
 from .demangler import demangled
 
-_UNIT_SUFFIX = re.compile(r"(\.static\.|\.intern\.|__static__|__intern__)[0-9a-f]+|(\.llvm\.|\.__uniq\.)\d+")
+# Most runs use none of these patterns, so `re` is left to compile each on its first use.
+_UNIT_SUFFIX = r"(\.static\.|\.intern\.|__static__|__intern__)[0-9a-f]+|(\.llvm\.|\.__uniq\.)\d+"
 _VOLATILE = (
     # OpenMP: device number, inode and line. A second region on one line has a count after that.
-    (re.compile(r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.+)_l\d+(?:_\d+)?(?![0-9a-zA-Z])", re.S),
+    (r"(?s)__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.+)_l\d+(?:_\d+)?(?![0-9a-zA-Z])",
      r"__omp_offloading_*_\1_l*"),
     (_UNIT_SUFFIX, r"\1\2*"),
-    (re.compile(r"\A(__hip_cuid_|__llvm_profile_sections_|__llvm_prf_nm_)[0-9a-f]+\Z"), r"\1*"),
+    (r"\A(__hip_cuid_|__llvm_profile_sections_|__llvm_prf_nm_)[0-9a-f]+\Z", r"\1*"),
     # nvcc: anonymous namespaces and internal names carry a hash of the file's path.
-    (re.compile(r"(_GLOBAL__N__|_INTERNAL_)[0-9a-f]{8}_(\d+_\w+?_cu_)[0-9a-f]{8}"), r"\1*_\2*"),
+    (r"(_GLOBAL__N__|_INTERNAL_)[0-9a-f]{8}_(\d+_\w+?_cu_)[0-9a-f]{8}", r"\1*_\2*"),
 )  # fmt: skip
-_OFFLOAD_LINE = re.compile(r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_.+_l(\d{1,9})(?![0-9a-zA-Z])", re.S)
+_OFFLOAD_LINE = r"(?s)__omp_offloading_[0-9a-f]+_[0-9a-f]+_.+_l(\d{1,9})(?![0-9a-zA-Z])"
 # flang writes names in lower case, and marks a module with M, a variable with E and a procedure with P.
-_FORTRAN = re.compile(r"_QM([a-z0-9_]+)(?:EC?|P)([a-z0-9_]+)")
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_FORTRAN = r"_QM([a-z0-9_]+)(?:EC?|P)([a-z0-9_]+)"
+_UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
 
 def decode(raw: bytes) -> str:
@@ -33,7 +34,7 @@ def encode(name: str) -> bytes:
 
 def printable(text: str) -> str:
     """Text with control characters and stray bytes in LLVM's `\\0A` notation."""
-    return _UNPRINTABLE.sub(_escape, text)
+    return text if text.isprintable() else re.sub(_UNPRINTABLE, _escape, text)
 
 
 def _escape(match: re.Match[str]) -> str:
@@ -43,12 +44,12 @@ def _escape(match: re.Match[str]) -> str:
 
 
 def without_unit_suffix(name: str) -> str:
-    return _UNIT_SUFFIX.sub("", name)
+    return re.sub(_UNIT_SUFFIX, "", name)
 
 
 def demangle(name: str) -> str:
     """The C++ or Fortran spelling, or the name itself when it is not mangled."""
-    if name.startswith("_QM") and (fortran := _FORTRAN.fullmatch(name)):
+    if name.startswith("_QM") and (fortran := re.fullmatch(_FORTRAN, name)):
         return f"{fortran[1]}::{fortran[2]}"
     return (name.startswith("_Z") and demangled(without_unit_suffix(name))) or name
 
@@ -68,13 +69,13 @@ def without_return_type(signature: str) -> str:
 def stable(name: str) -> str:
     """The name with `*` for inode numbers, line numbers and per-unit hashes."""
     for pattern, replacement in _VOLATILE:
-        name = pattern.sub(replacement, name)
+        name = re.sub(pattern, replacement, name)
     return name
 
 
 def offload_line(name: str) -> int | None:
     """The source line in the name of an OpenMP kernel or indirect function."""
-    match = _OFFLOAD_LINE.match(name)
+    match = re.match(_OFFLOAD_LINE, name)
     return int(match[1]) if match else None
 
 

@@ -10,7 +10,7 @@ from typing import Generic, Literal, NamedTuple, TypeVar
 from ..errors import InputError, LimitError
 from ..model import Origin
 from ..results import Input
-from . import CONTAINERS, elf, embedded, ir_text
+from . import CONTAINERS, elf, ir_text
 from .budget import Budget
 from .files import Excluded
 from .format import Blob, Part, Place, blob_scope, relocatable_scope
@@ -78,6 +78,8 @@ class Unpacker(Generic[F]):
         if self._is_recognised(data) or _should_be_code(str(place.origin), data):
             yield from self.unpack(data, place)
         elif b"\0" in data.head(SNIFFED):
+            from . import embedded
+
             yield from self.parts(embedded.search(data), place.as_scope().as_linked(), data.named(place.origin))
 
     def _is_recognised(self, data: Bytes) -> bool:

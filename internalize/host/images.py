@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from ..containers import embedded
 from ..containers.budget import Budget
 from ..containers.format import Part
 from ..containers.reader import Bytes
@@ -18,6 +17,8 @@ from .memory import HostMemory
 def find(
     data: Bytes, sections: list[Stored], host: HostCode, memory: Callable[[], HostMemory], budget: Budget
 ) -> Iterator[Part]:
+    from ..containers import embedded
+
     taken = []
     if host.descriptors:
         from . import sycl

@@ -13,13 +13,17 @@ from .syntax import end_of_type
 
 _LAYOUT_AND_TYPES = re.compile(r"^(?:target (?:datalayout|triple) = |%.* = type ).*", re.M)
 _KEYWORD = re.compile(r"(?:global|constant) ")
-_PLAIN = re.compile(r"(?:\[(\d+) x )?(i8|i16|i32|i64|float|double)(?(1)\])")
-_BYTES = {"i8": 1, "i16": 2, "i32": 4, "i64": 8, "float": 4, "double": 8}
+_PLAIN = re.compile(r"(?:\[(\d+) x )?(i8|i16|i32|i64|float|double|ptr)(?(1)\])")
+_BYTES = {"i8": 1, "i16": 2, "i32": 4, "i64": 8, "float": 4, "double": 8, "ptr": 8}
+# A layout that gives the default address space no pointer size, or the default one.
+_WIDE_POINTERS = re.compile(r'^target datalayout = "(?:(?:p0?:64:64|(?!p0*:)[^-"\n]+)[-"])+$', re.M)
 
 
 def sizes(variables: Sequence[Symbol], limits: Limits) -> list[int]:
     types = [_type(variable) for variable in variables]
-    if all(plain := [_PLAIN.fullmatch(text) for text in types]):  # These are the same in every layout.
+    plain = [_PLAIN.fullmatch(text) for text in types]  # Except for ptr, these are the same in every layout.
+    with_pointers = {variable.code[0].source for variable, text in zip(variables, types, strict=True) if "ptr" in text}
+    if all(plain) and all(_WIDE_POINTERS.search(source.preamble) for source in with_pointers):
         return [int(match[1] or 1) * _BYTES[match[2]] for match in plain if match]
     llvm.load()
     return isolated(variables[0].unit, lambda: _ask_llvm(variables, types), limits)

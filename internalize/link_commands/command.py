@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from .version_script import VersionScript
+if TYPE_CHECKING:
+    from .version_script import VersionScript
 
 
 class LinkedFile(NamedTuple):

@@ -48,6 +48,20 @@ def test_a_variables_size_is_the_one_that_llc_gives_it(tmp_path, types):
 
 
 @tools.needs_llvm()
+@pytest.mark.parametrize(
+    "triple", ["amdgcn-amd-amdhsa", "nvptx64-nvidia-cuda", "nvptx-nvidia-cuda", "i686-linux", "x86_64-linux", "r600"]
+)
+def test_a_pointers_size_is_the_one_that_opt_gives_it(triple):
+    size = "i64 ptrtoint (ptr getelementptr ([3 x ptr], ptr null, i32 1) to i64)"
+    body = f'target triple = "{triple}"\n@v = global [3 x ptr] zeroinitializer\ndefine i64 @f() {{\nret {size}\n}}\n'
+    Path("a.ll").write_text(body)
+    folded = tools.run("opt", "-S", "-passes=instcombine", "a.ll").stdout
+    [unit] = read_all([("a.ll", folded)], Limits(), 1)
+    [ours] = sizes([unit.outline.symbols["v"]], Limits())
+    assert f"ret i64 {ours}\n" in folded
+
+
+@tools.needs_llvm()
 def test_a_vtables_entry_is_compared_with_one_pointer(cli):
     Path("v.cpp").write_text(
         "struct S { virtual int a() { return 1; } virtual int b() { return 2; } };\n"
