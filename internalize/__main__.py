@@ -1,3 +1,3 @@
-from .cli.main import console
+from .cli.process import console
 
 console()

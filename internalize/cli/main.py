@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import gc
 import os
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 from ..errors import InternalizeError, UsageError
 from ..report.render import FORMATS
@@ -17,39 +16,6 @@ if TYPE_CHECKING:
     from ..results import Report
 
 USAGE, COULD_NOT_CHECK, INTERRUPTED = 2, 3, 130
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-
-
-def console() -> NoReturn:
-    """The `internalize` command. It skips the interpreter's teardown, which only frees memory, slowly."""
-    # The model is millions of long-lived tuples, and scanning them for cycles would cost a third of the time.
-    gc.disable()
-    _reuse_freed_memory()
-    # A worker's pipe must not get the number of a closed stream.
-    while (spare := os.open(os.devnull, os.O_RDONLY)) < 3:
-        pass
-    os.close(spare)
-    try:
-        code = main()
-    except SystemExit as exit:  # From argparse, after help or a usage error.
-        code = int(exit.code or 0)
-    try:
-        for stream in filter(None, (sys.stdout, sys.stderr)):
-            stream.flush()
-    except BrokenPipeError:
-        pass
-    except OSError:
-        code = COULD_NOT_CHECK
-    os._exit(code)
-
-
-def _reuse_freed_memory() -> None:
-    """glibc hands a large block back to the system when it is freed, so every image would fault in new pages."""
-    import ctypes
-
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # The most that it allows.
-        mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
