@@ -15,7 +15,7 @@ from ..worker import Pool, Task
 from .contents import FinishedCode
 
 T = TypeVar("T")
-_BATCH_IMAGES, _BATCH_BYTES = 48, 64 << 20
+_BATCH_IMAGES, _BATCH_BYTES = 96, 128 << 20
 _LARGE_IMAGE = 128 << 10
 _MOST_PENDING = 64  # Each task for a worker may hold a file open.
 
