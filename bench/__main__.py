@@ -9,6 +9,7 @@ import compileall
 import json
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import internalize
@@ -19,6 +20,8 @@ from .races import PRODUCT, RACES
 
 GROWTH_LIMIT = 15
 """Ten times the input may cost this many times as much. Quadratic work would cost a hundred."""
+SECONDS_PER_REPEAT = 12
+"""Short work is repeated more often, since one busy moment can spoil a few runs of it in a row."""
 
 
 def row(*cells):
@@ -29,12 +32,14 @@ def races(folder, repeat, only, cache):
     inputs.large_programs(folder)
     inputs.shipped_libraries(folder, cache)
     inputs.openmp_loop(folder)
-    row("Work", "Ours", "Real tools", "Ratio", "Target", "Peak MB, ours / theirs", "Answers")
+    inputs.last_release(folder)
+    row("Work", "Ours", "Theirs", "Ratio", "Target", "Peak MB, ours / theirs", "Answers")
     row(*["---"] * 7)
     passed = True
     for race in (race for race in RACES if only in race.name):
-        ours, theirs = [], []
-        for _ in range(repeat):  # In turns, so that both meet the same load.
+        ours, theirs, start = [], [], time.monotonic()
+        while len(ours) < repeat or time.monotonic() - start < repeat * SECONDS_PER_REPEAT:
+            # In turns, so that both meet the same load.
             ours.append(measure(folder, [*PRODUCT, *race.ours]))
             cost, truth = race.theirs(folder)
             theirs.append(cost)

@@ -1,5 +1,6 @@
 """The benchmark's inputs: two 8 MB programs over libclc, and families of generated ones."""
 
+import compileall
 import random
 import re
 import subprocess
@@ -13,7 +14,8 @@ LIBCLC = Path("/usr/lib/clc/amdgcn-amd-amdhsa.bc")
 ROCSPARSE = Path("/usr/lib/x86_64-linux-gnu/librocsparse.so.0")
 TRIPLE = 'target triple = "amdgcn-amd-amdhsa"\n'
 KERNELS = 200
-GRID = Path(__file__).resolve().parents[1] / "fixtures/openmp-grid-points"
+ROOT = Path(__file__).resolve().parents[1]
+GRID = ROOT / "fixtures/openmp-grid-points"
 SHIPPED = {
     "libtorch_cuda.so": Wheel("torch==2.14.1"),
     "libxgboost.so": Wheel("xgboost==3.4.1"),
@@ -25,6 +27,7 @@ OPENMP_19 = [
     "--rocm-device-lib-path=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode",
 ]  # fmt: skip
 RUNTIME_19 = "omp/usr/lib/llvm-19/lib/libomptarget.devicertl.a"
+RELEASE = "5c715b0"
 
 _ONE_ARGUMENT = re.compile(
     r"(?m)^define (?!internal)[^@\n]*? (float|double|<4 x float>|<2 x double>) @(_Z\w+)\(\1 [^,()]*%\w+\)"
@@ -72,6 +75,14 @@ def openmp_loop(folder):
     loop = "#pragma omp target teams distribute parallel for map(from: a)\nfor (int i = 0; i < 64; i++) a[i] = i;"
     (folder / "loop.c").write_text(f"int main(void) {{\nint a[64];\n{loop}\nreturn a[1] - 1;\n}}\n")
     subprocess.run([*OPENMP_19, "-c", "loop.c"], cwd=folder, check=True)
+
+
+def last_release(folder):
+    """From this repository's history, into a folder of its own."""
+    archive = subprocess.run(["git", "archive", RELEASE, "internalize"], cwd=ROOT, check=True, capture_output=True)
+    (folder / "release").mkdir()
+    subprocess.run(["tar", "-x", "-C", folder / "release"], input=archive.stdout, check=True)
+    compileall.compile_dir(folder / "release", quiet=1)
 
 
 def _kernel(n):

@@ -139,8 +139,28 @@ def _among(ours, theirs):
     return ours[0] == theirs[0] and bool(ours[1]) and ours[1] <= theirs[1]
 
 
+def beside_release(race):
+    """The same work, which must be no slower than it was."""
+    command = ["env", "PYTHONPATH=release", *PRODUCT, *race.ours]
+
+    @cache
+    def answer(folder):
+        return race.answer(json.loads(measure(folder, [*command, "--format=json"]).output))
+
+    return Race(
+        f"{race.name}, beside the release",
+        race.ours,
+        lambda folder: (measure(folder, command), answer(folder)),
+        race.answer,
+        1.0,
+        race.clock,
+    )
+
+
 SMALL = [GRID / "grid.22.full.bc", GRID / "../common/devrt.22.full.bc", GRID / "grid.22.host.ll"]
 POLICIES = "generic,amdgpu,lto,amdgpu-lto"
+PINNED = Race("check pinned.bc", ["check", "pinned.bc", "--need-file=needs.txt"], real_link("pinned.bc"), _lost, 0.2)
+SPARSE = Race("check librocsparse.so", ["check", ROCSPARSE], real_extraction, _resolved, 0.7, "wall", 400, _among)
 RACES = [
     *(
         Race(f"check {library}", ["check", library], beside(library, *command), _kernels, target, "cpu", megabytes)
@@ -158,7 +178,8 @@ RACES = [
         1.0,
         agree=lambda ours, theirs: bool(ours) and ours <= theirs,
     ),
-    Race("check pinned.bc", ["check", "pinned.bc", "--need-file=needs.txt"], real_link("pinned.bc"), _lost, 0.2),
+    PINNED,
+    beside_release(PINNED),
     Race("check plain.bc", ["check", "plain.bc", "--need-file=needs.txt"], real_link("plain.bc"), _lost, 0.6),
     Race(
         "symbols plain.bc",
@@ -174,6 +195,7 @@ RACES = [
         lambda report: [_exported(image) for image in report["images"]],
         0.6,
     ),
-    Race("check librocsparse.so", ["check", ROCSPARSE], real_extraction, _resolved, 0.7, "wall", 400, _among),
+    SPARSE,
+    beside_release(SPARSE),
     Race("check a small fixture", ["check", *SMALL], bare_import, _lost, 3.0),
 ]
