@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 import string
 import struct
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
 
-_MODULE, _FUNCTION = 8, 12
+_MODULE, _FUNCTION, _SYMTAB = 8, 12, 25
 _WORD = struct.Struct("<I")
 _BLOCK = struct.Struct("<II")
 _ENTER_SUBBLOCK, _UNABBREVIATED = 1, 3
@@ -17,6 +17,9 @@ _DECLARE_BLOCKS, _UNREACHABLE = 1, 15
 # After the module's last block come at most its hash record and the end mark.
 _LONGEST_MODULE_TAIL = 64
 _IDENTIFICATION_ABBREVIATION = 27  # The bits that define it, at the start of the block.
+# llvm/Object/IRSymtab.h: where the header gives the range of symbols, and the flags that end each symbol.
+_SYMBOLS, _SYMBOL = struct.Struct("<28xII"), struct.Struct("<20xI")
+_HIDDEN, _UNDEFINED, _GLOBAL = 1 << 0, 1 << 3, 1 << 10
 _CHAR6 = string.ascii_lowercase + string.ascii_uppercase + string.digits + "._"
 
 
@@ -30,7 +33,7 @@ class Body(NamedTuple):
 def find_bodies(bitcode: bytes) -> list[Body]:
     """One for each defined function, in the module's order. Empty where the layout is unfamiliar."""
     try:
-        start, end, width = _module_block(bitcode)
+        start, end, width = _block(_MODULE, bitcode)
         bodies = [Body(at, size, _stub(inner)) for at, size, inner in _function_blocks(bitcode, start, end, width)]
     except struct.error:
         return []
@@ -45,11 +48,24 @@ def without(bodies: Iterable[Body], bitcode: bytes) -> bytes:
     return bytes(blanked)
 
 
-def _module_block(bitcode: bytes) -> tuple[int, int, int]:
+def likely_exported(bodies: Sequence[Body], bitcode: bytes) -> list[Body]:
+    """A guess from the linker's symbol table, which lists functions first. It is optional, and may be out of step."""
+    try:
+        table = _block(_SYMTAB, bitcode)[0] + 8  # After the abbreviation, and the length of the blob.
+        offset, count = _SYMBOLS.unpack_from(bitcode, table)
+        symbols = _SYMBOL.iter_unpack(bitcode[table + offset : table + offset + count * _SYMBOL.size])
+    except struct.error:
+        return []
+    defined = (flags for (flags,) in symbols if not flags & _UNDEFINED)
+    return [body for body, flags in zip(bodies, defined, strict=False) if flags & (_GLOBAL | _HIDDEN) == _GLOBAL]
+
+
+def _block(kind: int, bitcode: bytes) -> tuple[int, int, int]:
+    """Where a top-level block's contents start and end, and its abbreviation width."""
     at = 4
     while True:
         header, words = _BLOCK.unpack_from(bitcode, at)
-        if header >> 2 & 0xFF == _MODULE:
+        if header >> 2 & 0xFF == kind:
             return at + 8, at + 8 + 4 * words, header >> 10 & 0xF
         at += 8 + 4 * words
 

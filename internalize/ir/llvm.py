@@ -14,6 +14,7 @@ from ..names import decode, printable
 from .syntax import escape_stray_bytes
 
 LLVMModule = Any  # llvmlite has no type annotations.
+LLVMFunction = Any
 
 _PASSES = {
     "aggressive-instcombine": "add_aggressive_instcombine_pass",
@@ -25,9 +26,13 @@ _PASSES = {
     "globalopt": "add_global_opt_pass",
     "instcombine": "add_instruction_combine_pass",
     "ipsccp": "add_ipsccp_pass",
+    "jump-threading": "add_jump_threading_pass",
     "rpo-function-attrs": "add_rpo_function_attrs_pass",
+    "sccp": "add_sccp_pass",
+    "simplifycfg": "add_simplify_cfg_pass",
     "sroa": "add_sroa_pass",
     "strip-dead-prototypes": "add_strip_dead_prototype_pass",
+    "tailcallelim": "add_tail_call_elimination_pass",
 }
 _PRODUCER = re.compile(r"Producer: '\D*(\d+)[^']*' Reader: 'LLVM (\d+)")
 _KEPT_UNTIL_EXIT: list[LLVMModule] = []
@@ -64,6 +69,15 @@ def parse(ir: bytes | str, origin: str, context: Any = None) -> LLVMModule:
         if module.triple.startswith("amdgpu"):
             module.triple = re.sub(r"^[^-]*", "amdgcn", module.triple)
     return module
+
+
+def ungated_context(triple: str) -> Any:
+    """A context in which no later -opt-disable acts, since it keeps the pass gate that it first meets."""
+    context = load().create_context()
+    empty = parse("", "", context)
+    empty.triple = triple
+    run_passes(empty, ())
+    return context
 
 
 def _message(error: Exception) -> str:
@@ -171,6 +185,14 @@ def run_passes(module: LLVMModule, passes: Iterable[str], arch: str = "") -> Non
     manager.run(module, _pass_builder(module, arch, 2))
 
 
+def run_on_functions(module: LLVMModule, functions: Iterable[LLVMFunction], name: str, arch: str) -> None:
+    machine, options = _machine(module, arch), load().create_pipeline_tuning_options(speed_level=2)
+    for function in functions:
+        manager = load().create_new_function_pass_manager()
+        getattr(manager, _PASSES[name])()
+        manager.run(function, load().create_pass_builder(machine, options))  # A builder serves only one run.
+
+
 def run_default_pipeline(module: LLVMModule, arch: str, level: int) -> None:
     builder = _pass_builder(module, arch, level)
     builder.getModulePassManager().run(module, builder)
@@ -179,6 +201,11 @@ def run_default_pipeline(module: LLVMModule, arch: str, level: int) -> None:
 def keep_until_exit(module: LLVMModule) -> None:
     """The worker's exit frees a module much faster than LLVM would."""
     _KEPT_UNTIL_EXIT.append(module)
+
+
+def last_bitcode(module: LLVMModule) -> bytes:
+    keep_until_exit(module)
+    return bytes(module.as_bitcode())
 
 
 def print_last(module: LLVMModule) -> str:

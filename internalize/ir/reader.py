@@ -14,7 +14,7 @@ from ..model import DISCARDABLE, Module, Symbol
 from ..options import Limits
 from ..worker import Task, isolated, run_all
 from . import llvm
-from .bitstream import find_bodies, without, writer_release
+from .bitstream import find_bodies, likely_exported, without, writer_release
 from .metadata import release_in
 from .scanner import scan
 
@@ -28,6 +28,7 @@ _Changes = dict[Literal["function", "variable"], list[bool | None]]
 """What `llvm.set_roots` is told for each kind."""
 
 _MOST_ROUNDS, _MOST_PARSED = 4, 0.5  # Each round parses the symbol table and the live bodies again.
+_MOST_IN_OUTLINE = 0.01
 _BATCH_FILES, _BATCH_BYTES = 16, 1 << 18
 _IDENT = re.compile(r'^!\d+ = !\{!"([^"]* version \d[^"]*)"\}', re.M)
 _UPGRADED_KERNEL = re.compile(r"^(define [\w ]*?)ptx_kernel ", re.M)
@@ -40,7 +41,7 @@ class Excerpt(NamedTuple):
 
 
 class Unit:
-    """One input module. `outline` has every symbol, but the bodies only if it is small."""
+    """One input module. `outline` has every symbol, but is sure to have the bodies only if it is small."""
 
     def __init__(self, outline: Module, ir: bytes | str, limits: Limits) -> None:
         self.outline = outline
@@ -191,8 +192,12 @@ def _print_outlines(batch: Sequence[Input]) -> list[tuple[str, bool] | InputErro
 
 def _print_outline(ir: bytes | str, origin: str) -> tuple[str, bool]:
     if isinstance(ir, bytes) and len(ir) >= LARGE_BITCODE and (bodies := find_bodies(ir)):
+        # In a few kernels linked with a large library, their bodies cost little here and save a round of parsing later.
+        exported = set(likely_exported(bodies, ir))
+        is_cheap = sum(body.size for body in exported) <= _MOST_IN_OUTLINE * len(ir)
         try:
-            return _print_whole(without(bodies, ir), origin), True
+            unread = (body for body in bodies if not (is_cheap and body in exported))
+            return _print_whole(without(unread, ir), origin), True
         except InputError:
             pass  # A blockaddress needs the real body, and real damage shows again below.
     return _print_whole(ir, origin), False

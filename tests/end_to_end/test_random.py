@@ -79,6 +79,7 @@ def test_the_fast_paths_give_the_answers_of_the_full_one(tmp_path_factory, seed,
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reader, "LARGE_BITCODE", 0)
         patch.setattr(reader, "_MOST_PARSED", data.draw(st.sampled_from([100, 0.5])))
+        patch.setattr(reader, "_MOST_IN_OUTLINE", data.draw(st.sampled_from([0, 1])))
         assert verdicts(internalize.check(files, checked)) == full
         assert verdicts(internalize.symbols(files, options)) == verdicts(listed)
 
