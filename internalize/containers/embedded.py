@@ -40,10 +40,8 @@ def _ptx(data: Bytes) -> int:
 
 
 def _occurrences(data: Bytes, magics: list[bytes]) -> Iterator[tuple[int, bytes]]:
-    for start in range(0, data.size, _WINDOW):
-        window = data.slice(start, min(_WINDOW + _OVERLAP, data.size - start), "")
-        piece, found = window.all(), []
-        window.release()
+    for start, piece in data.windows(_WINDOW, _OVERLAP):
+        found = []
         for magic in magics:
             at = piece.find(magic)
             while 0 <= at < _WINDOW:

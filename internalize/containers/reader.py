@@ -120,6 +120,14 @@ class Bytes:
         match = pattern.search(self._buffer, self.start, self.start + self.size)
         return match.start() - self.start if match else self.size
 
+    def windows(self, size: int, overlap: int) -> Iterator[tuple[int, bytes]]:
+        """Copies of overlapping pieces, each with its offset. The pages behind each are released."""
+        for start in range(0, self.size, size):
+            window = self.slice(start, min(size + overlap, self.size - start), "")
+            piece = window.all()
+            window.release()
+            yield start, piece
+
     def release(self) -> None:
         """Lets the system take back the mapped pages, so that a huge file never becomes resident."""
         if isinstance(self._buffer, mmap.mmap) and self.size:

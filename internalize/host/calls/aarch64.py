@@ -7,7 +7,7 @@ from collections.abc import Iterator, Set
 from typing import Any
 
 from ...containers.reader import Bytes
-from .byte_search import occurrences, pc_relative, windows
+from .byte_search import OVERLAP, occurrences, pc_relative
 from .machine import Machine, Value, offset, signed
 
 _NUMBER = r"#(-?(?:0x[0-9a-f]+|\d+))"
@@ -50,7 +50,7 @@ class AArch64(Machine):
         lows = {slot & 0xFFF for slot in slots}
         if not slots:
             return
-        for start, piece in windows(code, 1 << 17):
+        for start, piece in code.windows(1 << 17, OVERLAP):
             for high in occurrences(piece, highs):
                 at, word = start + high - 2, int.from_bytes(piece[high - 2 : high + 2], "little")
                 low, register = (word >> 10 & 0xFFF) << 3, word >> 5 & 31

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Set
 from ...containers.reader import Bytes
 
 _WINDOW = 1 << 22
+OVERLAP = 8
+"""Of two windows on code, so that what is searched for is whole in one of them."""
 
 
 def pc_relative(
@@ -22,7 +24,7 @@ def pc_relative(
     must not overlap.
     """
     ranges = _clusters(targets, 1 << shift)
-    for start, piece in windows(code, _WINDOW) if ranges else ():
+    for start, piece in code.windows(_WINDOW, OVERLAP) if ranges else ():
         here = base + start
         for low, high in ranges:
             for steps in range(low - here - len(piece) >> shift, (high - here >> shift) + 1):
@@ -40,14 +42,6 @@ def _clusters(addresses: Iterable[int], width: int) -> list[tuple[int, int]]:
         else:
             ranges.append((address, address))
     return ranges
-
-
-def windows(code: Bytes, size: int) -> Iterator[tuple[int, bytes]]:
-    """The code in overlapping pieces, each with its offset."""
-    for start in range(0, code.size, size):
-        window = code.slice(start, min(size + 8, code.size - start), "the code")
-        yield start, window.all()
-        window.release()
 
 
 def occurrences(piece: bytes, needles: Iterable[bytes]) -> Iterator[int]:

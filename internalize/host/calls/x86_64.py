@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-import struct
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 from ...containers.reader import Bytes
 from .byte_search import pc_relative
 from .machine import STACK, Machine, Value, offset, signed
-from .x86_64_runs import Runs
+from .x86_64_runs import Runs, displacement
 
 _FULL = {
     **{name: f"r{x}x" for x in "abcd" for name in (f"r{x}x", f"e{x}x", f"{x}x", f"{x}l", f"{x}h")},
@@ -38,7 +37,6 @@ _CLOBBERS_MORE = (
 )
 _CALL_OR_JUMP = (b"\xe8", b"\xe9")
 _TAKE_FRAME = (b"\x48\x2b\xe0", b"\x48\x29\xc4")  # sub rsp, rax
-_rel32 = struct.Struct("<i").unpack_from
 
 
 class X86(Machine):
@@ -161,5 +159,5 @@ def references(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int,
         yield from [
             (after + at, target, piece[at - 2 : at] if at > 1 else piece[:at].rjust(2, b"\0"))
             for at in starts
-            if (target := after + at + _rel32(piece, at)[0]) in targets
+            if (target := after + at + displacement(piece, at)[0]) in targets
         ]

@@ -28,7 +28,7 @@ _FIXED = (
 )
 _INSTRUCTION = re.compile(b"(%s|%s)|.+" % (_RELATIVE, b"|".join(_FIXED)), re.S)
 _IS_RELATIVE = re.compile(_RELATIVE, re.S)
-_displacement = struct.Struct("<i").unpack_from
+displacement = struct.Struct("<i").unpack_from
 
 
 class _Does(Enum):
@@ -56,13 +56,13 @@ class Runs:
             elif does is copy:
                 state[first] = state.get(second)
             elif does is address_of:
-                state[first] = end + _displacement(instruction, 3)[0]
+                state[first] = end + displacement(instruction, 3)[0]
             elif does is set_:
                 state[first] = second
             elif does is call:
-                machine.call(end + _displacement(instruction, 1)[0], end)
+                machine.call(end + displacement(instruction, 1)[0], end)
             elif does is load:
-                state[first] = machine.load(end + _displacement(instruction, 3)[0])
+                state[first] = machine.load(end + displacement(instruction, 3)[0])
             else:
                 machine.step(first, second, end)
         return end - address
