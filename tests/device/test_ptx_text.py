@@ -15,8 +15,8 @@ from internalize.model import Origin
 COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"', re.S)
 PLAIN = ["{", "}", "{}", "{a}", '"', '"a"', '"{"', "\n", "\r\n", "\r", "a", "é", " "]
 TEXTS = st.one_of(
-    st.lists(st.sampled_from(pieces), max_size=12).map("".join) for pieces in (PLAIN, [*PLAIN, "//", "/*", "*/", "/"])
-)
+    st.lists(st.sampled_from(pieces)).map("".join) for pieces in (PLAIN, [*PLAIN, "//", "/*", "*/", "/"])
+) | st.text("{}a")
 
 
 def saved(text, encoding="utf-8"):
