@@ -109,3 +109,15 @@ def test_an_ignore_pattern_that_matches_nothing_is_stale(cli):
     assert (run.code, [entry["symbol"] for entry in run.json["stale"]]) == (0, ["gone*"])
     assert cli("check app --ignore @").code == 0
     assert cli("check app --ignore a@").code == 2
+
+
+def test_a_further_warning_is_not_accepted(cli):
+    def build(*lines):
+        names = [f"@__omp_offloading_1_2_f_l{line}" for line in lines]
+        calls = "".join(f"  call void {name}()\n" for name in names)
+        declared = "".join(f"declare void {name}()\n" for name in names)
+        return device("a.ll", f"{declared}define protected amdgpu_kernel void @k() {{\n{calls}  ret void\n}}")
+
+    assert cli("check --strict --write-baseline b.json", build(1)).code == 0
+    run = cli("check --strict --baseline b.json", build(1, 2))
+    assert (run.code, [finding["severity"] for finding in run.json["findings"]]) == (1, ["warning"] * 2)

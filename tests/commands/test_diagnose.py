@@ -195,3 +195,11 @@ def test_a_line_of_a_megabyte_is_read_to_its_end(tmp_path, piece):
 def test_a_log_that_was_copied_from_a_web_page(cli):
     Path("run.log").write_text((GRID / "run.log").read_text().replace(" ", "\xa0"), encoding="utf-8")
     assert [d["symbol"] for d in cli("diagnose --log run.log", GRID / "app-flag").json["diagnoses"]] == ["grid_points"]
+
+
+@pytest.mark.parametrize(("gpu", "is_the_cause"), [("gfx1100", True), ("gfx90a", False)])
+def test_a_loss_on_another_gpu_is_not_the_cause(cli, gpu, is_the_cause):
+    """The fixture has lost its kernels on gfx1100 alone."""
+    Path("log").write_text(f"launch for ISA: {gpu}: invalid device function\n")
+    [diagnosis] = cli("diagnose --log log", FIXTURES / "hip-basic/broken").json["diagnoses"]
+    assert diagnosis["confirmed"] == is_the_cause

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from tests.support import samples, tools
 from tests.support.paths import FIXTURES, GRID, expected
 
@@ -71,3 +73,26 @@ def test_every_processor_is_named_from_its_elf_flags(cli):
     assert {i["origin"]: i["arch"] for i in cli("images", *Path().glob("gfx*.o")).json["images"]} == {
         f"{cpu}.o": cpu for cpu in processors
     }
+
+
+def test_ptx_does_not_stand_in_for_a_name_that_the_cubin_lacks(cli):
+    Path("lacking.cubin").write_bytes((FIXTURES / "cuda-basic/nvcc.cubin").read_bytes().replace(b"counter", b"counteX"))
+    run = cli("check --need counter lacking.cubin", FIXTURES / "cuda-basic/main.ptx")
+    assert [(f["symbol"], f["origin"]) for f in run.json["findings"]] == [("counter", "lacking.cubin")]
+
+
+@pytest.mark.parametrize("table", [bytes.index, bytes.rindex], ids=[".dynsym", ".symtab"])
+def test_a_name_has_to_be_in_both_symbol_tables(cli, table):
+    data = (FIXTURES / "hip-basic/main.gfx90a.co").read_bytes()
+    at = table(data, b"\0host_only\0")
+    Path("one.co").write_bytes(data[:at] + b"\0X" + data[at + 2 :])
+    assert cli("check one.co --need host_only --need counter").lost == {"host_only"}
+
+
+def test_a_kernel_is_not_the_variable_of_its_name(cli):
+    case = FIXTURES / "reports/unused-global"
+    kernel = "define protected amdgpu_kernel void @tide_table() {\n  ret void\n}"
+    Path("device.ll").write_text(re.sub(r"(?m)^@tide_table = .*", kernel, (case / "device.ll").read_text()))
+    [finding] = cli("check --policy lto device.ll", case / "host.ll").json["findings"]
+    assert (finding["symbol"], finding["rule"]) == ("tide_table", "missing")
+    assert "the device has a kernel of this name" in finding["cause"]

@@ -167,3 +167,17 @@ SOME_LAYOUTS = random.Random(0).sample([layout for layout in layouts.layouts() i
 @pytest.mark.parametrize("layout", SOME_LAYOUTS, ids=str)
 def test_linkers_code_models_thunks_and_wrappers(tmp_path, layout):
     assert layouts.outcome(layout, tmp_path, tmp_path) == "right"
+
+
+def test_silence_proves_nothing_where_the_runtime_has_no_names(cli):
+    """As in a stripped file with a static runtime, whose calls are recognised only by the names that they pass."""
+    data = (HIP / "libtwo.22.so").read_bytes().replace(b"__hipRegister", b"__xxxRegister").replace(b"_stub_", b"_xxxx_")
+    Path("all.so").write_bytes(data)
+    assert cli("check all.so").code == 0
+    # Empty strings, so that no call is recognised.
+    host, device = data.split(b"__CLANG_OFFLOAD_BUNDLE__", 1)
+    for name in sorted(cli("check all.so").needs(), key=len, reverse=True):
+        host = host.replace(name.encode() + b"\0", bytes(len(name) + 1))
+    Path("missed.so").write_bytes(host + b"__CLANG_OFFLOAD_BUNDLE__" + device)
+    run = cli("check missed.so", HIP / "app")
+    assert (run.code, "no registration could be recovered" in run.err) == (3, True)

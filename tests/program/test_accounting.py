@@ -163,3 +163,16 @@ def test_a_folder_that_cannot_be_entered(cli, monkeypatch):
 def test_host_code_never_borrows_the_image_of_a_program(cli):
     run = cli("check", HIP / "main.host.ll", HIP / "app")
     assert (run.code, outcomes(run)[str(HIP / "main.host.ll")]) == (3, "unchecked")
+
+
+def test_a_bare_cubin_beside_a_program_is_not_checked_by_it(cli):
+    run = cli("check", HIP / "app", CUDA / "nvcc.cubin")
+    assert (run.code, [item["outcome"] for item in run.json["inputs"]]) == (3, ["checked", "unchecked"])
+
+
+def test_a_library_of_ir_is_excused_only_inside_a_package(cli):
+    library = samples.device("library.ll", "define void @helper() {\n  ret void\n}")
+    Path("all.whl").write_bytes(
+        samples.zipped({"app": (HIP / "app").read_bytes(), library: Path(library).read_bytes()})
+    )
+    assert (cli("check", HIP / "app", library).code, cli("check all.whl").code) == (3, 0)
