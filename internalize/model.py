@@ -224,6 +224,33 @@ class Decision(NamedTuple):
     """The symbol's users when it was made local."""
 
 
+class Origin(NamedTuple):
+    """The path to some bytes through the containers around them."""
+
+    file: str
+    parts: tuple[str, ...] = ()
+
+    def __truediv__(self, part: str) -> Origin:
+        return Origin(self.file, (*self.parts, part))
+
+    def __str__(self) -> str:
+        return " > ".join((self.file, *self.parts))
+
+    @property
+    def member(self) -> str:
+        """Its name in the innermost container. Empty for a file on disk."""
+        return "".join(self.parts[-1:])
+
+
+class Scope(NamedTuple):
+    """A file that holds host and device code, or one fat binary of it."""
+
+    host: Origin
+    kind: Literal["file", "blob", "relocatable", "kpack"] = "file"
+    """A blob is at an offset in the file. `clang -r` leaves relocatable images. kpack moves them out, by number."""
+    number: int = 0
+
+
 class Need(NamedTuple):
     """A name that the host looks up in a device image."""
 
@@ -234,8 +261,8 @@ class Need(NamedTuple):
     language: Language = ""
     role: Role = ""
     """What the name is for, where that changes the effect or the fix."""
-    scope: str = ""
-    """The file or fat binary whose images the runtime searches. Empty if the host file embeds no device code."""
+    scope: Scope | None = None
+    """The file or fat binary whose images the runtime searches."""
     certain: bool = True
     """False where it is not established that the runtime reads the name."""
     origin: str = ""
@@ -248,17 +275,3 @@ class Location(NamedTuple):
 
     file: str
     line: int | None = None
-
-
-@dataclass(frozen=True)
-class Origin:
-    """The path to some bytes through the containers around them."""
-
-    file: str
-    parts: tuple[str, ...] = ()
-
-    def __truediv__(self, part: str) -> Origin:
-        return Origin(self.file, (*self.parts, part))
-
-    def __str__(self) -> str:
-        return " > ".join((self.file, *self.parts))

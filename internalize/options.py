@@ -10,17 +10,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Literal, NamedTuple, TypeVar
 
+from .base.textio import PathLike
 from .errors import UsageError
-from .targets import as_typed, runs_on
-from .versions import DEFAULT, RELEASES
+from .facts.releases import DEFAULT, RELEASES
+from .gpus.targets import CodeTarget, Gpu
+from .gpus.typed import as_typed
 
 T = TypeVar("T")
-PathLike = str | os.PathLike[str]
 Value = Literal["text", "path", "switch", "number", "count", "size"]
 
 BUILD, SELECTION, GATE, RESOURCES = "the build to model", "what must resolve", "gate", "settings and limits"
-_READING = ("check", "symbols", "why", "compare", "apply", "images", "diagnose", "diff")
-_MODELLING = tuple(command for command in _READING if command != "images")
+Use = Literal["read", "model", "gate", "accept"]
+"""What a command does: reads inputs, models their build, fails on findings, or accepts some of those."""
 
 
 class Flag(NamedTuple):
@@ -31,7 +32,8 @@ class Flag(NamedTuple):
     metavar: str
     help: str
     value: Value = "text"
-    commands: tuple[str, ...] = _MODELLING
+    use: Use = "model"
+    """It belongs to each command that does this."""
     spellings: tuple[str, ...] = ()
     """Only where the flag is not the field's name."""
     choices: range | None = None
@@ -53,7 +55,7 @@ def _option(default: T, flag: Flag) -> T:
 
 
 def _limit(default: int, metavar: str, help: str) -> int:
-    return _option(default, Flag(RESOURCES, metavar, help, "size" if metavar == "SIZE" else "count", _READING))
+    return _option(default, Flag(RESOURCES, metavar, help, "size" if metavar == "SIZE" else "count", "read"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,39 +105,33 @@ class Options:
     need_file: Sequence[PathLike] = _option((), Flag(SELECTION, "FILE", "the same, one name a line", "path"))
     supplied: Sequence[str] = _option((), Flag(SELECTION, "GLOB", "undefined names that the host defines at load time"))
     exclude: Sequence[str] = _option(
-        (), Flag(SELECTION, "GLOB", "leave out these files, folders or members", commands=_READING)
+        (), Flag(SELECTION, "GLOB", "leave out these files, folders or members", use="read")
     )
     with_libraries: bool = _option(
-        False, Flag(SELECTION, "", "also check the shared libraries that a program loads", "switch", _READING)
+        False, Flag(SELECTION, "", "also check the shared libraries that a program loads", "switch", "read")
     )
     library_path: Sequence[PathLike] = _option(
-        (), Flag(SELECTION, "DIR", "one more folder to find them in", "path", _READING, ("-L", "--library-path"))
+        (), Flag(SELECTION, "DIR", "one more folder to find them in", "path", "read", ("-L", "--library-path"))
     )
-    arch: Sequence[str] = _option(
-        (), Flag(SELECTION, "A", "look only at the images that run on this GPU", commands=_READING)
-    )
-    require_arch: Sequence[str] = _option(
-        (), Flag(SELECTION, "A", "fail if no image runs on this GPU", commands=_READING)
-    )
+    arch: Sequence[str] = _option((), Flag(SELECTION, "A", "look only at the images that run on this GPU", use="read"))
+    require_arch: Sequence[str] = _option((), Flag(SELECTION, "A", "fail if no image runs on this GPU", use="read"))
 
-    baseline: PathLike | None = _option(
-        None, Flag(GATE, "FILE", "accept the findings in this file", "path", ("check", "diff"))
-    )
+    baseline: PathLike | None = _option(None, Flag(GATE, "FILE", "accept the findings in this file", "path", "accept"))
     write_baseline: PathLike | None = _option(
         None,
-        Flag(GATE, "FILE", "accept today's findings, and record them", "path", ("check", "diff"), is_setting=False),
+        Flag(GATE, "FILE", "accept today's findings, and record them", "path", "accept", is_setting=False),
     )
     ignore: Sequence[str] = _option(
-        (), Flag(GATE, "GLOB[@ARCH]", "accept the findings for these symbols", commands=("check", "diff"))
+        (), Flag(GATE, "GLOB[@ARCH]", "accept the findings for these symbols", use="accept")
     )
     omit_resolved: bool = _option(
         False,
-        Flag(GATE, "", "in JSON, list only the needs that do not resolve", "switch", ("check", "diff", "diagnose")),
+        Flag(GATE, "", "in JSON, list only the needs that do not resolve", "switch", "gate"),
     )
-    strict: bool = _option(False, Flag(GATE, "", "fail on warnings too", "switch", ("check", "diff", "diagnose")))
+    strict: bool = _option(False, Flag(GATE, "", "fail on warnings too", "switch", "gate"))
 
     jobs: int = _option(
-        1, Flag(RESOURCES, "N", "worker processes; default: one for each core", "count", _READING, ("-j", "--jobs"))
+        1, Flag(RESOURCES, "N", "worker processes; default: one for each core", "count", "read", ("-j", "--jobs"))
     )
     limits: Limits = field(default_factory=Limits)
     progress: Callable[[str], None] = field(default=lambda _: None, compare=False, repr=False)
@@ -158,9 +154,9 @@ class Options:
             if (targets := [target for text in typed for target in as_typed(text)]) != list(typed):
                 object.__setattr__(self, name, targets)
 
-    def selects(self, arch: str, *, is_ptx: bool = False) -> bool:
+    def selects(self, code: CodeTarget) -> bool:
         """Whether --arch lets an image for this target through."""
-        return not self.arch or not arch or any(runs_on(arch, device, is_ptx=is_ptx) for device in self.arch)
+        return not self.arch or not code.processor or any(code.runs_on(Gpu.of(gpu)) for gpu in self.arch)
 
 
 class Option(NamedTuple):

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal, NamedTuple
 
+from .facts.exemptions import Exempted
+from .gpus.targets import CodeTarget
 from .model import Decision, Location, NeedKind, NeedSource
 
 Severity = Literal["error", "warning"]
@@ -78,6 +80,8 @@ class Finding(NamedTuple):
     """The step of the build that made the symbol local, if one did. It is not part of the JSON."""
     observed_rule: str = ""
     """The rule as the finished code alone gives it, where the objects showed a more exact one. Not in the JSON."""
+    member: str = ""
+    """The file inside a package that it is in. Not in the JSON."""
 
 
 class NeedResult(NamedTuple):
@@ -116,10 +120,16 @@ class Image:
     version: str | None = None
     """Of finished code's format: the code object version, the PTX ISA or the SPIR-V version."""
     extracted: str | None = None
+    file: str = ""
+    """The file on disk that it is in. Not in the JSON."""
 
     @property
     def target(self) -> str:
         return self.arch or self.triple
+
+    @property
+    def code(self) -> CodeTarget:
+        return CodeTarget.of(self.arch, self.format)
 
 
 class PolicyScore(NamedTuple):
@@ -239,6 +249,9 @@ class Report:
     problems: tuple[Problem, ...] = ()
     notes: tuple[str, ...] = ()
     inputs: tuple[Input, ...] = ()
+    exempted: tuple[Exempted, ...] = ()
+    is_gate: bool = True
+    """Its findings decide the exit status."""
     strict: bool = False
     omit_resolved: bool = False
     """The JSON then counts the needs that resolve, and does not list them."""
@@ -263,9 +276,8 @@ class Report:
 
     @property
     def exit_code(self) -> int:
-        is_gate = self.command in ("check", "diagnose", "diff")
         # --require-arch asks any command to fail.
-        if any(self.fails(finding) and (is_gate or finding.rule == "missing-arch") for finding in self.findings):
+        if any(self.fails(finding) and (self.is_gate or finding.rule == "missing-arch") for finding in self.findings):
             return 1
         if self.problems:
             return 3

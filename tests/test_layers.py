@@ -5,14 +5,15 @@ from importlib.util import resolve_name
 
 import pytest
 
+from internalize.commands import SUMMARIES
 from tests.support.paths import ROOT
 
 LAYERS = """
-    errors lazy turns versions targets demangler names model options results textio worker
-    containers ir passes policy link_commands device host program simulation
-    rules commands report api cli __main__ __init__
+    errors base facts gpus model options results
+    containers ir passes policy link_commands device host inputs program simulation
+    rules diagnosis commands report api cli __main__ __init__
 """.split()  # noqa: SIM905
-COMMANDS = {"apply", "check", "compare", "diagnose", "diff", "images", "symbols", "why"}
+COMMANDS = {name.replace("-", "_") for name in SUMMARIES}
 
 
 def imports(tree, package):
@@ -56,7 +57,7 @@ def test_the_package_keeps_its_layers():
         ("passes/lto.py", "import internalize.rules"),
         ("passes/lto.py", "import internalize"),
         ("passes/lto.py", "def f():\n from .. import api"),
-        ("host/elf/memory.py", "from ...program.load import load"),
+        ("host/elf/memory.py", "from ...inputs.load import load"),
         ("commands/why.py", "from .check import check"),
         ("api.py", "print(1)"),
     ],

@@ -2,7 +2,7 @@
 
 import pytest
 
-from internalize.names import stable
+from internalize.base.names import stable
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from internalize.targets import as_typed
+from internalize.gpus.typed import as_typed
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import internalize
-from internalize import worker
+from internalize.base import worker
 from internalize.ir import llvm
 from tests.support.paths import GRID, HIP
 

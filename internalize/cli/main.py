@@ -6,25 +6,23 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from ..commands import SUMMARIES, named
+from ..commands.command import Command, Listing
 from ..errors import InternalizeError, UsageError
-from ..report.render import FORMATS
 from . import output, parser
-
-if TYPE_CHECKING:
-    from ..results import Report
 
 USAGE, COULD_NOT_CHECK, INTERRUPTED = 2, 3, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    if not words or words[0] not in parser.COMMANDS:
+    if not words or words[0] not in SUMMARIES:
         parser.build_parser().parse_args(words[:1])  # Prints help, the version or an error.
         return USAGE
     try:
-        return _run(parser.command_parser(words[0]).parse_intermixed_args(_expanded(words[1:])))
+        command = named(words[0])
+        return _run(command, parser.command_parser(command).parse_intermixed_args(_expanded(words[1:])))
     except KeyboardInterrupt:
         return INTERRUPTED
     except InternalizeError as error:
@@ -45,7 +43,7 @@ def _expanded(words: list[str]) -> list[str]:
     expanded = []
     for word in words:
         if word.startswith("@") and os.path.exists(word[1:]) and not os.path.exists(word):
-            from ..textio import read_words
+            from ..base.textio import read_words
 
             expanded += read_words(word[1:])
         else:
@@ -53,21 +51,19 @@ def _expanded(words: list[str]) -> list[str]:
     return expanded
 
 
-def _run(arguments: argparse.Namespace) -> int:
-    if arguments.command == "policies":
-        output.show_policies(arguments)
-        return 0
-    report = _analyse(arguments)
-    output.show(report, arguments)
-    return report.exit_code
-
-
-def _analyse(arguments: argparse.Namespace) -> Report:
-    from . import commands, settings
+def _run(command: Command, arguments: argparse.Namespace) -> int:
+    from . import settings
+    from .arguments import options_of
     from .progress import Progress
 
-    settings.fill_in(arguments)
-    if arguments.format not in (None, *FORMATS[arguments.command]):
-        raise UsageError(f"{arguments.config}: format must be one of {', '.join(FORMATS[arguments.command])}")
+    if command.uses:
+        settings.fill_in(command, arguments)
+    if arguments.format not in (None, *command.formats):
+        raise UsageError(f"{arguments.config}: format must be one of {', '.join(command.formats)}")
     with Progress() as progress:
-        return commands.run(arguments, progress)
+        result = command.run(arguments, options_of(command, arguments, progress))
+    if isinstance(result, Listing):
+        output.show_listing(result, command.name, arguments)
+        return 0
+    output.show(result, arguments)
+    return result.exit_code

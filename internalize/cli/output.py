@@ -9,11 +9,12 @@ import sys
 from collections.abc import Sequence
 from typing import TextIO
 
+from ..base.names import printable
+from ..base.textio import refuse_to_overwrite, write_atomically
+from ..commands.command import Listing
 from ..errors import InputError
-from ..names import printable
 from ..report.render import render
 from ..results import Problem, Report
-from ..textio import refuse_to_overwrite, write_atomically
 
 _LIST_LIMIT = 50
 
@@ -90,20 +91,13 @@ def show(report: Report, arguments: argparse.Namespace) -> None:
         )
     else:
         write(render(report, arguments.format), arguments)
-    if path and report.command in ("check", "diagnose", "diff"):
+    if path and report.is_gate:
         from ..report.wording import summary
 
         say(f"{summary(report)}; wrote {path}")
 
 
-def show_policies(arguments: argparse.Namespace) -> None:
-    from ..policy.policies import DRIVER
-    from ..policy.registry import POLICIES, PREDICATES, Entry
-    from ..report import catalogue
+def show_listing(result: Listing, command: str, arguments: argparse.Namespace) -> None:
+    from ..report import listing
 
-    policies, predicates = POLICIES.entries(), PREDICATES.entries()
-    policies.append(Entry(DRIVER, "whichever of these the compiler driver uses by default", False))
-    if arguments.format == "json":
-        write(catalogue.render_json(policies, predicates), arguments)
-    else:
-        write(catalogue.render_text(policies, predicates, colour=_wants_colour(arguments)), arguments)
+    write(listing.render(result, command, arguments.format, colour=_wants_colour(arguments)), arguments)

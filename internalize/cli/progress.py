@@ -8,7 +8,7 @@ import sys
 import time
 from types import FrameType
 
-from ..names import printable
+from ..base.names import printable
 
 _DELAY, _INTERVAL = 1.0, 0.25
 

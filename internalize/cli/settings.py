@@ -6,10 +6,11 @@ import argparse
 import os
 from typing import Any
 
+from ..base.names import did_you_mean
+from ..base.textio import read_text
+from ..commands.command import Command
 from ..errors import InputError, UsageError
-from ..names import did_you_mean
 from ..options import Flag, Option, Value, declared
-from ..textio import read_text
 from .parser import size
 
 _OPTIONS = {option.key: option for option in declared() if option.flag.is_setting}
@@ -18,7 +19,7 @@ _TYPES: dict[Value, type] = {"text": str, "path": str, "switch": bool, "number":
 _NOUNS = {list: "a list of strings", str: "a string", bool: "true or false", int: "a whole number"}
 
 
-def fill_in(arguments: argparse.Namespace) -> None:
+def fill_in(command: Command, arguments: argparse.Namespace) -> None:
     """Sets each option of this command that no flag has set."""
     found = _table(arguments.config) if arguments.config else None if arguments.no_config else _search()
     if arguments.config and not found:
@@ -29,7 +30,7 @@ def fill_in(arguments: argparse.Namespace) -> None:
         value = _checked(path, key, value)
         name = key.replace("-", "_")
         # A format is meant for the gate. Most other commands could not write it.
-        applies = key != "format" or arguments.command == "check"
+        applies = key != "format" or command.name == "check"
         if applies and getattr(arguments, name, False) is None:
             if not arguments.allow_plugins:
                 _refuse_plugins(path, key, value)

@@ -1,1 +1,25 @@
-"""The commands. Each builds on `run.py`, and none imports another."""
+"""The commands. Each module in the list exports one as `COMMAND`, builds on `run.py`, and imports no other."""
+
+from __future__ import annotations
+
+import importlib
+
+from .command import Command
+
+SUMMARIES = {
+    "check": "find the names that the host looks up and cannot resolve",
+    "symbols": "list every symbol's fate, and the reason",
+    "why": "tell the story of one symbol",
+    "compare": "put policies side by side",
+    "apply": "write the internalized module, or the public API list that serves the host",
+    "images": "list or extract the device images",
+    "diagnose": "go from a runtime log to the cause",
+    "diff": "find what the host can resolve in one build and not in the next",
+    "policies": "list the policies and predicates, plugins included",
+}
+
+
+def named(name: str) -> Command:
+    """Only the command that is asked for loads."""
+    command: Command = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").COMMAND
+    return command

@@ -9,12 +9,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..base.names import did_you_mean, stable
+from ..base.textio import PathLike, label, read_json, refuse_to_overwrite, stream_of, write_atomically
 from ..errors import InputError
-from ..names import did_you_mean, stable
-from ..options import Options, PathLike
+from ..gpus.targets import CodeTarget
+from ..options import Options
 from ..results import ANY, Accepted, BaselineEntry, Finding, Report
 from ..rules import by_id
-from ..textio import label, read_json, refuse_to_overwrite, stream_of, write_atomically
 
 VERSION = 1
 _FIELDS = {"rule": str, "symbol": str, "arch": str, "count": int, "reason": str, "severity": str, "member": str}
@@ -34,19 +35,6 @@ class Key(NamedTuple):
 
     def for_any_arch(self) -> Key:
         return self._replace(arch=ANY)
-
-
-def _members(report: Report) -> Callable[[Finding], str]:
-    """The package member that a finding is in. The package's own name is left out, since it holds a version."""
-    inputs = {item.path for item in report.inputs}
-
-    def member(finding: Finding) -> str:
-        path = finding.origin
-        while " > " in path and path not in inputs:
-            path = path.rpartition(" > ")[0]
-        return path.rpartition(" > ")[2] if " > " in path else ""
-
-    return member
 
 
 def apply_baseline(report: Report, options: Options) -> Report:
@@ -99,7 +87,7 @@ def _entry(item: object, where: str) -> BaselineEntry:
     )
 
 
-def accept(report: Report, entries: Sequence[BaselineEntry], selects: Callable[[str], bool]) -> Report:
+def accept(report: Report, entries: Sequence[BaselineEntry], selects: Callable[[CodeTarget], bool]) -> Report:
     """Moves the findings that the entries cover out of the report. `selects` says which targets were checked."""
     allowed: Counter[Key] = Counter()
     errors: Counter[Key] = Counter()
@@ -109,11 +97,11 @@ def accept(report: Report, entries: Sequence[BaselineEntry], selects: Callable[[
         allowed[Key.of(entry)] += entry.occurrences
         reasons[Key.of(entry)] = reasons.get(Key.of(entry)) or entry.reason
 
-    member_of, members = _members(report), {entry.member for entry in entries} - {""}
+    members = {entry.member for entry in entries} - {""}
 
     def key_of(finding: Finding) -> Key:
         """The key of the most exact entry that there is for the finding."""
-        member = member_of(finding)
+        member = finding.member
         # An entry for a member also holds for that file once the package is unpacked.
         files = [member] if member else sorted(m for m in members if f"/{finding.file}".endswith(f"/{m}"))
         # A baseline that was written without the objects has the rule that the finished code alone gives.
@@ -139,7 +127,7 @@ def accept(report: Report, entries: Sequence[BaselineEntry], selects: Callable[[
         entry
         for entry in entries
         if matched.get(Key.of(entry), 0) < allowed[Key.of(entry)]
-        and (entry.arch == ANY or selects(entry.arch))
+        and (entry.arch == ANY or selects(CodeTarget.of(entry.arch)))
         and not report.problems
     ]
     return replace(
@@ -148,15 +136,14 @@ def accept(report: Report, entries: Sequence[BaselineEntry], selects: Callable[[
 
 
 def write(
-    path: PathLike, report: Report, earlier: Sequence[BaselineEntry], selects: Callable[[str], bool]
+    path: PathLike, report: Report, earlier: Sequence[BaselineEntry], selects: Callable[[CodeTarget], bool]
 ) -> list[BaselineEntry]:
     """Accepts every finding. Reasons, and entries for targets that were not checked, carry over."""
     exists = os.path.isfile(path) and os.path.getsize(path) and stream_of(path) is None
     earlier = [*earlier, *(read(path) if exists else ())]
     reasons = {Key.of(entry): entry.reason for entry in earlier if entry.reason}
-    entries = {entry for entry in earlier if entry.arch != ANY and not selects(entry.arch)}
-    member_of = _members(report)
-    found = Counter((Key(f.rule, stable(f.symbol), f.arch, member_of(f)), f.severity) for f in report.findings)
+    entries = {entry for entry in earlier if entry.arch != ANY and not selects(CodeTarget.of(entry.arch))}
+    found = Counter((Key(f.rule, stable(f.symbol), f.arch, f.member), f.severity) for f in report.findings)
     for (key, severity), count in found.items():
         wider = (k for exact in (key, key._replace(member="")) for k in (exact, exact.for_any_arch()))
         reason = next((reasons[k] for k in wider if k in reasons), "")

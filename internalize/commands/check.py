@@ -2,10 +2,32 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from ..base.textio import PathLike
+from ..base.turns import turn
+from ..options import Options
 from ..results import Report
+from .command import DEFAULTS, GATE_FORMATS, Command
 from .run import Run
 
 
-def check(run: Run, *, with_symbols: bool = False) -> Report:
+@turn()
+def check(inputs: Sequence[PathLike], options: Options = DEFAULTS, *, with_symbols: bool = False) -> Report:
+    """Finds the names that the host looks up and cannot resolve. `with_symbols` adds every symbol's fate."""
+    run = Run(COMMAND, inputs, options)
     results = run.judge_all(symbols=lambda _: with_symbols)
     return run.conclude([result.image for result in results], run.findings(results))
+
+
+COMMAND = Command(
+    "check", lambda given, options: check(given.inputs, options, with_symbols=given.format == "html"),
+    (
+        "build/",
+        "./app",
+        "--link-command link.txt",
+        "*.o libdev.a --policy amdgpu-lto",
+        "kernels.bc --need-file api.txt",
+    ),
+    uses=("read", "model", "gate", "accept"), formats=GATE_FORMATS,
+)  # fmt: skip

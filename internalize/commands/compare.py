@@ -2,28 +2,42 @@
 
 from __future__ import annotations
 
+from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from ..policy import policies
+from ..base.textio import PathLike
+from ..base.turns import turn
+from ..options import Options
+from ..policy.policies import fitting
 from ..program.images import LinkedImage
 from ..results import Comparison, Difference, PolicyScore, Report
 from ..rules.judge import ImageResult, LinkJudge
 from ..simulation.simulator import Simulation
+from .command import DEFAULTS, INPUTS, Argument, Command
 from .run import Run
 
 
-def compare(run: Run, names: Sequence[str] = ()) -> Report:
-    compared = run.each_link(run.only_links(), partial(_compare, run, names))
+@turn()
+def compare(inputs: Sequence[PathLike], options: Options = DEFAULTS, *, policies: Sequence[str] = ()) -> Report:
+    """Policies side by side; by default all the built-in ones that fit the target."""
+    run = Run(COMMAND, inputs, options)
+    compared = run.each_link(run.only_links(), partial(_compare, run, policies))
     results = [result for _, found in compared for result in found]
     tables = tuple(table for table, _ in compared)
     return run.conclude([result.image for result in results], run.findings(results), comparisons=tables)
 
 
+def _run(given: Namespace, options: Options) -> Report:
+    return compare(
+        given.inputs, options, policies=[name for text in given.policies or () for name in text.split(",") if name]
+    )
+
+
 def _compare(run: Run, names: Sequence[str], image: LinkedImage) -> tuple[Comparison, list[ImageResult]]:
     link = image.link
-    judge = LinkJudge(image, run.pipelines, list(dict.fromkeys(names)) or policies.fitting(link.triple))
+    judge = LinkJudge(image, run.pipelines, list(dict.fromkeys(names)) or fitting(link.triple))
     scores, results = [], []
     for pipeline in judge.pipelines:
         simulation = judge.simulator.run(pipeline)
@@ -60,3 +74,13 @@ def _score(simulation: Simulation, result: ImageResult) -> PolicyScore:
         fates["removed"],
         sum(symbol.instructions for symbol in simulation.result.symbols.values() if symbol.defined_for_linker),
     )
+
+
+COMMAND = Command(
+    "compare", _run, ("grid.o", "grid.o --policy amdgpu-lto --policy entry-points"),
+    (
+        INPUTS,
+        Argument("--policy", dest="policies", action="append", help="repeat it; default: all that fit the target"),
+    ),
+    formats=("text", "json", "markdown", "html"), view="comparisons",
+)  # fmt: skip

@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
+from ..base.textio import PathLike, refuse_to_overwrite, write_atomically
+from ..base.turns import turn
 from ..errors import InputError
-from ..options import PathLike
-from ..program.contents import DeviceIR, FinishedCode
+from ..inputs.contents import DeviceIR, FinishedCode
+from ..options import Options
 from ..results import Image, Report
-from ..textio import refuse_to_overwrite, write_atomically
+from .command import DEFAULTS, INPUTS, Argument, Command
 from .record import in_order
 from .run import Run
 
 
-def images(run: Run, extract: PathLike | None = None) -> Report:
-    everything: list[DeviceIR | FinishedCode] = [*run.program.contents.ir, *run.program.contents.finished]
+@turn()
+def images(inputs: Sequence[PathLike], options: Options = DEFAULTS, *, extract: PathLike | None = None) -> Report:
+    """Lists the device images, and writes them into the folder `extract`."""
+    run = Run(COMMAND, inputs, options, keep_data=True)
+    everything: list[DeviceIR | FinishedCode] = [*run.build.contents.ir, *run.build.contents.finished]
     listed = [(code, _describe(code)) for code in everything]
-    listed = [(code, image) for code, image in listed if run.options.selects(image.arch, is_ptx=image.format == "ptx")]
+    listed = [(code, image) for code, image in listed if options.selects(image.code)]
     if extract is not None and listed:
         paths = [os.path.join(extract, _file_name(code, image, number)) for number, (code, image) in enumerate(listed)]
         for path in paths:
@@ -34,19 +40,14 @@ def images(run: Run, extract: PathLike | None = None) -> Report:
                 write_atomically(path, code.data.all(), follow_link=False)
                 code.data.release()
         listed = [(code, replace(image, extracted=path)) for (code, image), path in zip(listed, paths, strict=True)]
-    return run.conclude([image for _, image in listed], in_order(run.program_findings(gate=False)), needs="unused")
+    return run.conclude([image for _, image in listed], in_order(run.build_findings(gate=False)), needs="unused")
 
 
 def _describe(code: DeviceIR | FinishedCode) -> Image:
     origin, size = str(code.place.origin), code.data.size if code.data else None
     if isinstance(code, DeviceIR):
         return Image(
-            origin=origin,
-            triple=code.triple,
-            arch=code.arch,
-            basis="simulated",
-            format=code.format,
-            size=size,
+            origin=origin, triple=code.triple, arch=code.arch, basis="simulated", format=code.format, size=size
         )
     image = code.exports
     return Image(
@@ -62,3 +63,14 @@ def _file_name(code: DeviceIR | FinishedCode, image: Image, number: int) -> str:
         for text in (os.path.basename(code.place.origin.file), image.target)
     )
     return f"{stem.lstrip('.-')}.{number}.{target or 'unknown'}.{code.ending}"
+
+
+COMMAND = Command(
+    "images", lambda given, options: images(given.inputs, options, extract=given.extract),
+    ("libfoo.so", "./app --arch gfx90a --extract out"),
+    (
+        Argument("inputs", is_read=True, **{**INPUTS.details, "nargs": "+"}),
+        Argument("--extract", metavar="DIR", help="write each image into this folder"),
+    ),
+    uses=("read",), view="images",
+)  # fmt: skip

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
+from ..containers.format import InputFile
+from ..facts.exemptions import Exempted
+from ..inputs.outcomes import Gap, Remark, settled
 from ..options import Options
-from ..program.outcomes import Gap, settled
-from ..results import Finding, Image, Input, Report
+from ..results import Finding, Image, Problem, Report
+from .command import Command
 
 
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
@@ -17,41 +20,48 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
 class Record:
     """Everything that a command has met. Whatever it could not check is a gap, and no report with a gap is clean."""
 
-    def __init__(self, command: str, options: Options) -> None:
+    def __init__(self, command: Command, options: Options) -> None:
         self.command = command
         self.options = options
-        self.inputs: list[Input] = []
+        self.inputs: list[InputFile] = []
         self.duplicates: dict[str, str] = {}
         self.gaps: list[Gap] = []
         self.notes: list[str] = []
+        self.exempted: list[Exempted] = []
         self.files: list[str] = []
 
+    def add(self, remarks: Iterable[Remark]) -> None:
+        lists: dict[type, list[Any]] = {Gap: self.gaps, InputFile: self.inputs, Exempted: self.exempted}
+        for remark in remarks:
+            lists.get(type(remark), self.notes).append(remark)
+
     def include(self, other: Record) -> None:
-        self.inputs += other.inputs
+        self.add((*other.inputs, *other.gaps, *other.notes, *other.exempted))
         self.duplicates |= other.duplicates
-        self.gaps += other.gaps
-        self.notes += other.notes
         self.files += other.files
 
     def report(self, images: Iterable[Image] = (), findings: Iterable[Finding] = (), **own: Any) -> Report:
         """`own` holds the fields of `Report` that only this command fills."""
+        uses = self.command.uses
         report = Report(
-            command=self.command,
+            command=self.command.name,
             images=tuple(images),
             findings=tuple(findings),
-            problems=tuple(dict.fromkeys(gap.problem for gap in self.gaps)),
+            problems=tuple(dict.fromkeys(Problem(gap.origin, gap.message) for gap in self.gaps)),
             inputs=settled(self.inputs, self.gaps, self.duplicates),
             notes=tuple(dict.fromkeys(self.notes)),
-            strict=self.options.strict and self.command in ("check", "diagnose", "diff"),
+            exempted=tuple(sorted(set(self.exempted), key=lambda item: (item.exemption.name, item.subject))),
+            is_gate="gate" in uses,
+            strict=self.options.strict and "gate" in uses,
             omit_resolved=self.options.omit_resolved,
             files=tuple(self.files),
             **own,
         )
-        if self.command in ("check", "diff") and self.options.ignore:
+        if "accept" in uses and self.options.ignore:
             from .ignore import apply_ignore
 
             report = apply_ignore(report, self.options)
-        if self.command in ("check", "diff") and (self.options.baseline, self.options.write_baseline) != (None, None):
+        if "accept" in uses and (self.options.baseline, self.options.write_baseline) != (None, None):
             from .baseline import apply_baseline
 
             return apply_baseline(report, self.options)

@@ -7,19 +7,26 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from ..errors import InputError
-from ..names import plural
-from ..options import Options, PathLike
+from ..base.names import plural
+from ..base.textio import PathLike
+from ..base.worker import Task, run_all
+from ..containers.format import InputFile
+from ..errors import InputError, attempt
+from ..gpus.machine import Machine
+from ..gpus.targets import Gpu
+from ..inputs.outcomes import Gap
+from ..options import Options
 from ..program import coverage
 from ..program.assemble import assemble
+from ..program.build import Build
 from ..program.images import DeviceImage, FinishedImage, LinkedImage
-from ..program.outcomes import Gap
-from ..program.program import Program
-from ..results import Finding, Image, Input, Report
+from ..program.pairing import ImageT
+from ..results import Finding, Image, Report
 from ..rules import RULES, locations
 from ..rules.judge import ImageResult, judge_finished, judge_link
+from ..rules.rule import BuildCase
 from ..simulation.pipeline import Pipelines
-from ..worker import Task, run_all
+from .command import Command
 from .record import Record, in_order
 
 if TYPE_CHECKING:
@@ -32,47 +39,48 @@ If they are required, so is an image in which nothing is looked up."""
 
 
 class Run(Record):
-    def __init__(self, command: str, paths: Sequence[PathLike], options: Options, *, keep_data: bool = False) -> None:
+    def __init__(
+        self, command: Command, paths: Sequence[PathLike], options: Options, *, keep_data: bool = False
+    ) -> None:
         super().__init__(command, options)
         self.pipelines = Pipelines(options)
-        self.program = assemble(paths, options, keep_data=keep_data)
-        self.inputs += self.program.inputs
-        self.duplicates |= self.program.contents.duplicates
-        self.gaps += self.program.gaps
-        self.notes += (*self.pipelines.notes, *self.program.notes)
-        self.files += self.program.files
-        self._judged: Sequence[DeviceImage] = self.program.images
+        self.build = assemble(paths, options, keep_data=keep_data)
+        self.duplicates |= self.build.contents.duplicates
+        self._in_needs = [remark for remark in self.build.remarks if isinstance(remark, Gap) and remark.in_needs]
+        self.add((*self.pipelines.notes, *(r for r in self.build.remarks if not (isinstance(r, Gap) and r.in_needs))))
+        self.files += self.build.files
+        self._judged: Sequence[DeviceImage] = self.build.images
 
     def only_links(self) -> Sequence[LinkedImage]:
         """For the commands that apply a policy, which finished code cannot take."""
-        self.program = self.program.with_sources_judged()
-        links, finished = self.program.links, self.program.finished
-        message = f"{self.command} works on device IR, and finished code has none"
+        self.build = self.build.with_sources_judged()
+        links, finished = self.build.links, self.build.finished
+        message = f"{self.command.name} works on device IR, and finished code has none"
         if finished and links:
             self.notes.append(f"{message}, so {plural(len(finished), 'image')} were left out")
             used = {file for image in links for file in image.inputs}
-            self.inputs += (Input(f, "excluded", message) for image in finished for f in image.inputs if f not in used)
+            self.add(InputFile(f, "excluded", message) for image in finished for f in image.inputs if f not in used)
         elif finished:
             files = tuple(file for image in finished for file in image.inputs)
             self.gaps.append(Gap(finished[0].file, f"{message}; pass the objects or bitcode", files))
         self._judged = links
         return links
 
-    def restrict(self, program: Program) -> None:
-        """Goes on with a program that was derived from the one that was read."""
-        self.program, self._judged = program, program.images
+    def restrict(self, build: Build) -> None:
+        """Goes on with a build that was derived from the one that was read."""
+        self.build, self._judged = build, build.images
 
     def each_link(self, links: Sequence[LinkedImage], analyse: Callable[[LinkedImage], T]) -> list[T]:
         """Analyses the links in parallel. One that fails becomes a problem."""
         if self.options.jobs == 1 or len(links) < 2:
-            return list(self._collect(links, (_attempt(analyse, image) for image in links)))
+            return self.each(links, analyse)
         tasks = [Task(image.origin, partial(analyse, image)) for image in links]
         # Each LLVM worker inside these has its own timeout.
         limits = replace(self.options.limits, timeout=0, max_memory=0)
         return list(self._collect(links, run_all(tasks, limits, self.options.jobs)))
 
-    def each_finished(self, images: Sequence[FinishedImage], analyse: Callable[[FinishedImage], T]) -> list[T]:
-        return list(self._collect(images, (_attempt(analyse, image) for image in images)))
+    def each(self, images: Sequence[ImageT], analyse: Callable[[ImageT], T]) -> list[T]:
+        return list(self._collect(images, (attempt(image.origin, partial(analyse, image)) for image in images)))
 
     def _collect(self, images: Sequence[DeviceImage], results: Iterator[T | InputError]) -> Iterator[T]:
         for number, image in enumerate(images, 1):
@@ -85,58 +93,53 @@ class Run(Record):
 
     def judge_all(self, *, symbols: Callable[[DeviceImage], bool] = lambda _: False) -> list[ImageResult]:
         """`symbols` says for which images every symbol's fate is wanted."""
-        program = self.program
+        build = self.build
 
         def finished(image: FinishedImage) -> ImageResult:
-            result = judge_finished(image, program, self.options, symbols=symbols(image))
-            return self.attributor.explain(image, result) if program.sources else result
+            result = judge_finished(image, build, self.options, symbols=symbols(image))
+            return self.attributor.explain(image, result) if build.sources else result
 
-        links = self.each_link(program.links, lambda image: judge_link(image, self.pipelines, symbols=symbols(image)))
-        results = [*links, *self.each_finished(program.finished, finished)]
-        self.notes += self.attributor.notes if program.sources else ()
+        links = self.each_link(build.links, lambda image: judge_link(image, self.pipelines, symbols=symbols(image)))
+        results = [*links, *self.each(build.finished, finished)]
+        self.notes += self.attributor.notes if build.sources else ()
         return results
 
     @cached_property
     def attributor(self) -> Attributor:
         from ..rules.attribution import Attributor
 
-        return Attributor(self.program, self.pipelines)
+        return Attributor(self.build, self.pipelines)
 
-    def program_findings(self, *, gate: bool) -> list[Finding]:
+    def build_findings(self, *, gate: bool) -> list[Finding]:
         rules = (rule for rule in RULES if gate or rule.every_command)
-        return [f for rule in rules if rule.in_program for f in rule.in_program(self.program, self.options)]
+        required = Machine(tuple(map(Gpu.of, dict.fromkeys(self.options.require_arch))), "--require-arch")
+        case = BuildCase(self.options, self.build, required)
+        findings = [finding for rule in rules if rule.in_build for finding in rule.in_build(case)]
+        self.add(case.exempted)
+        return findings
 
     def findings(self, results: Sequence[ImageResult]) -> list[Finding]:
         """All that the rules found, with source lines. The notes on the results go into the record."""
         found = [finding for result in results for finding in result.findings]
-        found = locations.from_hosts(found, self.program.contents.hosts, self.options.limits)
-        self.notes += (note for result in results for note in result.notes)
-        self.gaps += (gap for result in results for gap in result.gaps)
-        if self.options.policy and self._judged and not set(self.program.links).intersection(self._judged):
+        found = locations.from_hosts(found, self.build.contents.hosts, self.options.limits)
+        for result in results:
+            self.add((*result.notes, *result.gaps, *result.exempted))
+        if self.options.policy and self._judged and not set(self.build.links).intersection(self._judged):
             self.notes.append("finished code is observed as it is, so --policy changes nothing here")
-        return in_order((*found, *self.program_findings(gate=True)))
+        return in_order((*found, *self.build_findings(gate=True)))
 
     def account_for(self, images: Sequence[Image], needs: Needs) -> None:
         """Records why the needs of these images may be incomplete."""
         if needs != "unused":
-            self.gaps += self.program.lookup_gaps
+            self.gaps += self._in_needs
         if needs == "required":
             unchecked = {file for gap in self.gaps for file in gap.files}
-            unchecked |= {host.place.file for host in self.program.contents.hosts if host.unregistered}
+            unchecked |= {host.place.input for host in self.build.contents.hosts if host.unregistered}
             judged = [image for image in self._judged if unchecked.isdisjoint(image.inputs)]
-            self.gaps += coverage.nothing_needed(judged, images, self.options)
+            self.add(coverage.nothing_needed(judged, images, self.options))
 
     def conclude(
         self, images: Sequence[Image], findings: Sequence[Finding], *, needs: Needs = "required", **own: Any
     ) -> Report:
         self.account_for(images, needs)
         return self.report(images, findings, **own)
-
-
-def _attempt(analyse: Callable[[Any], T], image: DeviceImage) -> T | InputError:
-    try:
-        return analyse(image)
-    except InputError as error:
-        return error
-    except MemoryError:
-        return InputError(image.origin, "out of memory while checking it")

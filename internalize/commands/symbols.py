@@ -4,23 +4,44 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import get_args
 
-from ..names import demangle
-from ..policy.glob import GlobList
-from ..results import Report, SymbolResult
+from ..base.textio import PathLike
+from ..base.turns import turn
+from ..base.typed_names import Names
+from ..options import Options
+from ..results import Fate, Report, SymbolResult
+from .command import DEFAULTS, INPUTS, Argument, Command
 from .record import in_order
 from .run import Run
 
 
-def symbols(run: Run, names: Sequence[str] = (), fates: Sequence[str] = ()) -> Report:
-    patterns = GlobList(names)
+@turn()
+def symbols(
+    inputs: Sequence[PathLike], options: Options = DEFAULTS, *, names: Sequence[str] = (), fates: Sequence[str] = ()
+) -> Report:
+    """Every symbol's fate and its reason, or only those that match the globs in `names` and one of `fates`."""
 
-    def is_wanted(row: SymbolResult) -> bool:
-        named = not names or row.name in names or patterns.match(row.name) or patterns.match(demangle(row.name))
-        return bool(named) and (not fates or row.fate in fates)
+    def wanted(rows: Sequence[SymbolResult]) -> tuple[SymbolResult, ...]:
+        known = Names(row.name for row in rows)
+        named = {name for pattern in names for name in known.matching(pattern)} if names else known.raw
+        return tuple(row for row in rows if row.name in named and (not fates or row.fate in fates))
 
-    run.restrict(run.program.with_sources_judged())
+    run = Run(COMMAND, inputs, options)
+    run.restrict(run.build.with_sources_judged())
     results = run.judge_all(symbols=lambda _: True)
-    images = [replace(r.image, needs=None, symbols=tuple(filter(is_wanted, r.image.symbols or ()))) for r in results]
-    run.notes += (note for result in results for note in result.notes)
-    return run.conclude(images, in_order(run.program_findings(gate=False)), needs="unused")
+    images = [replace(r.image, needs=None, symbols=wanted(r.image.symbols or ())) for r in results]
+    run.add(note for result in results for note in result.notes)
+    return run.conclude(images, in_order(run.build_findings(gate=False)), needs="unused")
+
+
+COMMAND = Command(
+    "symbols", lambda given, options: symbols(given.inputs, options, names=given.name or (), fates=given.fate or ()),
+    ("ocml.bc --policy generic --keep '__ocml_sin*'", "grid.o --fate removed"),
+    (
+        INPUTS,
+        Argument("--name", action="append", metavar="GLOB", help="only symbols whose raw or demangled name matches"),
+        Argument("--fate", action="append", choices=get_args(Fate), help="only symbols with this fate"),
+    ),
+    view="symbols",
+)  # fmt: skip

@@ -2,75 +2,64 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from ..base.textio import PathLike
+from ..base.turns import turn
+from ..base.typed_names import Names
 from ..model import Symbol
-from ..names import demangle
-from ..policy.glob import GlobList
+from ..options import Options
 from ..program.images import FinishedImage, LinkedImage
 from ..results import Report, Story
 from ..rules.judge import ImageResult, LinkJudge, judge_finished
-from ..rules.unresolved.nearest import NameIndex, base_name
+from ..rules.unresolved.nearest import NameIndex
 from ..simulation.simulator import Simulation
 from ..simulation.uses import Uses, as_users
+from .command import DEFAULTS, INPUTS, Argument, Command
 from .record import in_order
 from .run import Run
 
 
-def matcher(wanted: str) -> Callable[[str], bool]:
-    """Matches a raw name, a demangled one with or without its parameters, or a glob over either."""
-    glob = GlobList([wanted])
-    squeezed = wanted.replace(" ", "")
-
-    def matches(name: str) -> bool:
-        if wanted in (name, name + ".kd") or glob.match(name):
-            return True
-        pretty = demangle(name)
-        return pretty != name and (
-            squeezed in (pretty.replace(" ", ""), base_name(name).replace(" ", "")) or bool(glob.match(pretty))
-        )
-
-    return matches
-
-
-def why(run: Run, wanted: str) -> Report:
-    matches = matcher(wanted)
-    run.restrict(run.program.with_sources_judged())
+@turn()
+def why(symbol: str, inputs: Sequence[PathLike], options: Options = DEFAULTS) -> Report:
+    """The story of each symbol that matches a raw name, a demangled name or a glob."""
+    run = Run(COMMAND, inputs, options)
+    run.restrict(run.build.with_sources_judged())
     told = [
-        *run.each_link(run.program.links, partial(_of_link, run, matches)),
-        *run.each_finished(run.program.finished, partial(_of_finished, run, matches)),
+        *run.each_link(run.build.links, partial(_of_link, run, symbol)),
+        *run.each(run.build.finished, partial(_of_finished, run, symbol)),
     ]
     stories = tuple(story for _, found in told for story in found)
-    run.notes += (note for result, _ in told for note in result.notes)
+    run.add(note for result, _ in told for note in result.notes)
     if not stories and told:
-        near = NameIndex(row.name for result, _ in told for row in result.image.symbols or ()).nearest(wanted)
-        run.notes.append(f"no symbol or need matches '{wanted}'" + (f"; the nearest is {near.name}" if near else ""))
+        near = NameIndex(row.name for result, _ in told for row in result.image.symbols or ()).nearest(symbol)
+        run.notes.append(f"no symbol or need matches '{symbol}'" + (f"; the nearest is {near.name}" if near else ""))
     images = [replace(result.image, needs=None, symbols=None) for result, _ in told]
-    findings = (*(story.finding for story in stories if story.finding), *run.program_findings(gate=False))
+    findings = (*(story.finding for story in stories if story.finding), *run.build_findings(gate=False))
     return run.conclude(images, in_order(findings), needs="unused", stories=stories)
 
 
-def _of_finished(run: Run, matches: Callable[[str], bool], image: FinishedImage) -> tuple[ImageResult, list[Story]]:
-    result = judge_finished(image, run.program, run.options, symbols=True)
-    return result, list(_outlines(result, matches))
+def _of_finished(run: Run, wanted: str, image: FinishedImage) -> tuple[ImageResult, list[Story]]:
+    result = judge_finished(image, run.build, run.options, symbols=True)
+    return result, list(_outlines(result, wanted))
 
 
-def _of_link(run: Run, matches: Callable[[str], bool], image: LinkedImage) -> tuple[ImageResult, list[Story]]:
+def _of_link(run: Run, wanted: str, image: LinkedImage) -> tuple[ImageResult, list[Story]]:
     judge = LinkJudge(image, run.pipelines, depth="bodies")
     simulation = judge.simulator.run(judge.pipelines[0])
     result = judge.judge(simulation, symbols=True)
-    stories = list(_outlines(result, matches))
+    stories = list(_outlines(result, wanted))
     return result, list(_with_references(stories, simulation)) if stories else []
 
 
-def _outlines(result: ImageResult, matches: Callable[[str], bool]) -> Iterator[Story]:
+def _outlines(result: ImageResult, wanted: str) -> Iterator[Story]:
     image = result.image
     rows = {row.name: row for row in image.symbols or ()}
     needs = {need.symbol: need for need in image.needs or ()}
     findings = {finding.symbol: finding for finding in reversed(result.findings)}
-    for name in sorted(filter(matches, rows.keys() | needs.keys())):
+    for name in sorted(Names(rows.keys() | needs.keys()).matching(wanted, bare=True)):
         definition = f"{rows[name].kind} in finished code" if name in rows and image.policy is None else ""
         yield Story(
             name,
@@ -118,3 +107,11 @@ def _describe(symbol: Symbol) -> str:
         f"from {symbol.unit}",
     )
     return " ".join(filter(None, words))
+
+
+COMMAND = Command(
+    "why", lambda given, options: why(given.symbol, given.inputs, options),
+    ("grid_points grid.o", "'ns::*' grid.o --format dot | dot -Tsvg > why.svg"),
+    (Argument("symbol", metavar="SYMBOL", help="a raw name, a demangled name or a glob"), INPUTS), "SYMBOL INPUT...",
+    formats=("text", "json", "dot"), view="stories",
+)  # fmt: skip

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-from ..lazy import LazyList
+from ..base.lazy import LazyList
 from .format import Blob, Container
 
 CONTAINERS = LazyList[Container | Blob](__name__, "CONTAINER", [
-    "spirv_elf",
-    "elf_sections",
-    "bitcode",
-    "offload_binary",
-    "bundle",
-    "compressed",
-    "fatbin",
-    "archive",
-    "bitcode_wrapper",
-    "stream",
-    "zip",
-    "tar",
-    "kpack",
-    "coff_sections",
-    "text_bundle",
-    "sycl_table",
+    "objects.spirv_elf",
+    "objects.elf_sections",
+    "objects.bitcode",
+    "offload.offload_binary",
+    "offload.bundle",
+    "offload.compressed",
+    "offload.fatbin",
+    "objects.archive",
+    "objects.bitcode_wrapper",
+    "packages.stream",
+    "packages.zip",
+    "packages.tar",
+    "offload.kpack",
+    "objects.coff_sections",
+    "offload.text_bundle",
+    "offload.sycl_table",
 ])  # fmt: skip

@@ -12,10 +12,11 @@ from collections.abc import Callable, Iterator
 from operator import attrgetter
 
 from ..errors import InputError
-from . import CONTAINERS, elf, spirv
+from . import CONTAINERS
 from .format import Blob, Part
+from .objects import elf, spirv
+from .objects.sections import Stored
 from .reader import Bytes, part_of
-from .sections import Stored
 
 _WINDOW, _OVERLAP = 4 << 20, 32
 _PTX_START = re.compile(rb"\.version[ \t]+\d+\.\d+\s+(?://[^\n]*\s+)*\.target[ \t]+(?:sm|compute)_\d")

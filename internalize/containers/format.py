@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 from ..errors import InputError
-from ..model import Language, Origin
+from ..model import Language, Origin, Scope
+from ..results import Outcome
 from .budget import Budget
 from .reader import Bytes
 
@@ -43,40 +44,52 @@ class Place(NamedTuple):
     """Where some bytes are, and what the containers around them say."""
 
     origin: Origin
-    file: str = ""
+    input: Origin
     """The input file that it is in. Inside a package, that is the member."""
     depth: int = 0
     triple: str = ""
     arch: str = ""
     language: Language = ""
     role: Literal["", "device", "host"] = ""
-    scopes: tuple[str, ...] = ()
+    scopes: tuple[Scope, ...] = ()
     """The host file and the fat binary around it, outermost first. A need names one of these as its `scope`."""
-    member: str = ""
-    """The archive member that it is in."""
-    linked_in: str = ""
+    member: bool = False
+    """It is in a member of an `ar` archive."""
+    linked_in: Origin | None = None
     """Set where the device link has already happened, so that IR found here is not linked with other files."""
     driver: Driver = ""
     region: Region = ""
     kernels: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
 
+    @classmethod
+    def of(cls, file: Origin) -> Place:
+        return cls(file, file)
+
     @property
     def is_packaged(self) -> bool:
-        return self.file != self.origin.file
+        return bool(self.input.parts)
 
     def enter(self, name: str) -> Place:
         return self._replace(origin=self.origin / name if name else self.origin, depth=self.depth + 1)
 
-    def scoped(self, scope: str) -> Place:
+    def scoped(self, scope: Scope) -> Place:
         return self._replace(scopes=(*self.scopes, scope))
 
     def as_scope(self) -> Place:
         """For the parts of a file that holds both host code and device code."""
-        return self.scoped(str(self.origin))
+        return self.scoped(Scope(self.origin))
 
     def as_linked(self) -> Place:
-        return self._replace(linked_in=str(self.origin))
+        return self._replace(linked_in=self.origin)
+
+
+class InputFile(NamedTuple):
+    """A file, folder or member that the run met, and what came of it."""
+
+    file: Origin
+    outcome: Outcome
+    reason: str = ""
 
 
 class KpackReference(NamedTuple):
@@ -110,18 +123,3 @@ class Blob(NamedTuple):
 
     def recognise(self, data: Bytes) -> bool:
         return data.starts_with(self.magic)
-
-
-def blob_scope(host: Origin, offset: int) -> str:
-    """Names the fat binary at an offset in a host file."""
-    return f"{host}@{offset:#x}"
-
-
-def relocatable_scope(host: Origin) -> str:
-    """Names the images that `clang -r` left in a host file."""
-    return f"{host}@relocatable"
-
-
-def kpack_scope(host: Origin, number: int) -> str:
-    """Names a fat binary that kpack has moved out of a host file."""
-    return f"{host}@kpack{number}"

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import json
 import mmap
 import os
 import re
@@ -12,11 +11,10 @@ import struct
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
+from ..base.names import decode
+from ..base.textio import STDIN, PathLike, label, open_binary, text_of
 from ..errors import InputError
 from ..model import Origin
-from ..names import decode
-from ..options import PathLike
-from ..textio import STDIN, label, open_binary, with_unix_newlines
 
 # Linkers pad with zeros, and archivers and editors with newlines.
 _NOT_PADDING = re.compile(rb"[^\0\r\n ]")
@@ -78,8 +76,7 @@ class Bytes:
 
     def text_head(self) -> str:
         """The start of the data as text, for recognising a format."""
-        head = self.head(SNIFFED)
-        return with_unix_newlines(head.decode(json.detect_encoding(head), "replace"))
+        return text_of(self.head(SNIFFED))
 
     def unpack(self, layout: str, offset: int, what: str) -> tuple[Any, ...]:
         layout = "<" + layout

@@ -7,19 +7,22 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Generic, Literal, NamedTuple, TypeVar
 
-from ..errors import InputError, LimitError
-from ..model import Origin
-from ..results import Input
-from . import CONTAINERS, elf, ir_text
+from ..errors import InputError, LimitError, attempt
+from ..model import Origin, Scope
+from . import CONTAINERS
 from .budget import Budget
-from .files import Excluded
-from .format import Blob, Part, Place, blob_scope, relocatable_scope
+from .format import Blob, InputFile, Part, Place
+from .objects import elf, ir_text
 from .reader import SNIFFED, Bytes
 
 F = TypeVar("F")
 IRFormat = Literal["bitcode", "ir"]
 Recogniser = Callable[[Bytes, Place], F | None]
 """Returns the format of finished code or host code, or None for anything else."""
+
+
+Excluded = Callable[[Origin], str | None]
+"""Returns the reason why a file or member is left out, if it is."""
 
 
 class IRFile(NamedTuple):
@@ -40,10 +43,10 @@ class Unreadable(NamedTuple):
 
     @classmethod
     def of(cls, error: InputError) -> Unreadable:
-        return cls(error, Place(Origin(error.origin), error.origin))
+        return cls(error, Place.of(Origin(error.origin)))
 
 
-Found = Iterator[IRFile | MachineCode[F] | Unreadable | Input]
+Found = Iterator[IRFile | MachineCode[F] | Unreadable | InputFile]
 
 # A file with such a name that is in no known format is damaged, or was never filled in.
 _CODE_ENDING = re.compile(
@@ -89,7 +92,7 @@ class Unpacker(Generic[F]):
             return not is_cpu or any(data.find(sign) >= 0 for sign in (b"fatbin", b"offload"))
         if any(container.recognise(data) for container in CONTAINERS):
             return True
-        return self._recognise(data, Place(data.origin)) is not None or ir_text.starts_as_ir(data)
+        return self._recognise(data, Place.of(data.origin)) is not None or ir_text.starts_as_ir(data)
 
     def unpack(self, data: Bytes, place: Place, host: Bytes | None = None) -> Found[F]:
         """`host` is the file of which `data` is a section."""
@@ -114,14 +117,16 @@ class Unpacker(Generic[F]):
             name = part.name if seen[part.name] == 1 else f"{part.name} #{seen[part.name]}"
             inner = _labelled(place.enter(name), part)
             is_whole = part.kind in ("file", "member") or part.region == "data"
-            if is_whole and (reason := self._excluded(str(inner.origin))):
-                yield Input(str(inner.origin), "excluded", reason)
+            if is_whole and (reason := self._excluded(inner.origin)):
+                yield InputFile(inner.origin, "excluded", reason)
                 continue
             if part.kind == "file":
-                yield Input(inner.file, "no-device-code")
+                yield InputFile(inner.input, "no-device-code")
                 if name.startswith("/") or ".." in name.split("/"):
                     yield Unreadable(InputError(inner.origin, "this member's name leads out of the package"), inner)
-            data = part.data() if callable(part.data) else part.data
+            data = attempt(inner.origin, part.data) if callable(part.data) else part.data
+            if isinstance(data, LimitError):
+                raise data
             if isinstance(data, InputError):
                 yield Unreadable(InputError(inner.origin, data.cause), inner)
             elif part.kind == "module":
@@ -162,7 +167,7 @@ class Unpacker(Generic[F]):
             at = data.skip_padding(at + size)
             inner = place if number == 1 and at == data.size else place._replace(origin=place.origin / f"#{number}")
             if host:
-                inner = inner.scoped(blob_scope(host.origin, blob.start - host.start))
+                inner = inner.scoped(Scope(host.origin, "blob", blob.start - host.start))
             elif any(part.is_host for part in parts):
                 inner = inner.as_scope()
             yield from self.parts(parts, inner)
@@ -176,12 +181,12 @@ def _should_be_code(name: str, data: Bytes) -> bool:
 def _labelled(place: Place, part: Part) -> Place:
     """The place of a part, with what its container says about it."""
     if part.kind == "file":
-        return Place(place.origin, str(place.origin), place.depth)
+        return Place(place.origin, place.origin, place.depth)
     place = place._replace(driver=place.driver or part.driver, region=place.region or part.region)
     if part.region == "relocatable":
-        place = place.scoped(relocatable_scope(Origin(place.origin.file, place.origin.parts[:-1]))).as_linked()
+        place = place.scoped(Scope(Origin(place.origin.file, place.origin.parts[:-1]), "relocatable")).as_linked()
     if part.kind == "member":
-        return place._replace(member=str(place.origin))
+        return place._replace(member=True)
     if part.is_host:
         return place._replace(role="host")
     if not (part.triple or part.language):

@@ -5,10 +5,12 @@ from __future__ import annotations
 import sys
 from itertools import filterfalse, islice
 
-from ..containers import elf
-from ..containers.elf import Elf
+from ..containers.objects import elf
+from ..containers.objects.elf import Elf
 from ..containers.reader import Bytes
-from ..targets import AMD_PROCESSORS, AMDGPU
+from ..facts.exemptions import Exempted, Exemption
+from ..gpus.processors import BY_ID
+from ..gpus.triples import AMDGPU
 from .exports import Exports
 from .format import DeviceFormat
 
@@ -20,7 +22,7 @@ _INFO, _OTHER, _SECTION, _VALUE, _SIZE = range(1, 6)
 
 
 def _target_id(file: Elf) -> str:
-    processor = AMD_PROCESSORS.get(file.e_flags & 0xFF)
+    processor = BY_ID.get(hex(file.e_flags & 0xFF))
     if processor is None:
         return f"mach-{file.e_flags & 0xFF:#x}"
     settings = {"sramecc": file.e_flags >> 10 & 3, "xnack": file.e_flags >> 8 & 3}
@@ -88,7 +90,7 @@ def read(data: Bytes) -> Exports:
 
 
 def _add_undefined(image: Exports, file: Elf, table: _Table) -> None:
-    """ROCr ignores an untyped name that no relocation uses. Older compilers leave one per LDS variable."""
+    """Older compilers leave an unused name for each LDS variable."""
     if len(table.undefined) < 2:  # The first symbol of every table is undefined and has no name.
         return
     relocated = {row[2] for section in file.of_type(elf.SHT_RELA) for row in file.relocations(section)}
@@ -97,6 +99,8 @@ def _add_undefined(image: Exports, file: Elf, table: _Table) -> None:
             image.undefined.add(name)
             if row[_INFO] >> 4 == elf.STB_WEAK:
                 image.weak.add(name)
+        elif name:
+            image.exempted.append(Exempted(Exemption.NOT_RELOCATED, name))
 
 
 def _kernel_code(image: Exports, rows: dict[str, Row]) -> set[str]:

@@ -6,8 +6,8 @@ import sys
 
 import msgpack
 
-from ..containers.elf import Elf
-from ..names import decode
+from ..base.names import decode
+from ..containers.objects.elf import Elf
 
 _NOTE = (b"AMDGPU", 32)  # NT_AMDGPU_METADATA
 _NAME_KEY, _SYMBOL_KEY = msgpack.packb(".name"), msgpack.packb(".symbol")

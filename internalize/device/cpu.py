@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from ..containers import elf
-from ..containers.elf import Elf
+from ..containers.objects import elf
+from ..containers.objects.elf import Elf
 from ..containers.reader import Bytes
 from .exports import Exports, SymbolKind
 from .format import DeviceFormat

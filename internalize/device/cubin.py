@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import sys
 
-from ..containers import elf
-from ..containers.elf import Elf
+from ..containers.objects import elf
+from ..containers.objects.elf import Elf
 from ..containers.reader import Bytes
-from ..targets import NVPTX
+from ..gpus.triples import NVPTX
 from .exports import Exports, SymbolKind
 from .format import DeviceFormat
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ..facts.exemptions import Exempted
+from ..gpus.triples import family
 from ..model import Need
-from ..targets import family
 
 SymbolKind = Literal["kernel", "function", "variable"]
 
@@ -36,6 +37,8 @@ class Exports:
     """References that something else has to define."""
     weak: set[str] = field(default_factory=set)
     """The `undefined` names that are weak or, in PTX, that ptxas defines after all."""
+    exempted: list[Exempted] = field(default_factory=list)
+    """The references that nothing has to define."""
     sizes: dict[str, int] = field(default_factory=dict)
     """Of the variables. A prediction knows only those that are empty."""
     version: str = ""

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from ..gpus.triples import family
 from ..ir.constants import is_empty_array
 from ..model import Module, Symbol
-from ..targets import family
 from .exports import Exports, SymbolKind
 
 STRUCTOR_KERNELS = {

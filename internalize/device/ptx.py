@@ -8,10 +8,11 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
-from ..containers import elf
 from ..containers.format import Place
+from ..containers.objects import elf
 from ..containers.reader import Bytes
-from ..targets import NVPTX, NVPTX_SUPPLIED
+from ..facts.exemptions import Exempted, Exemption
+from ..gpus.triples import NVPTX
 from . import ptx_text
 from .exports import Exports, SymbolKind
 from .format import DeviceFormat
@@ -51,8 +52,9 @@ def read(data: Bytes) -> Exports:
         image.add(alias, "function", exported=True)
     # ptxas objects to any mention of an undefined function, even in dead code, but not to its bare declaration.
     undefined = declared.keys() - image.names() - image.local.keys()
-    undefined = {name for name in undefined if not NVPTX_SUPPLIED.fullmatch(name)}
-    if undefined:
+    built_in = set(filter(Exemption.CUDA_BUILT_IN.covers, undefined))
+    image.exempted = [Exempted(Exemption.CUDA_BUILT_IN, name) for name in built_in]
+    if undefined := undefined - built_in:
         mentions = Counter(filter(undefined.__contains__, _WORD.findall(ptx_text.code(data))))
         image.undefined = {name for name in undefined if mentions[name] > declared[name]}
     return image

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import AnyStr
 
+from ..base.textio import decode_text
 from ..containers.reader import Bytes
-from ..textio import decode_text
 
 _COMMENT, _STRING = re.compile(r"/(?:/[^\n]*|\*.*?(?:\*/|\Z))", re.S), re.compile(r'"[^"\n]*"')
 _COMMENT_OR_STRING = re.compile(f"{_COMMENT.pattern}|{_STRING.pattern}", re.S)

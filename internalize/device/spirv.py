@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from ..containers import spirv
+from ..containers.objects import spirv
 from ..containers.reader import Bytes
-from ..targets import SPIR
+from ..gpus.processors import SPIR
 from .exports import Exports
 from .format import DeviceFormat
 

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import re
 
-from ..containers import elf
-from ..containers.elf import Elf
+from ..base.names import decode
+from ..containers.objects import elf
+from ..containers.objects.elf import Elf
 from ..containers.reader import Bytes
-from ..names import decode
-from ..targets import SPIR, intel_gpu
+from ..gpus.processors import BY_ID, SPIR
 from .exports import Exports
 from .format import DeviceFormat
 
@@ -30,7 +30,8 @@ def read(data: Bytes) -> Exports:
     if ".ze_info" not in sections:
         raise data.error("this zebin has no .ze_info section, so its kernels cannot be known")
     info = decode(file.contents(sections[".ze_info"]).all())
-    image = Exports("zebin", f"{SPIR}_gen-unknown-unknown", _target(file))
+    version = _version(file)
+    image = Exports("zebin", f"{SPIR}_gen-unknown-unknown", BY_ID.get(version, version))
     listed = {name for block in _KERNELS.findall(info) for name in _KERNEL.findall(block)}
     image.kernels = {name for name in listed if f".text.{name}" in sections} - {_HOLDS_FUNCTIONS}
     for table in file.of_type(elf.SHT_SYMTAB):
@@ -41,14 +42,14 @@ def read(data: Bytes) -> Exports:
     return image
 
 
-def _target(file: Elf) -> str:
+def _version(file: Elf) -> str:
     """Older compilers state the GPU's version only in the name of the archive member."""
     for owner, kind, contents in file.notes(".note.intelgt.compat"):
         if (owner, kind) == _PRODUCT_NOTE:
             number = int.from_bytes(contents[:4], "little")
-            return intel_gpu(f"{number >> 22}.{number >> 14 & 0xFF}.{number & 0x3F}")
-    member = _MEMBER.fullmatch("".join(file.data.origin.parts[-1:]))
-    return intel_gpu(member[1]) if member else ""
+            return f"{number >> 22}.{number >> 14 & 0xFF}.{number & 0x3F}"
+    member = _MEMBER.fullmatch(file.data.origin.member)
+    return member[1] if member else ""
 
 
 DEVICE = DeviceFormat(lambda data, _: elf.header(data).e_machine == elf.EM_INTELGT, read, "zebin")

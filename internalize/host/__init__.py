@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..lazy import LazyList
+from ..base.lazy import LazyList
 from .format import HostFormat
 
 HOST_FORMATS = LazyList[HostFormat](__name__, "HOST", [

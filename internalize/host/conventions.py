@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Container, Iterable, Iterator
 
+from ..facts.releases import RELEASES, RPC_CLIENTS
 from ..model import Need, NeedKind, Role
-from ..versions import RELEASES, RPC_CLIENTS
 
 PROBED_ROLES = ("rpc-client", "device-environment")
 """The runtime carries on if these are absent, so they are needs only where device code uses them."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from ..containers.offload_binary import LANGUAGES
-from ..model import Language, Need, NeedKind, Role
+from ..containers.offload.offload_binary import LANGUAGES
+from ..model import Language, Need, NeedKind, Role, Scope
 
 ENTRY_SECTION = re.compile(
     r"(?:(llvm_offload)|(omp|cuda|hip)_offloading)_entries(?:_\w+|\$\w+)?|__LLVM,offload_entries"
@@ -65,7 +65,7 @@ def from_entry(entry: Entry, section: str, origin: str) -> Need | None:
     return Need(entry.name, kind, evidence, language=language, role=role, origin=origin, size=size)
 
 
-def from_call(function: str, name: str, origin: str, scope: str = "") -> Need:
+def from_call(function: str, name: str, origin: str, scope: Scope | None = None) -> Need:
     kind: NeedKind = "kernel" if function.endswith("Function") else "variable"
     language: Language = "hip" if function.startswith("__hip") else "cuda"
     role: Role = "managed" if function.endswith("ManagedVar") else role_of(name)

@@ -10,7 +10,7 @@ from ..containers.budget import Budget
 from ..containers.format import KpackReference, Part, Place
 from ..containers.reader import Bytes
 from ..errors import InputError
-from ..model import Language, Module, Need
+from ..model import Language, Module, Need, Scope
 from ..passes.archives import LinkInput
 
 
@@ -28,7 +28,7 @@ class Wrapper(NamedTuple):
     """The record that a constructor passes to the runtime to register one fat binary."""
 
     language: Language
-    scope: str
+    scope: Scope
     """The fat binary that it points to, or the whole file if the link has yet to supply one."""
     is_device_link: bool = False
     """It is the result of nvcc's device link, and is registered once all the objects in that link have asked."""
@@ -58,9 +58,9 @@ class HostCode:
     has_debug_info: bool = False
     unpaired: int = 0
     """How many registrations could not be tied to one fat binary."""
-    fully_read: frozenset[str] = frozenset()
+    fully_read: frozenset[Scope] = frozenset()
     """The fat binaries for which no registration can have been missed."""
-    device_links: frozenset[str] = frozenset()
+    device_links: frozenset[Scope] = frozenset()
     """The fat binaries that nvcc's device link made."""
     is_linked: bool = False
     """It is an executable or shared library, and so has all the device code that it will ever have."""
@@ -78,9 +78,9 @@ class HostCode:
     """Its CUDA code is known to be clang's, and not nvcc's."""
 
     @property
-    def scope(self) -> str:
+    def scope(self) -> Scope:
         """What the places of its own device code have among their scopes."""
-        return self.place.scopes[-1] if self.place.role == "host" and self.place.scopes else str(self.place.origin)
+        return self.place.scopes[-1] if self.place.role == "host" and self.place.scopes else Scope(self.place.origin)
 
 
 class HostFormat(NamedTuple):

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from ..containers.budget import Budget
 from ..containers.format import Part
+from ..containers.objects.sections import Stored
 from ..containers.reader import Bytes
-from ..containers.sections import Stored
 from ..errors import InputError
 from .format import HostCode
 from .memory import HostMemory

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..gpus.triples import family
 from ..model import Language, Module, Need, NeedKind
-from ..targets import family
 from .entries import role_of
 
 

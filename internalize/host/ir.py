@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..base.names import decode
 from ..containers.format import Place
+from ..containers.objects.sections import DEVICE_SECTIONS
 from ..containers.reader import Bytes
-from ..containers.sections import DEVICE_SECTIONS
 from ..errors import InputError
 from ..ir import constants
 from ..model import Module, Need, Symbol
-from ..names import decode
 from ..passes.archives import link_input
 from . import entries
 from .entries import ENTRY_SECTION, REGISTRATION, Entry
@@ -22,7 +22,7 @@ def read(module: Module, place: Place) -> HostCode:
     return HostCode(
         place,
         offloads=bool(found),
-        needs=tuple(need._replace(scope=_scope(module, place)) for need in found if isinstance(need, Need)),
+        needs=tuple(need._replace(scope=HostCode(place).scope) for need in found if isinstance(need, Need)),
         problems=tuple(error for error in found if isinstance(error, InputError)),
         table=link_input(module, lazy=bool(place.member)),
         module=module,
@@ -32,12 +32,8 @@ def read(module: Module, place: Place) -> HostCode:
 def embedded(module: Module, place: Place) -> Iterator[tuple[Bytes, Place]]:
     """The fat binaries in its byte arrays."""
     for symbol in filter(_is_fat_binary, module.symbols.values()):
-        inner = place._replace(role="", triple="", arch="").scoped(_scope(module, place)).enter("@" + symbol.name)
+        inner = place._replace(role="", triple="", arch="").scoped(HostCode(place).scope).enter("@" + symbol.name)
         yield Bytes(constants.byte_array(symbol) or b"", inner.origin), inner
-
-
-def _scope(module: Module, place: Place) -> str:
-    return place.scopes[-1] if place.role == "host" and place.scopes else module.name
 
 
 def _is_fat_binary(symbol: Symbol) -> bool:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
 
+from ..base.textio import PathLike, decode_text, label, read_bytes, read_text
 from ..errors import InputError
 from ..model import Need
-from ..options import Options, PathLike
-from ..textio import decode_text, label, read_bytes, read_text
+from ..options import Options
 
 _COMMENT = re.compile(r"(?:^|\s)#.*")
 _NM_LINE = re.compile(r"(?:\S+: *)?(?:(?:(?:[-0-9a-f]{16}|[-0-9a-f]{8}) ){1,2}[A-Za-z?]|[Uvw]) (\S.*?)(?:@@?[\w.]+)?")
@@ -42,7 +41,7 @@ def keep_patterns(path: PathLike) -> tuple[list[str], list[str]]:
     lines = decode_text(data, label(path)).split("\n")
     patterns = [_trim(line) for line in lines]
     warnings = []
-    if json.detect_encoding(data) != "utf-8":
+    if b"\0" in data or data.startswith(b"\xef\xbb\xbf"):
         warnings.append("LLVM reads neither UTF-16 nor a byte order mark; save it as plain UTF-8")
     elif b"\r" in data.replace(b"\r\n", b""):
         warnings.append("LLVM does not end a line at a bare carriage return; save it with line feeds")

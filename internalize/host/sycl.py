@@ -7,10 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from ..containers import offload_binary
 from ..containers.budget import Budget
 from ..containers.format import Part
-from ..containers.sycl_table import BYTE_ARRAY, Properties, byte_array, image_part
+from ..containers.offload import offload_binary
+from ..containers.offload.sycl_table import BYTE_ARRAY, Properties, byte_array, image_part
 from .memory import HostMemory
 
 _TRIPLES = {"amdgcn": "amdgcn-amd-amdhsa", "nvptx64": "nvptx64-nvidia-cuda"}

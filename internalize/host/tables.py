@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..containers.format import blob_scope, kpack_scope, relocatable_scope
+from ..containers.objects.sections import KPACK_SECTION, KPACK_WRAPPER, WRAPPER_SECTIONS
 from ..containers.reader import Bytes
-from ..containers.sections import KPACK_SECTION, KPACK_WRAPPER, WRAPPER_SECTIONS
-from ..model import Language, Need
+from ..model import Language, Need, Scope
 from . import entries
 from .entries import ENTRY_SECTION, Entry
 from .format import HostCode, Wrapper
@@ -35,7 +34,7 @@ def with_tables(host: HostCode, memory: HostMemory, tables: list[Table]) -> Host
     listed = [pair for table in tables if ENTRY_SECTION.fullmatch(table.name) for pair in _entries(memory, table)]
     for table in tables:
         if table.name == KPACK_SECTION:
-            from ..containers.kpack import read_reference
+            from ..containers.offload.kpack import read_reference
 
             host = replace(host, kpack=read_reference(table.data))
     return replace(
@@ -68,7 +67,7 @@ def _entries(memory: HostMemory, table: Table) -> Iterator[tuple[Need, int]]:
             # `clang -r` has already done its own device link. It puts a suffix on its table's name.
             is_apart = need.language == "openmp" and not name.endswith("_entries")
             handle = memory.pointer(address + at + (0 if is_old else 16), "an offload entry")
-            yield need._replace(scope=relocatable_scope(data.origin) if is_apart else origin), handle
+            yield need._replace(scope=Scope(data.origin, "relocatable" if is_apart else "file")), handle
 
 
 def wrappers(memory: HostMemory, tables: Iterable[Table]) -> dict[int, Wrapper]:
@@ -80,8 +79,8 @@ def wrappers(memory: HostMemory, tables: Iterable[Table]) -> dict[int, Wrapper]:
             if magic not in _WRAPPER_MAGICS:
                 raise data.error(f"damaged: {name} has no fat binary's wrapper at offset {at:,}")
             offset = memory.offset_of(memory.pointer(address + at + 8, "a fat binary's wrapper"))
-            scope = str(origin) if offset is None else blob_scope(origin, offset)
-            scope = kpack_scope(origin, number) if magic == KPACK_WRAPPER else scope
+            scope = Scope(origin) if offset is None else Scope(origin, "blob", offset)
+            scope = Scope(origin, "kpack", number) if magic == KPACK_WRAPPER else scope
             found[address + at] = Wrapper(_WRAPPER_MAGICS[magic], scope, is_device_link=version == 2)
             at += _WRAPPER_SIZE
     return found

@@ -9,8 +9,8 @@ from functools import cache
 from itertools import repeat, takewhile
 from typing import Any, Literal
 
+from ..base.names import decode, printable
 from ..errors import InputError
-from ..names import decode, printable
 from .syntax import escape_stray_bytes
 
 LLVMModule = Any  # llvmlite has no type annotations.

@@ -6,8 +6,8 @@ import posixpath
 import re
 from functools import cached_property, lru_cache
 
+from ..facts.releases import INTEL_RELEASES
 from ..model import Location, OffloadInfo, Source, Symbol
-from ..versions import INTEL_RELEASES
 from .syntax import STRING, globals_in, operands, parse_name
 
 _NODE = re.compile(r"^(![-\w$.]+) = (?:distinct )?(.*)", re.M)

@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from ..base.names import decode
+from ..base.worker import isolated
 from ..errors import InputError
 from ..model import Module
-from ..names import decode
 from ..options import Limits
-from ..worker import isolated
 from . import llvm, lto
 from .pipelines import EARLY, IRRELEVANT, LATE, optimize
 from .scanner import scan

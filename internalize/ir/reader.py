@@ -9,10 +9,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple, TypeVar
 
+from ..base.worker import Task, isolated, run_all
 from ..errors import InputError, TooNewError
 from ..model import DISCARDABLE, Module, Symbol
 from ..options import Limits
-from ..worker import Task, isolated, run_all
 from . import llvm
 from .bitstream import find_bodies, likely_exported, without, writer_release
 from .metadata import release_in

@@ -13,16 +13,7 @@ from typing import cast
 from ..errors import InputError
 from ..model import STRUCTOR_LISTS, Code, Kind, Module, Source, Structor, Symbol
 from . import metadata
-from .syntax import (
-    NAME,
-    SECTION_OR_COMDAT,
-    STRING,
-    end_of_operand,
-    globals_in,
-    initializer,
-    operands,
-    parse_name,
-)
+from .syntax import NAME, SECTION_OR_COMDAT, STRING, end_of_operand, globals_in, initializer, operands, parse_name
 
 _LINKAGE = (
     r"(?:(private|internal|available_externally|linkonce_odr|linkonce|weak_odr|weak|common|appending"

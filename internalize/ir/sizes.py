@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from ..base.worker import isolated
 from ..model import Symbol
 from ..options import Limits
-from ..worker import isolated
 from . import llvm
 from .syntax import end_of_type
 

@@ -5,15 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ..names import decode, encode
+from ..base.names import decode, encode
 
 # LLVM prints a quote inside a string as \22, so a string ends at the next quote.
 STRING = r'"[^"]*"'
 NAME = rf"(?:{STRING}|[-\w$.]+)"
 GLOBAL_OR_STRING = re.compile(rf"@({NAME})|{STRING}")
-SECTION_OR_COMDAT = re.compile(
-    rf" section ({STRING})|(,? comdat)(?![-\w$.])(?:\(\$({NAME})\))?|{STRING}",
-)
+SECTION_OR_COMDAT = re.compile(rf" section ({STRING})|(,? comdat)(?![-\w$.])(?:\(\$({NAME})\))?|{STRING}")
 
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _PLAIN = re.compile(r"[-a-zA-Z$._][-\w$.]*", re.ASCII)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from ..gpus.triples import family
 from ..model import STRUCTOR_LISTS, Code, Module, Source, Symbol
-from ..targets import family
 from .scanner import structor
 from .syntax import (
     GLOBAL_OR_STRING,

@@ -9,10 +9,11 @@ import shutil
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..containers import bitcode, bundle
-from ..containers.archive import THIN_MAGIC
+from ..containers.objects import bitcode
+from ..containers.objects.archive import THIN_MAGIC
+from ..containers.offload import bundle
 from ..containers.reader import map_file
-from ..targets import AMDGPU, NVPTX
+from ..gpus.triples import AMDGPU, NVPTX
 
 # The OpenMP device runtime: a bitcode library since LLVM 21, and before that an archive of fat objects.
 RUNTIME, OLD_RUNTIME = "ompdevice", "omptarget.devicertl"

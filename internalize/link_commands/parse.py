@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ..targets import as_typed, family
+from ..gpus.triples import family
+from ..gpus.typed import as_typed
 from . import libraries
 from .command import LinkCommand, LinkedFile
 from .libraries import Library, Toolchain, Wanted

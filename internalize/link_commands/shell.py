@@ -8,8 +8,8 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..base.textio import read_words
 from ..errors import InputError
-from ..textio import read_words
 
 _BANNER = re.compile(r"(?:\S+ )?[cf]lang(?:-new)? version (\d+)|(Intel\(R\) oneAPI)")
 _PROMPT = re.compile(r"\A\s*(?:\[\s*\d+[/%][^\]]*\]|[$+]+\s|libtool: link:)")

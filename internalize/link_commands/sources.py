@@ -7,9 +7,8 @@ import re
 from collections import ChainMap
 from collections.abc import Iterator, Mapping
 
+from ..base.textio import PathLike, label, read_text
 from ..errors import InputError
-from ..options import PathLike
-from ..textio import label, read_text
 from .command import LinkCommand
 from .parse import parse
 from .shell import invocations

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from ..base.glob import GlobList
+from ..base.names import demangle
+from ..base.textio import read_text
 from ..errors import InputError
-from ..names import demangle
-from ..policy.glob import GlobList
-from ..textio import read_text
 
 _TOKEN = re.compile(r"""/\*.*?\*/|#[^\n]*|("[^"]*"|(?:global|local)\s*:(?!:)|[{};]|[^\s{};"]+)""", re.S)
 

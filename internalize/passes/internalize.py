@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable, Container
 from dataclasses import replace
 
+from ..facts.releases import RPC_CLIENT, Release
+from ..gpus.triples import family
 from ..model import STRUCTOR_LISTS, USED_LISTS, Decision, Module, Symbol
-from ..targets import family
-from ..versions import RPC_CLIENT, Release
 
 Preserve = Callable[[Symbol], str | None]
 
@@ -63,12 +63,7 @@ def preserved(module: Module, policy: Preserve, release: Release) -> list[str]:
 
 
 def internalize(
-    module: Module,
-    policy: Preserve,
-    release: Release,
-    step: str,
-    refusal: str,
-    only: Container[str] | None = None,
+    module: Module, policy: Preserve, release: Release, step: str, refusal: str, only: Container[str] | None = None
 ) -> tuple[Module, list[Decision]]:
     """`refusal` is the reason given when nothing preserves a symbol. `only` limits what is recorded."""
     always_kept = _always_kept(module, release)

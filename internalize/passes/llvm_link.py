@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from ..facts.releases import Release
 from ..model import DISCARDABLE, LINKONCE, WEAK, WEAK_FOR_LINKER, Decision, Module, Symbol
-from ..versions import Release
 from .internalize import internalize
 from .mover import Mover
 from .resolution import hidden_elsewhere, least_visible

@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ..facts.releases import DEFAULT, RELEASES
 from ..model import Decision, Module, Summary, Symbol
-from ..versions import DEFAULT, RELEASES
 from .internalize import internalize
 from .lto import ODR, STEP, aliased_objects, promoted, resolution_decisions
 from .mover import Mover

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-from ..targets import family
+from ..gpus.triples import family
 
 FLAG = "-amdgpu-internalize-symbols"
 DRIVER = "driver"

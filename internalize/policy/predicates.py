@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Set
 from dataclasses import dataclass, field
 
+from ..base.glob import GlobList
+from ..base.names import listing
+from ..facts.releases import RPC_CLIENTS
 from ..model import KERNEL_CONVENTIONS, Module, Symbol
-from ..names import listing
-from ..versions import RPC_CLIENTS
-from .glob import GlobList
 
 # AMDGPU::isEntryFunctionCC. It has neither ptx_kernel nor amdgpu_cs_chain.
 _AMDGPU_ENTRIES = frozenset(

@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, cast
 
+from ..base.names import did_you_mean
 from ..errors import PluginError, UsageError
 from ..model import Symbol
-from ..names import did_you_mean
 from . import policies, predicates
 from .policies import Policy
 from .predicates import Context, Predicate

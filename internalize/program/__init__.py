@@ -1,1 +1,1 @@
-"""From files to a frozen `Program`: the images, and the names that are looked up in each."""
+"""Pure steps from what the files hold to a `Build`: programs, their images, and the names looked up in each."""

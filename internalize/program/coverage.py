@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+from ..base.names import listing, plural
+from ..base.textio import PathLike
+from ..containers.format import InputFile
 from ..containers.unpack import Unreadable
-from ..errors import UsageError
+from ..errors import TooNewError, UsageError
+from ..facts.exemptions import Exempted, Exemption
+from ..gpus.targets import CodeTarget, Gpu
 from ..host.format import HostCode
-from ..names import listing, plural
-from ..options import Options, PathLike
-from ..results import Image, Input
-from ..targets import is_known, runs_on
-from .contents import Contents
-from .images import DeviceImage, FinishedImage
-from .outcomes import Gap
+from ..inputs.contents import Contents
+from ..inputs.outcomes import Gap, Remark
+from ..model import Origin, Scope
+from ..options import Options
+from ..results import Image
+from .images import DeviceImage, FinishedImage, LinkedImage
 
 _NO_DEVICE_CODE = (
     "no device code found. Pass device bitcode or IR, a code object, cubin or PTX, or an object, "
@@ -36,82 +40,123 @@ _NOTHING_NEEDED = (
 )
 
 
-def unreadable(parts: Iterable[Unreadable]) -> Iterator[Gap]:
-    return (Gap(part.error.origin, part.error.cause, (part.place.file,)) for part in parts)
+def _gap(part: Unreadable) -> Gap:
+    return Gap(part.error.origin, part.error.cause, (part.place.input,))
 
 
-def no_device_code(contents: Contents) -> Gap:
-    files = list(contents.files) or [item.path for item in contents.inputs]
-    if loaded := _libraries_not_given(contents):
-        return Gap(listing(files), _IN_LIBRARIES.format(listing(loaded, most=8)))
-    return Gap(listing(files), _NO_DEVICE_CODE)
+def builtins(libraries: Mapping[str, Contents]) -> Iterator[Gap]:
+    for path, library in libraries.items():
+        yield from map(_gap, library.unreadable)
+        if not library.ir and not library.unreadable:
+            yield Gap.of(path, "--builtin takes a library of device bitcode")
 
 
-def _libraries_not_given(contents: Contents) -> list[str]:
-    from . import libraries
+def unreadable(contents: Contents, options: Options) -> Iterator[Remark]:
+    """An object that cannot be read is no gap if its finished program is checked in its place."""
+    names = [{need.symbol for need in host.needs} for host in contents.hosts if host.is_linked and not options.policy]
+    objects = (host for host in contents.hosts if host.needs and not host.is_linked and not host.problems)
+    spare = {h.scope for h in objects if any(needed.issuperset(n.symbol for n in h.needs) for needed in names)}
+    for part in contents.unreadable:
+        if isinstance(part.error, TooNewError) and spare.intersection(part.place.scopes):
+            yield InputFile(part.place.input, "excluded", Exemption.TOO_NEW.reason)
+        elif options.selects(CodeTarget.of(part.place.arch)):
+            yield _gap(part)
 
-    given = {name for host in contents.hosts for name in libraries.names_of(host)}
-    return list(dict.fromkeys(name for host in contents.hosts for name in libraries.wanted(host) if name not in given))
+
+def registrations(hosts: Sequence[HostCode], images: Sequence[DeviceImage]) -> Iterator[Remark]:
+    """If an image has kernels and nothing seems to register them, the registration calls may have been missed."""
+    by_scope: dict[Scope, list[FinishedImage]] = {}
+    for image in (image for image in images if isinstance(image, FinishedImage)):
+        for scope in image.scopes:
+            by_scope.setdefault(scope, []).append(image)
+    for host in hosts:
+        origin, own = str(host.place.origin), by_scope.get(host.scope, [])
+        unknown = [i for i in own if i.exports.kernels and not i.has_host and not host.fully_read & i.scopes]
+        if not host.problems and (count := sum(image.region != "data" for image in unknown)):
+            yield Gap(origin, _UNRECOVERED.format(plural(count, "image")), (host.place.input,), in_needs=True)
+        elif host.unpaired and len({image.places[0].scopes for image in own}) > 1:
+            yield (
+                f"{origin}: {plural(host.unpaired, 'registration')} could not be tied to one fat "
+                "binary, so any image of the same target may resolve them"
+            )
 
 
-def empty_folders(paths: Iterable[PathLike], contents: Contents, *, has_exclusions: bool) -> Iterator[Gap]:
+def of_inputs(
+    paths: Sequence[PathLike], contents: Contents, images: Sequence[DeviceImage], options: Options
+) -> Iterator[Remark]:
+    yield from _empty_folders(paths, contents, has_exclusions=bool(options.exclude))
+    yield from _debug_files(contents.hosts)
+    needed = {
+        name for host in contents.hosts if host.dynamic and options.with_libraries for name in host.dynamic.needed
+    }
+    yield from (Exempted(Exemption.RUNTIME_LIBRARY, name) for name in needed if Exemption.RUNTIME_LIBRARY.covers(name))
+    unread = (CodeTarget.of(part.place.arch) for part in contents.unreadable if part.place.arch)
+    yield from unmatched_archs({*(image.code for image in images), *unread}, options)
+
+
+def nothing_found(contents: Contents, images: Sequence[DeviceImage], options: Options, *, has_needs: bool) -> list[Gap]:
+    if not images and not has_needs:
+        from ..inputs import libraries
+
+        files = listing(list(contents.files) or [str(item.file) for item in contents.inputs])
+        given = {name for host in contents.hosts for name in libraries.names_of(host)}
+        loaded = dict.fromkeys(name for host in contents.hosts for name in libraries.wanted(host) if name not in given)
+        return [Gap(files, _IN_LIBRARIES.format(listing(list(loaded), most=8)) if loaded else _NO_DEVICE_CODE)]
+    if options.builtin and not any(isinstance(image, LinkedImage) and image.link.builtins for image in images):
+        return [Gap("", "no device IR among the inputs has the target of the --builtin libraries")]
+    return []
+
+
+def _empty_folders(paths: Iterable[PathLike], contents: Contents, *, has_exclusions: bool) -> Iterator[Gap]:
     """A folder that was named and holds nothing of ours is more likely a wrong path than a clean build."""
     places = [*(code.place for code in contents.finished), *(part.place for part in contents.unreadable)]
-    excluded = (item.path for item in contents.inputs if item.outcome == "excluded" and has_exclusions)
-    met = {*contents.files, *contents.duplicates, *(place.file for place in places), *excluded}
+    excluded = (item.file.file for item in contents.inputs if item.outcome == "excluded" and has_exclusions)
+    met = {*contents.files, *contents.duplicates, *(place.input.file for place in places), *excluded}
     for path in [os.fspath(path) for path in paths]:
         inside = os.path.join(path, "")
         if os.path.isdir(path) and path not in met and not any(file.startswith(inside) for file in met):
-            yield Gap(path, "this directory holds no IR, object, archive or fat binary", (path,))
+            yield Gap.of(path, "this directory holds no IR, object, archive or fat binary")
 
 
-def unmatched_archs(targets: Collection[tuple[str, bool]], options: Options) -> tuple[list[str], list[Gap]]:
-    """Notes and gaps for each --arch that selects nothing. `targets` has each image's arch, and whether it is PTX."""
-    unmatched = [a for a in options.arch if not any(runs_on(arch, a, is_ptx=is_ptx) for arch, is_ptx in targets)]
-    found = ", ".join(sorted({arch or "no processor" for arch, _ in targets}))
+def unmatched_archs(targets: Collection[CodeTarget], options: Options) -> Iterator[Remark]:
+    """For each --arch that selects nothing."""
+    unmatched = [arch for arch in options.arch if not any(code.runs_on(Gpu.of(arch)) for code in targets)]
+    found = ", ".join(sorted({str(code) or "no processor" for code in targets}))
     for arch in unmatched:
-        if not is_known(arch):
+        if not CodeTarget.of(arch).is_known:
             raise UsageError(f"--arch {arch}: no such processor is known, and the inputs have {found or 'no image'}")
-    if not unmatched or not targets:
-        return [], []
-    message = f"no image for --arch {', '.join(unmatched)}; the inputs have {found}"
-    if any(options.selects(arch, is_ptx=is_ptx) for arch, is_ptx in targets):
-        return [message], []
-    return [], [Gap("", message)]
+    if unmatched and targets:
+        message = f"no image for --arch {', '.join(unmatched)}; the inputs have {found}"
+        yield message if any(map(options.selects, targets)) else Gap("", message)
 
 
-def debug_files(hosts: Sequence[HostCode]) -> Iterator[Input | Gap]:
-    programs = {host.layout: host for host in hosts if host.is_linked}
+def _debug_files(hosts: Sequence[HostCode]) -> Iterator[Remark]:
+    programs = {host.layout: host.place.origin for host in hosts if host.is_linked}
     for host in hosts:
         if host.is_debug_file and host.layout in programs:
-            yield Input(host.place.file, "excluded", f"it is the debug file of {programs[host.layout].place.origin}")
+            yield InputFile(host.place.input, "excluded", f"it is the debug file of {programs[host.layout]}")
         elif host.is_debug_file:
             message = "it is a file of debug symbols, with no contents; pass the program that it belongs to"
-            yield Gap(str(host.place.origin), message, (host.place.file,))
+            yield Gap(str(host.place.origin), message, (host.place.input,))
 
 
-def unregistered(host: HostCode, images: Sequence[FinishedImage]) -> Iterator[Gap]:
-    """If an image has kernels and nothing seems to register them, the registration calls may have been missed."""
-    unknown = [i for i in images if i.exports.kernels and not i.has_host and not host.fully_read & i.scopes]
-    if count := sum(image.region != "data" for image in unknown):
-        yield Gap(str(host.place.origin), _UNRECOVERED.format(plural(count, "image")), (host.place.file,))
-
-
-def nothing_needed(images: Sequence[DeviceImage], results: Sequence[Image], options: Options) -> Iterator[Gap]:
+def nothing_needed(images: Sequence[DeviceImage], results: Sequence[Image], options: Options) -> Iterator[Remark]:
     """An image that nothing was looked up in has not been checked, and must not pass as clean."""
     checked = {image.origin for image in results if any(need.source != "runtime" for need in image.needs or ())}
     requested = bool(checked) and bool(options.need or options.need_file)
     bare: list[DeviceImage] = []
-    in_data: dict[str, list[DeviceImage]] = {}
+    in_data: dict[Origin, list[DeviceImage]] = {}
     for image in images:
         if image.origin in checked or (checked and image.has_host) or requested:
             continue
         if image.region == "data":
-            in_data.setdefault(image.places[0].file, []).append(image)
-        elif not checked or not image.scopes:  # Beside checked ones, a fat binary may rightly register nothing.
+            in_data.setdefault(image.inputs[0], []).append(image)
+        elif not checked or not image.scopes:
             bare.append(image)
+        else:
+            yield Exempted(Exemption.NOTHING_REGISTERED, image.origin)
     for file, found in in_data.items():
-        yield Gap(file, _IN_DATA.format(plural(len(found), "image"), found[0].origin), (file,))
+        yield Gap(str(file), _IN_DATA.format(plural(len(found), "image"), found[0].origin), (file,))
     if bare:
         files = tuple(file for image in bare for file in image.inputs)
         hint = ". If nothing loads these, leave them out with --exclude" if checked else ""

@@ -10,10 +10,10 @@ from functools import cached_property
 from ..containers.format import Place
 from ..host.format import HostCode
 from ..host.inferred import inferred_needs
+from ..inputs.contents import Contents, DeviceIR
 from ..link_commands.command import LinkCommand
 from ..options import Options
 from ..passes.archives import select
-from .contents import Contents, DeviceIR
 from .owners import Owners
 
 
@@ -166,9 +166,9 @@ def _without_copies(ir: Sequence[DeviceIR]) -> list[DeviceIR]:
 
 def _linked_with(main: HostCode, mains: Sequence[HostCode], others: Sequence[HostCode]) -> list[HostCode]:
     """The objects that a program's `main` refers to or shares a folder with, and the archives."""
-    folder = os.path.dirname(main.place.file)
-    is_alone = sum(os.path.dirname(other.place.file) == folder for other in mains) == 1
-    beside = [h for h in others if is_alone and not h.place.member and os.path.dirname(h.place.file) == folder]
+    folder = os.path.dirname(str(main.place.input))
+    is_alone = sum(os.path.dirname(str(other.place.input)) == folder for other in mains) == 1
+    beside = [h for h in others if is_alone and not h.place.member and os.path.dirname(str(h.place.input)) == folder]
     objects = [(host, host.table) for host in (main, *beside, *others) if host.table]
     tables = [table._replace(lazy=at > len(beside)) for at, (_, table) in enumerate(objects)]
     taken = {objects[index][0] for index in select(tables)}

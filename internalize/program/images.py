@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from ..containers.format import Place, Region
 from ..device.exports import Exports
-from ..model import Need
-from ..targets import family, runs_on
+from ..gpus.targets import CodeTarget
+from ..gpus.triples import family
+from ..host.entries import from_container
+from ..inputs.contents import FinishedCode
+from ..model import Need, Origin, Scope
 from .links import DeviceLink
 
 
@@ -27,7 +30,7 @@ class DeviceImage(ABC):
     has_host: bool = False
     """Host code that looks names up in it was found."""
 
-    product: str = ""
+    product: Scope | None = None
     """For a link, the finished program that it made, if that is among the inputs."""
 
     @property
@@ -35,8 +38,8 @@ class DeviceImage(ABC):
         return self.places[0].origin.file
 
     @property
-    def inputs(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(place.file for place in self.places))
+    def inputs(self) -> tuple[Origin, ...]:
+        return tuple(dict.fromkeys(place.input for place in self.places))
 
     @property
     def region(self) -> Region:
@@ -61,11 +64,11 @@ class DeviceImage(ABC):
         return self.arch or self.triple
 
     @property
-    def is_ptx(self) -> bool:
-        return self.format == "ptx"
+    def code(self) -> CodeTarget:
+        return CodeTarget.of(self.arch, self.format)
 
     @cached_property
-    def scopes(self) -> set[str]:
+    def scopes(self) -> set[Scope]:
         return {scope for place in self.places for scope in place.scopes}
 
     def speaks(self, language: str) -> bool:
@@ -86,13 +89,22 @@ class LinkedImage(DeviceImage):
 
     link: DeviceLink
 
+    @classmethod
+    def of(cls, link: DeviceLink, product: Scope | None) -> LinkedImage:
+        places = tuple(ir.place for ir in (*link.taken, *link.left_out))
+        needs = _stated(places)
+        return cls(
+            origin=link.name, triple=link.triple, arch=link.arch, format="ir",
+            places=places, needs=needs, has_host=bool(needs), link=link, product=product,
+        )  # fmt: skip
+
     @property
     def is_final(self) -> bool:
         return bool(self.places[0].linked_in)
 
     def may_become(self, image: DeviceImage) -> bool:
         same_family = family(self.triple) == family(image.triple)
-        return same_family and (not self.arch or not image.arch or runs_on(self.arch, image.arch))
+        return same_family and (not self.arch or not image.arch or self.code.runs_on(image.code.gpu))
 
     @cached_property
     def embedded_languages(self) -> set[str]:
@@ -112,18 +124,17 @@ class FinishedImage(DeviceImage):
 
     exports: Exports
 
+    @classmethod
+    def of(cls, code: FinishedCode) -> FinishedImage:
+        exports, needs = code.exports, _stated([code.place])
+        return cls(
+            origin=str(code.place.origin), triple=exports.triple, arch=exports.arch, format=exports.format,
+            places=(code.place,), needs=needs, has_host=bool(needs), exports=exports,
+        )  # fmt: skip
+
     @property
     def lacks_processor(self) -> bool:
         return self.exports.own_arch == "mach-0x0"
-
-    @property
-    def fat_binary(self) -> tuple[str, ...]:
-        """What it shares with the images of the same code for other targets."""
-        place = self.places[0]
-        # The linker wrapper writes one OffloadBinary for each target; together they are the fat binary.
-        if place.driver == "linker-wrapper" and place.scopes:
-            return place.scopes[:1]
-        return place.file, *place.origin.parts[:-1]
 
     @property
     def is_link_input(self) -> bool:
@@ -136,3 +147,7 @@ class FinishedImage(DeviceImage):
 
     def other_names(self) -> Collection[str]:
         return self.exports.local.keys()
+
+
+def _stated(places: Sequence[Place]) -> tuple[Need, ...]:
+    return tuple(need for p in places for need in from_container(p.kernels, p.variables, str(p.origin)))

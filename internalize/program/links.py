@@ -6,14 +6,15 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from ..base.names import listing
 from ..containers.format import Place
+from ..gpus.targets import CodeTarget
+from ..gpus.triples import same_platform
+from ..inputs.contents import DeviceIR
 from ..ir.reader import Unit
 from ..link_commands.command import LinkCommand
-from ..model import Module
-from ..names import listing
+from ..model import Module, Origin
 from ..passes.archives import link_input, select
-from ..targets import TargetId, same_platform
-from .contents import DeviceIR
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,14 +70,14 @@ class DeviceLink:
         return self.defined | {n for ir in self.left_out for n, s in ir.unit.outline.symbols.items() if s.defined}
 
     def accepts(self, ir: DeviceIR) -> bool:
-        return same_platform(self.triple, ir.triple) and TargetId.parse(self.arch).refines(TargetId.parse(ir.arch))
+        return same_platform(self.triple, ir.triple) and CodeTarget.of(self.arch).refines(ir.code)
 
 
 def form_links(
     units: Sequence[DeviceIR], builtins: Sequence[DeviceIR], is_lazy: Callable[[Place], bool]
 ) -> list[DeviceLink]:
     """`is_lazy` says whether a file is taken only if the link refers to it."""
-    groups: dict[str, list[DeviceIR]] = {}
+    groups: dict[Origin | None, list[DeviceIR]] = {}
     for ir in units:
         groups.setdefault(ir.place.linked_in, []).append(ir)
     links = []
@@ -98,9 +99,9 @@ def _serves(library: DeviceIR, link: DeviceLink) -> bool:
 def _targets(units: Sequence[DeviceIR]) -> list[DeviceLink]:
     """The most specific targets. A library that names no processor joins each link that it fits."""
     links: list[DeviceLink] = []
-    for ir in sorted(units, key=lambda ir: (not ir.arch, -ir.arch.count(":"), -len(ir.triple))):
+    for ir in sorted(units, key=lambda ir: (not ir.arch, -len(ir.code.features), -len(ir.triple))):
         if not any(link.accepts(ir) for link in links):
-            links.append(DeviceLink(ir.triple, str(TargetId.parse(ir.arch))))
+            links.append(DeviceLink(ir.triple, str(ir.code)))
     return sorted(links, key=lambda link: (link.triple, link.arch))
 
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from ..device.predicted import STRUCTOR_KERNELS, is_exported
+from ..facts.releases import RELEASES
+from ..gpus.triples import family
 from ..host import conventions
 from ..host.inferred import inferred_needs
+from ..inputs.contents import DeviceIR
 from ..model import Module, Need
-from ..targets import family
-from ..versions import RELEASES
-from .contents import DeviceIR
 from .images import FinishedImage, LinkedImage
 
 

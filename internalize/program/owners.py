@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from ..host.format import HostCode
-from .contents import Contents, DeviceIR
+from ..inputs.contents import Contents, DeviceIR
+from ..model import Scope
 
 
 class Owners:
@@ -31,7 +32,7 @@ class Owners:
                 if host := (is_named and by_source.get(outline.source_filename)) or by_name.get(next(names, "")):
                     self.of[module] = host
         self.with_ir = set(self.of.values())
-        self.stated: dict[str, set[str]] = {}
+        self.stated: dict[Scope, set[str]] = {}
         """By scope, the names that containers list with their images, as SYCL's do."""
         for code in contents.finished:
             for scope in code.place.scopes[:1]:

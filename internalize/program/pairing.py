@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
+from ..base.names import listing
+from ..base.typed_names import Names
+from ..gpus.triples import family
 from ..host.format import HostCode
-from ..model import Language, Need
-from ..targets import family
+from ..inputs.contents import Contents
+from ..inputs.outcomes import Gap, Remark
+from ..model import Language, Need, Scope
+from .groups import Group
 from .images import DeviceImage, LinkedImage
+from .owners import Owners
 
 ImageT = TypeVar("ImageT", bound=DeviceImage)
 # The targets that a language's host code can be talking to.
@@ -29,7 +35,7 @@ class Pairing:
     def __init__(self, images: Iterable[DeviceImage]) -> None:
         self._needs = {image: list(image.needs) for image in images}
         self._hosted = {image for image in self._needs if image.has_host}
-        self._by_scope: dict[str, list[DeviceImage]] = {}
+        self._by_scope: dict[Scope | None, list[DeviceImage]] = {}
         for image in self._needs:
             if image.is_final:
                 for scope in image.scopes:
@@ -38,9 +44,9 @@ class Pairing:
     def paired(self, images: Iterable[ImageT]) -> tuple[ImageT, ...]:
         return tuple(replace(i, needs=tuple(self._needs[i]), has_host=i in self._hosted) for i in images)
 
-    def add_own(self, host: HostCode, unreadable: Collection[str]) -> list[Need]:
+    def add_own(self, host: HostCode, unreadable: Collection[Scope]) -> list[Need]:
         """Pairs a file's needs with the images inside it. Returns the needs for which it has none."""
-        batches: dict[tuple[str, Language], list[Need]] = {}
+        batches: dict[tuple[Scope | None, Language], list[Need]] = {}
         for need in host.needs:
             batches.setdefault((need.scope, need.language), []).append(need)
         left = []
@@ -86,3 +92,56 @@ class Pairing:
                 owners.update(dict.fromkeys(image.definitions(), image))
             for need in needs:
                 self._needs[owners.get(need.symbol, first)].append(need)
+
+
+class Paired(NamedTuple):
+    images: tuple[DeviceImage, ...]
+    without_image: list[tuple[HostCode, tuple[Need, ...]]]
+    remarks: list[Remark]
+
+
+def pair(
+    images: Sequence[DeviceImage], links: Mapping[Group, Sequence[LinkedImage]], contents: Contents, owners: Owners
+) -> Paired:
+    """Gives the images the needs of all host code."""
+    pairing = Pairing(images)
+    remarks: list[Remark] = []
+    unreadable = {scope for part in contents.unreadable for scope in part.place.scopes}
+    # A file with finished code is complete in itself, so it is checked even if no link takes it.
+    left = {host: pairing.add_own(host, unreadable) for host in contents.hosts}
+    owned = {host.scope for host in contents.hosts}
+    bare = [i for i in images if not isinstance(i, LinkedImage) and not i.scopes & owned and i.region != "data"]
+    for group, own in links.items():
+        for host in group.linked_hosts:
+            if host in owners.fat:
+                pairing.add_embedded(left[host], host, own)
+                continue
+            has_ir = any(owners.of.get(ir) is host for image in own for ir in image.link.taken)
+            unmatched = pairing.add_loose(left[host], own if has_ir else [*own, *bare])
+            if unmatched and (contents.ir or contents.finished):
+                message = f"no device code for its {unmatched[0].language.upper()} look-ups was given"
+                remarks.append(Gap(str(host.place.origin), message, (host.place.input,), in_needs=True))
+    counted = {host for group in links for host in group.linked_hosts}
+    members = (h for group in links if not group.product for h in group.hosts if left[h] and h not in counted)
+    if skipped := list(dict.fromkeys(str(host.place.origin) for host in members)):
+        remarks.append(
+            f"the host link does not take {listing(skipped)}, so the names registered there are not "
+            "checked; --whole-archive takes every member"
+        )
+    without_image = [(host, tuple(needs)) for host, needs in left.items() if needs and host.is_linked]
+    return Paired(pairing.paired(images), without_image, remarks)
+
+
+def with_raw_names(needs: Sequence[Need], known: Iterable[str]) -> Iterator[Need]:
+    names = Names(known if needs else ())
+    return (need._replace(symbol=name) for need in needs for name in names.needed(need.symbol))
+
+
+def with_needs(images: Sequence[ImageT], needs: Sequence[Need], judged: Sequence[DeviceImage]) -> Sequence[ImageT]:
+    """The images, with more names that those in `judged` must resolve."""
+    if not needs:
+        return images
+    known = (name for i in images for name in (*i.definitions(), *i.other_names(), *(n.symbol for n in i.needs)))
+    pairing = Pairing((*images, *judged))
+    pairing.assign(list(with_raw_names(needs, known)), judged)
+    return pairing.paired(images)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
-from ..names import demangle, printable
+from ..base.names import demangle, printable
 from ..results import Report, Story, UseState
 
 
@@ -16,11 +16,7 @@ def _quoted(text: str) -> str:
 def render(report: Report) -> str:
     lines = ["digraph internalize {", "  rankdir=LR;", '  node [shape=box, fontname="monospace"];']
     for number, story in enumerate(report.stories):
-        lines += (
-            f"  subgraph cluster_{number} {{",
-            *(f"    {line};" for line in _story(story, number)),
-            "  }",
-        )
+        lines += (f"  subgraph cluster_{number} {{", *(f"    {line};" for line in _story(story, number)), "  }")
     return "\n".join((*lines, "}\n"))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..names import printable
+from ..base.names import printable
 from ..results import Report
 from . import wording
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from importlib import resources
 from string import Template
 
-from ..names import demangle, printable
+from ..base.names import demangle, printable
 from ..results import Comparison, Report
 from . import wording
 from .markup import Markup, join, tag

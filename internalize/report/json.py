@@ -5,10 +5,13 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from ..names import demangle
-from ..results import SCHEMA, Comparison, Finding, Image, Report, Story
+from ..base.names import demangle
+from ..commands import named
+from ..model import Decision
+from ..results import SCHEMA, Finding, Image, Report
 
 Json = dict[str, Any]
+_HIDDEN = {Finding: ("step", "observed_rule", "member"), Decision: ("symbol", "users")}
 
 
 def render(report: Report) -> str:
@@ -35,31 +38,20 @@ def _lay_out(value: Any, indent: str) -> str:
 
 def document(report: Report) -> Json:
     optional = {
-        "accepted": [{"finding": _finding(item.finding), "reason": item.reason} for item in report.accepted],
+        "accepted": _plain(report.accepted),
         "stale": [entry.as_json() for entry in report.stale],
-        "comparisons": [_comparison(comparison) for comparison in report.comparisons],
-        "stories": [_story(story) for story in report.stories],
-        "diagnoses": [diagnosis._asdict() for diagnosis in report.diagnoses],
-        "changes": [change._asdict() for change in report.changes],
-        "written": list(report.written),
-    }
-    own = {
-        "compare": "comparisons",
-        "why": "stories",
-        "diagnose": "diagnoses",
-        "diff": "changes",
-        "apply": "written",
+        **{key: _plain(getattr(report, key)) for key in ("comparisons", "stories", "diagnoses", "changes", "written")},
     }
     return {
         "schema": SCHEMA,
         "command": report.command,
         "status": report.status,
         "images": [_image(image, omit_resolved=report.omit_resolved) for image in report.images],
-        "findings": [_finding(finding) for finding in report.findings],
-        "problems": [problem._asdict() for problem in report.problems],
+        "findings": _plain(report.findings),
+        "problems": _plain(report.problems),
         "notes": list(report.notes),
         "inputs": [item._asdict() for item in report.inputs],
-        **{key: value for key, value in optional.items() if value or own.get(report.command) == key},
+        **{key: value for key, value in optional.items() if value or named(report.command).view == key},
     }
 
 
@@ -82,35 +74,11 @@ def _image(image: Image, *, omit_resolved: bool) -> Json:
     return fields
 
 
-def _finding(finding: Finding) -> Json:
-    return {
-        **{key: value for key, value in finding._asdict().items() if key not in ("step", "observed_rule")},
-        "demangled": demangle(finding.symbol),
-        "location": finding.location and finding.location._asdict(),
-        "users": [user._asdict() for user in finding.users],
-    }
-
-
-def _comparison(comparison: Comparison) -> Json:
-    return {
-        **comparison._asdict(),
-        "scores": [score._asdict() for score in comparison.scores],
-        "differences": [
-            {
-                **difference._asdict(),
-                "outcomes": {policy: row._asdict() for policy, row in difference.outcomes.items()},
-            }
-            for difference in comparison.differences
-        ],
-    }
-
-
-def _story(story: Story) -> Json:
-    return {
-        **story._asdict(),
-        "outcome": story.outcome and story.outcome._asdict(),
-        "need": story.need and story.need._asdict(),
-        "finding": story.finding and _finding(story.finding),
-        "users": [user._asdict() for user in story.users],
-        "decisions": [{"step": d.step, "action": d.action, "reason": d.reason} for d in story.decisions],
-    }
+def _plain(value: Any) -> Any:
+    """Each named tuple becomes an object."""
+    if hasattr(value, "_fields"):
+        fields = {key: _plain(item) for key, item in value._asdict().items() if key not in _HIDDEN.get(type(value), ())}
+        return fields | {"demangled": demangle(value.symbol)} if isinstance(value, Finding) else fields
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return list(map(_plain, value)) if isinstance(value, tuple) else value

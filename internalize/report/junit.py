@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from ..names import printable
+from ..base.names import printable
 from ..results import Report
 from . import wording
 
@@ -43,11 +43,7 @@ def render(report: Report) -> str:
             child = SubElement(element, "system-out")
         child.text = wording.plain_message(finding)
     for problem in report.problems:
-        SubElement(
-            case("could not check", "", problem.origin or "inputs"),
-            "error",
-            message=printable(problem.message),
-        )
+        SubElement(case("could not check", "", problem.origin or "inputs"), "error", message=printable(problem.message))
     if remarks := [*wording.remarks(report), *map(wording.stale_message, report.stale)]:
         SubElement(case("notes", "", "notes"), "system-out").text = "\n".join(map(printable, remarks))
     for element in (*suites.values(), root):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 
-from ..names import printable
+from ..base.names import printable
+from ..commands import named
 from ..results import Comparison, Report
 from . import wording
 
@@ -27,7 +28,7 @@ def _table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str
 
 def render(report: Report) -> str:
     lines = [f"## internalize {report.command}", ""]
-    if report.command == "compare":
+    if named(report.command).view == "comparisons":
         for comparison in report.comparisons:
             lines += _comparison(comparison)
     else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 from collections.abc import Iterable
 
-from ..names import printable
+from ..base.names import printable
 
 
 class Markup(str):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..names import demangle
+from ..base.names import demangle
 from ..results import Finding
 from .markup import Markup, tag
 

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from .. import __version__
-from ..names import demangle, encode, plural, printable, stable
+from ..base.names import demangle, encode, plural, printable, stable
 from ..results import Finding, Report
 from ..rules import by_id
 from . import wording
@@ -69,10 +69,7 @@ def _result(finding: Finding) -> dict[str, Any]:
     line = (finding.location and finding.location.line) or 1
     physical["region"] = {"startLine": line, "startColumn": 1, "endLine": line, "endColumn": 2}
     key = printable(f"{finding.rule}:{stable(finding.symbol)}:{finding.arch}")
-    logical = {
-        "fullyQualifiedName": printable(demangle(finding.symbol)),
-        "decoratedName": printable(finding.symbol),
-    }
+    logical = {"fullyQualifiedName": printable(demangle(finding.symbol)), "decoratedName": printable(finding.symbol)}
     return {
         "ruleId": finding.rule,
         "ruleIndex": list(by_id()).index(finding.rule) if finding.rule in by_id() else -1,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from ..names import printable
+from ..base.names import printable
 
 T = TypeVar("T")
 _COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36", "good": "1;32", "strong": "1", "faint": "2"}
@@ -55,12 +55,7 @@ class Page:
         return [*items[:half], f"({len(items) - 2 * half:,} more; --all shows them)", *items[-half:]]
 
     def table(
-        self,
-        titles: Sequence[str],
-        rows: Sequence[Sequence[str]],
-        noun: str = "",
-        *,
-        numbers: range = range(0),
+        self, titles: Sequence[str], rows: Sequence[Sequence[str]], noun: str = "", *, numbers: range = range(0)
     ) -> None:
         """Cut to the limit if `noun` is given. The columns in `numbers` align to the right."""
         shown = rows[: self._limit] if noun else rows

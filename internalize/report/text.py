@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from ..names import demangle, plural
+from ..base.names import demangle, plural
+from ..commands import named
 from ..results import Comparison, Image, Report, Story
 from . import wording
 from .terminal import Page
@@ -17,7 +18,8 @@ _IMAGES_NAMED = 4
 def render(report: Report, *, colour: bool = False, limit: int | None = None, problems: bool = True) -> str:
     """`problems` is False where the caller prints them elsewhere."""
     page = Page(colour=colour, limit=limit)
-    _BODIES.get(report.command, _check)(page, report)
+    view = named(report.command).view
+    _BODIES.get(view, _check)(page, report)
     page.gap()
     for note in page.some(report.notes, "notes"):
         page.line(("note: ", "note"), note)
@@ -29,7 +31,7 @@ def render(report: Report, *, colour: bool = False, limit: int | None = None, pr
     page.gap()
     for path in report.written:
         page.line(f"wrote {path}")
-    if report.command in ("check", "diagnose", "diff", "apply") and (report.images or report.findings):
+    if view not in _BODIES and (report.images or report.findings):
         page.line((wording.inputs_summary(report), "faint"))
         page.line((wording.summary(report), {"clean": "good", "findings": "error"}.get(report.status, "warning")))
     return page.text()
@@ -42,9 +44,7 @@ def _headings(page: Page, images: tuple[Image, ...]) -> None:
         return
     groups: dict[tuple[str, str], list[Image]] = {}
     for image in images:
-        groups.setdefault(
-            (image.origin if image.policy else image.origin.partition(" > ")[0], wording.how(image)), []
-        ).append(image)
+        groups.setdefault((image.origin if image.policy else image.file, wording.how(image)), []).append(image)
     for (origin, how), members in page.some(list(groups.items()), "files"):
         targets = ", ".join(sorted({image.target for image in members}))
         page.line((f"{origin}: {plural(len(members), 'image')} ({targets}), {how}", "strong"))
@@ -137,9 +137,7 @@ def _compare(page: Page, report: Report) -> None:
         page.line((wording.compared(comparison), "strong"))
         page.gap()
         page.table(
-            wording.SCORE_TITLES,
-            [wording.score_cells(score) for score in comparison.scores],
-            numbers=range(1, 6),
+            wording.SCORE_TITLES, [wording.score_cells(score) for score in comparison.scores], numbers=range(1, 6)
         )
         _differences(page, comparison)
         page.gap()
@@ -164,8 +162,7 @@ def _why(page: Page, report: Report) -> None:
         page.gap()
         where = f" in {story.origin}" + (f" ({story.arch})" if story.arch else "")
         page.line(
-            (display(story.symbol), "strong"),
-            where + (f", under {story.policy}" if story.policy else ", observed"),
+            (display(story.symbol), "strong"), where + (f", under {story.policy}" if story.policy else ", observed")
         )
         _story(page, story)
     _missing_archs(page, report)
@@ -201,4 +198,4 @@ def _story(page: Page, story: Story) -> None:
             page.field(label, text)
 
 
-_BODIES = {"symbols": _symbols, "images": _images, "compare": _compare, "why": _why}
+_BODIES = {"symbols": _symbols, "images": _images, "comparisons": _compare, "stories": _why}

@@ -9,8 +9,9 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..base.names import demangle, listing, plural, printable
+from ..commands import named
 from ..model import Location
-from ..names import demangle, listing, plural, printable
 from ..results import ANY, BaselineEntry, Comparison, Finding, Image, PolicyScore, Report
 from ..rules import by_id
 from ..rules.rule import Rule
@@ -146,7 +147,8 @@ def remarks(report: Report) -> list[str]:
 
 
 def summary(report: Report) -> str:
-    parts = {"diff": _diff_summary, "diagnose": _diagnose_summary}.get(report.command, _needs_summary)(report)
+    own = {"changes": _diff_summary, "diagnoses": _diagnose_summary}
+    parts = own.get(named(report.command).view, _needs_summary)(report)
     groups = grouped(report.findings)
     other = sum(group.finding.severity == "error" and not _rule(group.finding).is_failed_lookup for group in groups)
     warnings = sum(group.finding.severity == "warning" for group in groups)

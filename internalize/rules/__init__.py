@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from ..lazy import LazyList
+from ..base.lazy import LazyList
 from .rule import Rule
 
 # The order shows in SARIF's ruleIndex, so a new rule goes at the end.

@@ -10,9 +10,9 @@ from ..model import Need
 from ..passes.llvm_link import BUILTIN
 from ..policy.policies import FLAG, default_name, fitting
 from ..program import needs as image_needs
+from ..program.build import Build
 from ..program.images import FinishedImage, LinkedImage
 from ..program.links import DeviceLink
-from ..program.program import Program
 from ..results import Finding
 from ..simulation.pipeline import Pipelines
 from ..simulation.simulator import Simulation
@@ -20,6 +20,7 @@ from . import by_id, locations
 from .judge import ImageResult, LinkJudge
 from .unresolved import fixes
 from .unresolved.causes import Cause, SimulatedCauses
+from .unresolved.fixes import Fix
 
 
 class Attribution(NamedTuple):
@@ -32,19 +33,19 @@ class Attribution(NamedTuple):
 
 
 class Attributor:
-    def __init__(self, program: Program, pipelines: Pipelines) -> None:
-        self._program = program
+    def __init__(self, build: Build, pipelines: Pipelines) -> None:
+        self._build = build
         self._pipelines = pipelines
         self._simulated: dict[tuple[LinkedImage, str | None], Simulation | None] = {}
         self._judges: dict[LinkedImage, LinkJudge] = {}
         self.found: dict[tuple[str, str], Attribution] = {}
         """By image and symbol."""
         self.notes: list[str] = []
-        self.has_sources = bool(program.sources)
+        self.has_sources = bool(build.sources)
 
     def explain(self, image: FinishedImage, result: ImageResult) -> ImageResult:
         """Replaces what could be observed of each loss with the cause that the objects show."""
-        sources = self._program.sources_of(image)
+        sources = self._build.sources_of(image)
         lost = {need.symbol for need in result.image.needs or () if not need.resolvable} if sources else set()
         if not lost:
             return result
@@ -65,7 +66,7 @@ class Attributor:
 
     def policies_losing(self, name: str) -> list[str]:
         """For a name that resolves under the chosen policy, where no finished image says what really ran."""
-        source = next((image for image in self._program.links if name in image.link.defined), None)
+        source = next((image for image in self._build.links if name in image.link.defined), None)
         simulations = self._simulations(source) if source else []
         return [s.pipeline.policy.name for s in simulations if not s.exports.resolves(Need(name, "any", ""))]
 
@@ -124,7 +125,7 @@ def _with_cause(finding: Finding, attribution: Attribution | None, link: DeviceL
 
 def _unexplained(finding: Finding, link: DeviceLink) -> Finding:
     """The objects were given, so the fix must not ask for them."""
-    if finding.fix != fixes.FOR_UNKNOWN_LOSS:
+    if finding.fix is not Fix.UNKNOWN_LOSS:
         return finding
     if finding.symbol not in link.available:
         return finding._replace(

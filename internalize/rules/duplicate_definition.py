@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from ..base.names import listing
 from ..model import Module
-from ..names import listing
 from ..passes.resolution import resolve
 from ..results import Finding
 from .rule import Rule

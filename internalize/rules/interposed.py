@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from ..base.names import demangle
+from ..gpus.targets import Gpu, select
 from ..host.format import HostCode
-from ..names import demangle
-from ..options import Options
+from ..program.build import Build
 from ..program.images import FinishedImage
-from ..program.program import Program
 from ..results import Finding
-from ..targets import runs_on
-from .rule import Rule
+from .rule import BuildCase, Rule
 
 if TYPE_CHECKING:
     from ..host.elf.dynamic import Bindings
@@ -23,33 +22,33 @@ _LINKED_BINARY = "__cudaRegisterLinkedBinary_"
 _BIND_LOCALLY = "link {} with -Wl,-Bsymbolic, or keep the function out of its exports"
 
 
-def _find(program: Program, options: Options) -> Iterator[Finding]:
+def _find(case: BuildCase) -> Iterator[Finding]:
     # The symbols are read again from the files, which only a program with two GPU libraries has a use for.
-    hosts = [host for host in program.contents.hosts if host.dynamic and not host.place.origin.parts]
+    hosts = [host for host in case.build.contents.hosts if host.dynamic and not host.place.origin.parts]
     if sum(bool(host.needs) for host in hosts) < 2:
         return
-    from ..containers.elf import Elf
+    from ..containers.objects.elf import Elf
     from ..containers.reader import map_file
     from ..host.elf.dynamic import Bindings
 
-    bindings = cache(lambda host: Bindings(Elf(map_file(host.place.file))))
-    found = (f for order in _load_orders(hosts) for f in _in_process(order, program, options, bindings))
+    bindings = cache(lambda host: Bindings(Elf(map_file(host.place.input.file))))
+    found = (f for order in _load_orders(hosts) for f in _in_process(order, case, bindings))
     yield from dict.fromkeys(found)
 
 
 def _load_orders(hosts: Sequence[HostCode]) -> Iterator[list[HostCode]]:
-    from ..program import libraries
+    from ..inputs import libraries
 
     by_name = {name: host for host in reversed(hosts) for name in libraries.names_of(host)}
     loaded = {by_name.get(name) for host in hosts for name in libraries.wanted(host)}
     for root in hosts:
         if root not in loaded:
             order = libraries.load_order(root, lambda name, _: by_name.get(name))
-            yield [host for host in order if host.needs and os.path.isfile(host.place.file)]
+            yield [host for host in order if host.needs and os.path.isfile(host.place.input.file)]
 
 
 def _in_process(
-    order: Sequence[HostCode], program: Program, options: Options, bindings: Callable[[HostCode], Bindings]
+    order: Sequence[HostCode], case: BuildCase, bindings: Callable[[HostCode], Bindings]
 ) -> Iterator[Finding]:
     for at, loser in enumerate(order[1:], 1):
         left = set(bindings(loser).preemptible)
@@ -58,14 +57,14 @@ def _in_process(
             left -= taken
             if functions := sorted(name for name in taken if name.startswith(_LINKED_BINARY)):
                 yield from _registrations(winner, loser, functions[0])
-            if taken and (gaps := _lacking(winner, loser, program, options)):
+            if taken and (gaps := _lacking(winner, loser, case)):
                 for kernel, launcher in bindings(winner).launchers(taken, winner.handles, gaps).items():
                     yield from (_launch(winner, loser, kernel, launcher, target) for target in gaps[kernel])
 
 
 def _registrations(winner: HostCode, loser: HostCode, function: str) -> Iterator[Finding]:
     """nvcc's device link registers its image once all its objects have called in, and this one calls elsewhere."""
-    first, second = winner.place.file, loser.place.file
+    first, second = winner.place.input.file, loser.place.input.file
     cause = (
         f"one -rdc object is in both {first} and {second}, and both export its {function}. "
         f"The call in {second} binds to {first}, so the image of {second} is never registered"
@@ -78,22 +77,21 @@ def _registrations(winner: HostCode, loser: HostCode, function: str) -> Iterator
             yield Finding("interposed", "error", need.symbol, "", need.evidence, cause, effect, fix, second, second)
 
 
-def _lacking(winner: HostCode, loser: HostCode, program: Program, options: Options) -> dict[str, list[str]]:
+def _lacking(winner: HostCode, loser: HostCode, case: BuildCase) -> dict[str, list[str]]:
     """For each kernel that both register, the targets on which only the loser's copy runs."""
     shared = set(winner.handles.values()) & set(loser.handles.values())
-    ours, theirs = (_images_by_kernel(host, shared, program) for host in (loser, winner))
+    ours, theirs = (_images_by_kernel(host, shared, case.build) for host in (loser, winner))
     lacking = {}
     for kernel, images in ours.items():
-        targets = sorted({image.arch for image in images if options.selects(image.arch, is_ptx=image.is_ptx)})
-        others = theirs.get(kernel, ())
-        if gaps := [t for t in targets if not any(runs_on(i.arch, t, is_ptx=i.is_ptx) for i in others)]:
+        targets = sorted({image.arch for image in images if case.options.selects(image.code)})
+        if gaps := [target for target in targets if not select(theirs.get(kernel, ()), Gpu.of(target))]:
             lacking[kernel] = gaps
     return lacking
 
 
-def _images_by_kernel(host: HostCode, kernels: set[str], program: Program) -> dict[str, list[FinishedImage]]:
+def _images_by_kernel(host: HostCode, kernels: set[str], build: Build) -> dict[str, list[FinishedImage]]:
     found: dict[str, list[FinishedImage]] = {}
-    for image in program.all_images:
+    for image in build.all_images:
         if isinstance(image, FinishedImage) and host.scope in image.scopes:
             for kernel in kernels.intersection(image.exports.kernels) | kernels.intersection(image.exports.local):
                 found.setdefault(kernel, []).append(image)
@@ -101,7 +99,7 @@ def _images_by_kernel(host: HostCode, kernels: set[str], program: Program) -> di
 
 
 def _launch(winner: HostCode, loser: HostCode, kernel: str, launcher: str, target: str) -> Finding:
-    first, second = winner.place.file, loser.place.file
+    first, second = winner.place.input.file, loser.place.input.file
     cause = (
         f"{first} and {second} both export the weak symbol {demangle(launcher)}. "
         f"Its use in {second} binds to {first}, which has no code for {target}"
@@ -114,5 +112,5 @@ def _launch(winner: HostCode, loser: HostCode, kernel: str, launcher: str, targe
 RULE = Rule(
     summaries={"interposed": "The dynamic linker binds one library's registration or launch to another's."},
     title="{} is interposed by another library",
-    in_program=_find,
+    in_build=_find,
 )

@@ -7,23 +7,24 @@ from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from ..base.names import listing
 from ..device.predicted import structor_kernels
+from ..facts.exemptions import Exempted
 from ..host import conventions
+from ..inputs.outcomes import Gap
 from ..model import STRUCTOR_LISTS, Need
-from ..names import listing
 from ..options import Options
 from ..passes.llvm_link import BUILTIN
 from ..program import needs as image_needs
+from ..program.build import Build
 from ..program.images import DeviceImage, FinishedImage, LinkedImage
-from ..program.outcomes import Gap
-from ..program.program import Program
 from ..results import Finding, Image, NeedResult
 from ..simulation import fates
 from ..simulation.pipeline import Pipeline, Pipelines
 from ..simulation.simulator import Depth, Simulation, Simulator
 from ..simulation.uses import used_by_code
 from . import RULES
-from .rule import FinishedCase, LinkCase, PlannedCase, SimulatedCase
+from .rule import FinishedCase, LinkCase, PlannedCase, SimulatedCase, in_file
 
 _NO_PROCESSOR = (
     "{} names no processor in its header, as llc leaves it without -mcpu. It meets no --require-arch, "
@@ -36,6 +37,7 @@ class ImageResult(NamedTuple):
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    exempted: Sequence[Exempted] = ()
 
 
 def _results(needs: Sequence[Need], lost: Sequence[Need] = ()) -> tuple[NeedResult, ...]:
@@ -52,11 +54,11 @@ def _all_resolved(needs: tuple[Need, ...]) -> tuple[NeedResult, ...]:
 
 
 def _placed(findings: Iterable[Finding], image: DeviceImage) -> tuple[Finding, ...]:
-    return tuple(f._replace(arch=image.arch, origin=image.origin, file=image.file) for f in findings)
+    return tuple(in_file(f._replace(arch=image.arch), image.places[0], image.origin) for f in findings)
 
 
-def judge_finished(image: FinishedImage, program: Program, options: Options, *, symbols: bool = False) -> ImageResult:
-    case = FinishedCase(options, image_needs.of_finished(image, program.sources_of(image)), image, program)
+def judge_finished(image: FinishedImage, build: Build, options: Options, *, symbols: bool = False) -> ImageResult:
+    case = FinishedCase(options, image_needs.of_finished(image, build.sources_of(image)), image, build)
     described = Image(
         origin=image.origin,
         triple=image.triple,
@@ -65,9 +67,11 @@ def judge_finished(image: FinishedImage, program: Program, options: Options, *, 
         format=image.format,
         needs=_results(case.needs, case.lost),
         symbols=fates.observed(image.exports) if symbols else None,
+        file=image.file,
     )
     findings = _placed((f for r in RULES if r.in_finished for f in r.in_finished(case)), image)
-    return ImageResult(described, findings, (_NO_PROCESSOR.format(image.origin),) if image.lacks_processor else ())
+    notes = (_NO_PROCESSOR.format(image.origin),) if image.lacks_processor else ()
+    return ImageResult(described, findings, notes, (), (*image.exports.exempted, *case.exempted))
 
 
 def judge_link(image: LinkedImage, pipelines: Pipelines, *, symbols: bool = False) -> ImageResult:
@@ -112,9 +116,8 @@ class LinkJudge:
         # The first rule's proof costs most, so it is asked for last.
         if not all(rule.surely_silent(case) for rule in reversed(self._rules)):
             return None
-        return ImageResult(
-            self._described(pipeline, _results(self.needs)), (), tuple(self._notes(pipeline)), self._gaps(pipeline)
-        )
+        described = self._described(pipeline, _results(self.needs))
+        return ImageResult(described, (), tuple(self._notes(pipeline)), self._gaps(pipeline), case.exempted)
 
     def judge(self, simulation: Simulation, *, symbols: bool = False) -> ImageResult:
         needs = image_needs.merge(
@@ -131,6 +134,7 @@ class LinkJudge:
             _placed(findings, self._image),
             (*self._notes(simulation.pipeline), *self._retain_cost(simulation)),
             self._gaps(simulation.pipeline),
+            case.exempted,
         )
 
     @cached_property
@@ -171,7 +175,7 @@ class LinkJudge:
 
     def _gaps(self, pipeline: Pipeline) -> tuple[Gap, ...]:
         origin = self.link.command.origin if self.link.command else ""
-        return tuple(Gap(origin, doubt, (origin,)) for doubt in self._planner.doubts_about(pipeline, self.link))
+        return tuple(Gap.of(origin, doubt) for doubt in self._planner.doubts_about(pipeline, self.link))
 
     def _retain_cost(self, simulation: Simulation) -> Iterator[str]:
         retained = simulation.result.members("llvm.used") if self.link.builtins else ()

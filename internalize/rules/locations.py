@@ -7,14 +7,14 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from ..base.names import offload_line
+from ..base.worker import isolated
 from ..errors import InputError
 from ..host.format import HostCode
 from ..ir import metadata
 from ..model import Location, Module, Symbol
-from ..names import offload_line
 from ..options import Limits
 from ..results import Finding
-from ..worker import isolated
 
 _PARENT = re.compile(r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.+)_l\d+", re.S)
 

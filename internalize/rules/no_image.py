@@ -5,10 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..model import Need
-from ..options import Options
-from ..program.program import Program
 from ..results import Finding
-from .rule import Rule
+from .rule import BuildCase, Rule, in_file
 
 _EFFECTS = {
     "openmp": "the program crashes or falls back to the host at its first target region",
@@ -17,8 +15,8 @@ _EFFECTS = {
 }
 
 
-def _cause_and_fix(need: Need, file: str) -> tuple[str, str]:
-    if need.scope.startswith(file + "@") and need.language == "cuda":
+def _cause_and_fix(need: Need) -> tuple[str, str]:
+    if need.scope and need.scope.kind != "file" and need.language == "cuda":
         cause = "its fat binary is empty, or the -rdc objects never went through a device link"
         return cause, "link with nvcc, or add the output of `nvcc -dlink` to the link"
     return (
@@ -28,20 +26,17 @@ def _cause_and_fix(need: Need, file: str) -> tuple[str, str]:
     )
 
 
-def _find(program: Program, options: Options) -> Iterator[Finding]:
-    for host, needs in program.without_image:
-        origin = str(host.place.origin)
+def _find(case: BuildCase) -> Iterator[Finding]:
+    for host, needs in case.build.without_image:
         for need in {need.symbol: need for need in needs}.values():
-            cause, fix = _cause_and_fix(need, origin)
+            cause, fix = _cause_and_fix(need)
             effect = _EFFECTS.get(need.language, "the look-up fails")
-            cause = f"{origin} has no device image for it; most likely {cause}"
-            yield Finding(
-                "no-image", "error", need.symbol, "", need.evidence, cause, effect, fix, origin, host.place.origin.file
-            )
+            cause = f"{host.place.origin} has no device image for it; most likely {cause}"
+            yield in_file(Finding("no-image", "error", need.symbol, "", need.evidence, cause, effect, fix), host.place)
 
 
 RULE = Rule(
     summaries={"no-image": "A linked program has offload entries or registrations, and no device code for them."},
     title="there is no device image in which to look up {}",
-    in_program=_find,
+    in_build=_find,
 )

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from ..base.names import demangle, listing
 from ..host.format import HostCode, Launch
-from ..names import demangle, listing
-from ..options import Options
 from ..program.images import DeviceImage, FinishedImage
-from ..program.program import Program
 from ..results import Finding
-from .rule import Rule
+from .rule import BuildCase, Rule, in_file
 
 _EMPTY_STUB = "its launch stub is empty and is never registered"
 _FOR_GUARD = (
@@ -41,20 +39,20 @@ def _cause_and_fix(launch: Launch, host: HostCode, images: Sequence[DeviceImage]
     return cause, f"{_FOR_GUARD}; or, if its declarations differ in const on a parameter, make them the same"
 
 
-def _find(program: Program, options: Options) -> Iterator[Finding]:
-    for host in program.contents.hosts:
-        origin, file = str(host.place.origin), host.place.origin.file
-        images = [image for image in program.all_images if host.unregistered and host.scope in image.scopes]
+def _find(case: BuildCase) -> Iterator[Finding]:
+    for host in case.build.contents.hosts:
+        images = [image for image in case.build.all_images if host.unregistered and host.scope in image.scopes]
         for launch in host.unregistered:
             cause, fix = _cause_and_fix(launch, host, images)
             effect = '"invalid device function" from the launch, on every GPU'
-            yield Finding(
-                "not-registered", "error", launch.name, "", f"a launch in {origin}", cause, effect, fix, origin, file
+            needed_by = f"a launch in {host.place.origin}"
+            yield in_file(
+                Finding("not-registered", "error", launch.name, "", needed_by, cause, effect, fix), host.place
             )
 
 
 RULE = Rule(
     summaries={"not-registered": "The host launches a kernel that it never registers."},
     title="the launch of {} is not registered",
-    in_program=_find,
+    in_build=_find,
 )

@@ -6,15 +6,18 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..base.glob import GlobList
+from ..facts.exemptions import Exempted, Exemption
 from ..model import Need
 from ..options import Options
-from ..policy.glob import GlobList
 from ..results import Finding
 
 if TYPE_CHECKING:
+    from ..containers.format import Place
+    from ..gpus.machine import Machine
+    from ..program.build import Build
     from ..program.images import FinishedImage
     from ..program.links import DeviceLink
-    from ..program.program import Program
     from ..simulation.pipeline import Pipeline
     from ..simulation.simulator import Simulation, Simulator
 
@@ -23,6 +26,10 @@ class Case:
     def __init__(self, options: Options, needs: Sequence[Need]) -> None:
         self.options = options
         self.needs = needs
+        self.exempted: list[Exempted] = []
+
+    def exempt(self, exemption: Exemption, subject: str) -> None:
+        self.exempted.append(Exempted(exemption, subject))
 
     @cached_property
     def supplied(self) -> GlobList:
@@ -30,11 +37,18 @@ class Case:
 
 
 class FinishedCase(Case):
-    def __init__(self, options: Options, needs: Sequence[Need], image: FinishedImage, program: Program) -> None:
+    def __init__(self, options: Options, needs: Sequence[Need], image: FinishedImage, build: Build) -> None:
         super().__init__(options, needs)
         self.image = image
-        self.program = program
+        self.build = build
         self.lost = image.exports.unresolved(needs)
+
+
+class BuildCase(Case):
+    def __init__(self, options: Options, build: Build, machine: Machine) -> None:
+        super().__init__(options, ())
+        self.build = build
+        self.machine = machine
 
 
 class LinkCase(Case):
@@ -61,6 +75,10 @@ class SimulatedCase(LinkCase):
         self.lost = simulation.exports.unresolved(case.needs)
 
 
+def in_file(finding: Finding, place: Place, origin: object = None) -> Finding:
+    return finding._replace(origin=str(origin or place.origin), file=place.origin.file, member=place.input.member)
+
+
 class Rule(NamedTuple):
     summaries: Mapping[str, str]
     """Each id that it reports, with one sentence about it."""
@@ -68,7 +86,7 @@ class Rule(NamedTuple):
     """A finding's headline, with {} for the symbol."""
     in_finished: Callable[[FinishedCase], Iterable[Finding]] | None = None
     in_simulation: Callable[[SimulatedCase], Iterable[Finding]] | None = None
-    in_program: Callable[[Program, Options], Iterable[Finding]] | None = None
+    in_build: Callable[[BuildCase], Iterable[Finding]] | None = None
     """For findings about a file and not about one image."""
     is_failed_lookup: bool = False
     """Its findings are the needs that do not resolve, which a summary and `diff` count by name."""

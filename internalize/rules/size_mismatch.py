@@ -7,9 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 
+from ..gpus.triples import family
 from ..model import Need, Symbol
 from ..results import Finding
-from ..targets import family
 from . import locations
 from .rule import Case, FinishedCase, LinkCase, Rule
 from .unresolved.effects import effect_of

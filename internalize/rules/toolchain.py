@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-from ..targets import family
+from ..gpus.triples import family
 
 if TYPE_CHECKING:
+    from ..program.build import Build
     from ..program.images import DeviceImage
-    from ..program.program import Program
 
 Compiler = Literal["clang", "nvcc", "icpx"]
 
 
-def compiler_of(image: DeviceImage, program: Program) -> Compiler:
+def compiler_of(image: DeviceImage, build: Build) -> Compiler:
     """CUDA code is taken to be nvcc's unless something shows that it is clang's."""
     place = image.places[0]
     if place.language == "sycl":
         return "icpx"
     if family(image.triple) != "nvptx" or image.format == "ir" or place.language == "openmp" or place.driver:
         return "clang"
-    return "clang" if any(h.by_clang and h.scope in place.scopes for h in program.contents.hosts) else "nvcc"
+    return "clang" if any(h.by_clang and h.scope in place.scopes for h in build.contents.hosts) else "nvcc"
 
 
 def to_build_for(arch: str, compiler: Compiler) -> str:

@@ -2,58 +2,63 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 
+from ..base.names import demangle, listing
+from ..facts.exemptions import Exemption
+from ..gpus.triples import family
 from ..model import USED_LISTS, Module, Symbol
-from ..names import demangle, listing
 from ..passes.global_dce import reachable
 from ..passes.resolution import resolve
 from ..policy.policies import FLAG
 from ..results import Finding, Severity
 from ..simulation.simulator import Simulation
-from ..targets import NVPTX_SUPPLIED, family
 from .rule import FinishedCase, LinkCase, PlannedCase, Rule, SimulatedCase
 
-_LINKER_DEFINED = re.compile(
-    r"__(?:start|stop)_\w+|__(?:init|fini)_array_(?:start|end)|__ehdr_start|__dso_handle|_DYNAMIC"
-)
-_OPENMP_RUNTIME = re.compile(
-    r"(?:__kmpc|ompx?|_*llvm_omp|__omp_rtl)_\w+|_ZN4ompx\w+|v?printf|malloc|free|__assert_fail"
-)
 _LOAD_FAILS = "the loader refuses the whole image (HSA_STATUS_ERROR_VARIABLE_UNDEFINED), or a call to it faults"
 _WEAK = "it is weak, but the loader refuses a relocation against any undefined name"
 _FOR_WEAK = 'define it in device code, or declare it __attribute__((visibility("hidden"))) so that lld makes it null'
 
 
-def _must_be_defined(case: LinkCase) -> Callable[[Symbol], bool]:
-    target, modules, supplied = family(case.link.triple), case.link.outlines, case.supplied
-    lacks_runtime = case.link.lacks_openmp_runtime  # One note says so, in place of a warning for each name.
-    lowers_printf = target == "amdgpu" and not any("openmp" in module.flags for module in modules)
+def _exemptions(case: LinkCase) -> Callable[[Symbol], Exemption | None]:
+    """Says why nothing has to define a declared symbol."""
+    target, supplied = family(case.link.triple), case.supplied
+    applies = {
+        Exemption.INTRINSIC: True,
+        Exemption.LINKER_DEFINED: True,
+        Exemption.CUDA_BUILT_IN: target == "nvptx",
+        Exemption.PRINTF: target == "amdgpu" and not any("openmp" in module.flags for module in case.link.outlines),
+        Exemption.OPENMP_RUNTIME: case.link.lacks_openmp_runtime,  # One note says so.
+    }
 
-    def must_be_defined(symbol: Symbol) -> bool:
-        name = symbol.name
-        return not (
-            symbol.defined_for_linker
-            or target in ("cpu", "spir")  # The C library, or the driver's built-ins, supply those.
-            or name.startswith("llvm.")
-            # lld makes a hidden weak reference null. Any other is left to ROCr, to which weak means nothing.
-            or (symbol.linkage == "extern_weak" and (target != "amdgpu" or symbol.visibility != "default"))
-            or symbol.is_shared_memory  # Dynamic shared memory, sized at launch.
-            or _LINKER_DEFINED.fullmatch(name)
-            or (target == "nvptx" and NVPTX_SUPPLIED.fullmatch(name))
-            or (name == "printf" and lowers_printf)
-            or supplied.match(name)
-            or (lacks_runtime and _OPENMP_RUNTIME.fullmatch(name))
-        )
+    def exemption(symbol: Symbol) -> Exemption | None:
+        if by_name := next((e for e in applies if applies[e] and e.covers(symbol.name)), None):
+            return by_name
+        if target in ("cpu", "spir"):
+            return Exemption.BUILT_IN
+        # Weak means nothing to ROCr, so there only a hidden reference becomes null.
+        if symbol.linkage == "extern_weak" and (target != "amdgpu" or symbol.visibility != "default"):
+            return Exemption.NULL_IF_WEAK
+        if symbol.is_shared_memory:
+            return Exemption.SHARED_MEMORY
+        return Exemption.SUPPLIED if supplied.match(symbol.name) else None
 
-    return must_be_defined
+    return exemption
+
+
+def _declared(case: LinkCase) -> set[str]:
+    """The names that some file leaves for another to define. Those that are exempt are recorded."""
+    exemption_of, declared = _exemptions(case), set()
+    for symbol in (s for module in case.link.outlines for s in module.symbols.values() if not s.defined_for_linker):
+        if (exemption := exemption_of(symbol)) is None:
+            declared.add(symbol.name)
+        elif symbol.name not in case.link.defined:
+            case.exempt(exemption, symbol.name)
+    return declared
 
 
 def _surely_silent(case: PlannedCase) -> bool:
-    modules = case.link.outlines
-    must_be_defined = _must_be_defined(case)
-    declared = {name for module in modules for name, symbol in module.symbols.items() if must_be_defined(symbol)}
+    modules, declared = case.link.outlines, _declared(case)
     # In other pipelines, a pass can make the definition local before another file's reference reaches it.
     return not declared or (case.pipeline.starts_with_lto and declared <= resolve(modules).prevailing.keys())
 
@@ -61,20 +66,20 @@ def _surely_silent(case: PlannedCase) -> bool:
 def _in_simulation(case: SimulatedCase) -> Iterator[Finding]:
     simulation = case.simulation
     module = simulation.emitted
-    must_be_defined = _must_be_defined(case)
+    exemption_of = _exemptions(case)
+    _declared(case)
     # A reference is weak only if every file's mention of the name is, and hidden if any is.
-    candidates = [
-        symbol
-        for name, symbol in module.symbols.items()
-        if not symbol.defined_for_linker and must_be_defined(_as_linked(symbol, simulation))
-    ]
+    declared = (symbol for symbol in module.symbols.values() if not symbol.defined_for_linker)
+    candidates = [symbol for symbol in declared if not exemption_of(_as_linked(symbol, simulation))]
     roots = (name for name, s in module.symbols.items() if s.defined_for_linker and not s.is_local)
     live = reachable(_without_foreign_bodies(module), roots) if candidates else set()
     for symbol in candidates:
         users = [
             demangle(user) for user in module.users.get(symbol.name, ()) if user in live and user not in USED_LISTS
         ]
-        if symbol.name in live and users and not _is_optimizer_artefact(simulation, symbol.name):
+        if symbol.name in live and users and _is_late_call(simulation, symbol.name):
+            case.exempt(Exemption.LATE_RUNTIME_CALL, symbol.name)
+        elif symbol.name in live and users:
             yield _undefined(simulation, symbol, f"device code: {listing(users)}")
 
 
@@ -105,9 +110,10 @@ def _undefined(simulation: Simulation, symbol: Symbol, needed_by: str) -> Findin
     return Finding("undefined-reference", "warning", symbol.name, "", needed_by, cause, effect, fix)
 
 
-def _is_optimizer_artefact(simulation: Simulation, name: str) -> bool:
-    """llvmlite's openmp-opt does not know that the link is over, and may call a function that has been deleted."""
-    is_linked = name.startswith("__kmpc_") and any(copy.defined for copy in simulation.copies.get(name, ()))
+def _is_late_call(simulation: Simulation, name: str) -> bool:
+    is_linked = Exemption.LATE_RUNTIME_CALL.covers(name) and any(
+        copy.defined for copy in simulation.copies.get(name, ())
+    )
     return is_linked and simulation.pipeline.has_full_lto and not simulation.last(name, "internalized")
 
 
@@ -117,7 +123,7 @@ def _without_foreign_bodies(module: Module) -> Module:
 
 def _in_finished(case: FinishedCase) -> Iterator[Finding]:
     exports = case.image.exports
-    names = [name for name in sorted(exports.undefined) if not case.supplied.match(name)]
+    names = _unless(case, Exemption.SUPPLIED, case.supplied.match, sorted(exports.undefined))
     if names and exports.format == "ptx":
         yield from _in_ptx(case, names)
     elif exports.format == "code-object" and not exports.relocatable:
@@ -129,13 +135,17 @@ def _in_finished(case: FinishedCase) -> Iterator[Finding]:
             yield Finding("undefined-reference", "error", name, "", "device code", cause, _LOAD_FAILS, fix)
 
 
+def _unless(case: FinishedCase, exemption: Exemption, applies: Callable[[str], object], names: list[str]) -> list[str]:
+    for name in filter(applies, names):
+        case.exempt(exemption, name)
+    return [name for name in names if not applies(name)]
+
+
 def _in_ptx(case: FinishedCase, names: list[str]) -> Iterator[Finding]:
     image = case.image
-    if image.is_link_input:
-        return
-    if not image.scopes:  # Loose files may be linked with each other at run time.
-        others = [other for other in case.program.finished if not other.scopes]
-        names = [name for name in names if not any(name in other.definitions() for other in others)]
+    # Loose files may be linked with each other at run time.
+    others = [other.definitions() for other in case.build.finished if not image.scopes and not other.scopes]
+    names = _unless(case, Exemption.LINKED_LATER, lambda n: image.is_link_input or any(n in o for o in others), names)
     fix = "link in the code that defines it; if the program adds that at run time (cuLinkAddData), pass --supplied"
     for name in names:
         cause = "the PTX declares it .extern, and nothing defines it"

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..names import demangle, listing
+from ..base.names import demangle, listing
+from ..facts.exemptions import Exemption
+from ..gpus.targets import CodeTarget
 from ..results import Finding, Severity
-from ..targets import is_known, runs_on
 from .rule import FinishedCase, Rule
 
 _ALL_GO = "every kernel and variable in the image goes with it"
@@ -18,8 +19,10 @@ def finding(target: str, cause: str, effect: str, fix: str, severity: Severity =
 
 def _find(case: FinishedCase) -> Iterator[Finding]:
     image, exports = case.image, case.image.exports
-    # HIP loads a code object only when something in it is first used.
-    if exports.format != "code-object" or not (case.needs or exports.kernels):
+    if exports.format != "code-object":
+        return
+    if not (case.needs or exports.kernels):
+        case.exempt(Exemption.NEVER_LOADED, image.origin)
         return
     if exports.relocatable:
         if image.places[0].linked_in and image.region != "data":
@@ -37,7 +40,7 @@ def _find(case: FinishedCase) -> Iterator[Finding]:
             "it loads, and then every look-up fails",
             "keep -s, --strip-all and strip away from the device link; --strip-debug does no harm",
         )
-    if is_known(exports.own_arch) and not runs_on(exports.own_arch, image.arch):
+    if (own := CodeTarget.of(exports.own_arch)).is_known and not own.runs_on(image.code.gpu):
         yield finding(
             image.target,
             f"its container labels it {image.arch}, but the code is for {exports.own_arch}",

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ..facts.releases import RELEASES
+from ..gpus.triples import family
 from ..host.inferred import language_of
 from ..model import Language
 from ..options import Default, Options
@@ -11,8 +13,6 @@ from ..passes.lto import is_thin
 from ..policy import policies
 from ..program.links import DeviceLink
 from ..results import PolicySource
-from ..targets import family
-from ..versions import RELEASES
 
 
 class Choice(NamedTuple):

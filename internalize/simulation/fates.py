@@ -13,11 +13,7 @@ from .simulator import Simulation
 def observed(image: Exports) -> tuple[SymbolResult, ...]:
     rows = {name: SymbolResult(name, "unknown", "declared", False, "it is undefined") for name in image.undefined}
     rows |= {n: SymbolResult(n, kind, "local", False, "it is local in the image") for n, kind in image.local.items()}
-    for kind, names in (
-        ("function", image.functions),
-        ("variable", image.variables),
-        ("kernel", image.kernels),
-    ):
+    for kind, names in (("function", image.functions), ("variable", image.variables), ("kernel", image.kernels)):
         rows |= {name: SymbolResult(name, kind, "preserved", True, "the image exports it") for name in names}
     return tuple(rows[name] for name in sorted(rows))
 

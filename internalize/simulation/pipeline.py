@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from ..base.glob import GlobList
+from ..base.names import listing
+from ..facts.releases import RELEASES, RPC_CLIENT, Release
+from ..gpus.triples import family
 from ..host.entries import LANGUAGE_NAMES
 from ..host.lists import keep_patterns
-from ..names import listing
 from ..options import Options
 from ..passes.lto import is_thin
 from ..policy import policies, registry
-from ..policy.glob import GlobList
 from ..policy.policies import FLAG, Policy, Stage
 from ..policy.predicates import Predicate
 from ..program.links import DeviceLink
 from ..results import PolicySource
-from ..targets import family
-from ..versions import RELEASES, RPC_CLIENT, Release
 from . import drivers
 
 _OPTIMIZING = ("simplify", "optimize", "lto-optimize")

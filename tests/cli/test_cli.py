@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import internalize
-from internalize.cli.parser import COMMANDS
+from internalize.commands import SUMMARIES as COMMANDS
 from tests.support import samples
 from tests.support.paths import COMMAND, GRID, GRID_INPUTS, HIP, ROOT
 

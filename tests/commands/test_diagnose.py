@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from internalize.commands.diagnose import logs
+from internalize.diagnosis import logs
 from tests.support import samples
 from tests.support.paths import DEVRT, FIXTURES, GRID, GRID_LOST, expected
 

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import internalize
+from internalize.base.worker import isolated
 from internalize.ir import llvm, reader
 from internalize.policy import policies
 from internalize.rules.judge import LinkJudge
-from internalize.worker import isolated
 from tests.support import oracle, samples, tools
 from tests.support.generator import HEADER, generate
 from tests.support.paths import FIXTURES, ROOT

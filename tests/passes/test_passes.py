@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import internalize
-from internalize.versions import RELEASES
+from internalize.facts.releases import RELEASES
 from tests.support import samples, tools
 from tests.support.oracle import llvms_own
 from tests.support.paths import FIXTURES

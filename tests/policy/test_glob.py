@@ -5,7 +5,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from internalize.policy.glob import GlobList, escape
+from internalize.base.glob import GlobList, escape
 from tests.support.generator import ref
 from tests.support.oracle import llvms_own
 

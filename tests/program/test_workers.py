@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from internalize.program import load, workers
+from internalize.inputs import load, workers
 from tests.support.paths import FIXTURES, HIP
 
 BINARIES = [HIP / "broken", FIXTURES / "cuda-basic", FIXTURES / "sycl"]

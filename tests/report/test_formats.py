@@ -13,11 +13,12 @@ import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
-from internalize.report.render import FORMATS
+from internalize.commands import SUMMARIES, named
 from internalize.rules import by_id
 from tests.support import samples, tools
 from tests.support.paths import DEVRT, FIXTURES, GRID, GRID_INPUTS, GRID_LOST, HIP, ROOT
 
+FORMATS = {name: named(name).formats for name in SUMMARIES if named(name).uses}
 SCHEMA = json.loads(resources.files("internalize.report").joinpath("report.schema.json").read_text())
 CHROMIUM = shutil.which("chromium")
 NASTY = [

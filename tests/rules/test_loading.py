@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from internalize.containers.elf import Elf
+from internalize.containers.objects.elf import Elf
 from internalize.containers.reader import map_file
 from internalize.device import amdgpu_metadata
 from internalize.ir.reader import read_all

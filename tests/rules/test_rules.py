@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from internalize.targets import AMD_PROCESSORS
+from internalize.gpus.processors import PROCESSORS
 from tests.support import samples
 from tests.support.paths import GRID_INPUTS, GRID_LOST, HIP
 from tests.support.samples import KERNEL, device
@@ -141,7 +141,7 @@ def test_module_asm_may_define_what_the_ir_does_not(cli):
 )
 def test_required_targets_match_as_the_runtime_matches(cli, built, gpu, runs):
     image = bytearray((HIP / "main.gfx90a.co").read_bytes())
-    image[48] = {name: mach for mach, name in AMD_PROCESSORS.items()}[built.partition(":")[0]]  # e_flags
+    image[48] = int(PROCESSORS[built.partition(":")[0]].id, 16)  # e_flags
     Path("fat").write_bytes(samples.bundle({f"hipv4-amdgcn-amd-amdhsa--{built}": image}))
     run = cli("check fat --need counter --require-arch", gpu)
     assert run.rules == (set() if runs else {("missing-arch", gpu)})

@@ -14,8 +14,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import internalize
+from internalize.base.worker import isolated
 from internalize.ir import llvm
-from internalize.worker import isolated
 
 from . import tools
 from .generator import HEADER, Program, generate, ref

@@ -3,23 +3,38 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from ...base.names import encode, listing, plural
+from ...base.textio import STDIN, PathLike, refuse_to_overwrite, write_atomically
+from ...base.turns import turn
 from ...errors import InputError, UsageError
+from ...facts.releases import DEFAULT
 from ...ir.optimizer import serialize
 from ...model import Module
-from ...names import encode, listing, plural
-from ...options import PathLike
+from ...options import Options
 from ...results import Report
 from ...rules.judge import ImageResult, LinkJudge
-from ...textio import STDIN, refuse_to_overwrite, write_atomically
-from ...versions import DEFAULT
+from ..command import DEFAULTS, INPUTS, Argument, Command
 from ..run import Run
 from .keep_list import smallest_keep_list
 from .keep_module import confirmed_keep_module
 
+_MODULE = "the module to write: text if it ends in .ll, else bitcode"
+_KEEP_MODULE = "write bitcode that keeps the host's names in the device link"
 
-def apply(run: Run, output: PathLike | None, keep_file: PathLike | None, keep_module: PathLike | None) -> Report:
+
+@turn()
+def apply(
+    inputs: Sequence[PathLike],
+    options: Options = DEFAULTS,
+    *,
+    output: PathLike | None = None,
+    keep_file: PathLike | None = None,
+    keep_module: PathLike | None = None,
+) -> Report:
+    """Writes any of the resulting module, the smallest public API list and a keep module. A name in .ll gets text."""
+    run = Run(COMMAND, inputs, options)
     targets = [os.fspath(path) for path in (output, keep_file, keep_module) if path is not None]
     if not targets or len({os.path.realpath(path) for path in targets}) < len(targets):
         raise UsageError("apply needs -o OUT, --emit-keep-file FILE or --emit-keep-module FILE, each with its own name")
@@ -53,7 +68,7 @@ def apply(run: Run, output: PathLike | None, keep_file: PathLike | None, keep_mo
         run.account_for([result.image], "required")
         module, kept = confirmed_keep_module(image, run.pipelines, result)
         files[keep_module] = serialize(module, run.options.limits, bitcode=not os.fspath(keep_module).endswith(".ll"))
-        run.notes += _advice(os.fspath(keep_module), module, kept)
+        run.add(_advice(os.fspath(keep_module), module, kept))
         result = kept._replace(gaps=()) if output is None else result
     if run.gaps:
         return run.report()
@@ -71,3 +86,21 @@ def _advice(path: str, module: Module, kept: ImageResult) -> Iterator[str]:
         yield f"no keep module can save {listing(beyond, most=8)}"
     if (kept.image.llvm or DEFAULT) < DEFAULT and not path.endswith(".ll"):
         yield f"LLVM {kept.image.llvm} cannot read this bitcode; write a .ll file, and give that to its llvm-as"
+
+
+COMMAND = Command(
+    "apply",
+    lambda given, options: apply(
+        given.inputs, options, output=given.module, keep_file=given.emit_keep_file, keep_module=given.emit_keep_module
+    ),
+    ("grid.o --policy host-aware -o out.bc", "grid.o --emit-keep-file keep.txt"),
+    (
+        INPUTS,
+        Argument("-o", "--output", dest="module", metavar="OUT", help=_MODULE),
+        Argument(
+            "--emit-keep-file", metavar="FILE", help="write the smallest list for opt -internalize-public-api-file"
+        ),
+        Argument("--emit-keep-module", metavar="FILE", help=_KEEP_MODULE),
+    ),
+    view="written",
+)  # fmt: skip

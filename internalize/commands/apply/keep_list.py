@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
+from ...base import glob
 from ...model import Module
-from ...policy import glob, predicates
+from ...policy import predicates
 from ...rules.judge import LinkJudge
 from ...simulation.pipeline import Pipeline
 

@@ -11,10 +11,10 @@ from dataclasses import replace
 from ...containers.format import Place
 from ...errors import InputError
 from ...host.conventions import KERNEL_ENVIRONMENT
+from ...inputs.contents import DeviceIR
 from ...ir.reader import Unit, read_all
 from ...ir.writer import keep_module
 from ...model import Module, Origin, Symbol
-from ...program.contents import DeviceIR
 from ...program.images import LinkedImage
 from ...rules.judge import ImageResult, LinkJudge
 from ...simulation.pipeline import Pipelines
@@ -51,4 +51,4 @@ def confirmed_keep_module(image: LinkedImage, pipelines: Pipelines, before: Imag
 
 
 def _as_input(unit: Unit) -> DeviceIR:
-    return DeviceIR(unit, Place(Origin(_NAME)), "ir", None, unit.digest)
+    return DeviceIR(unit, Place.of(Origin(_NAME)), "ir", None, unit.digest)

@@ -6,13 +6,16 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+from ...base.names import listing, stable
+from ...base.textio import PathLike
+from ...base.turns import turn
+from ...gpus.targets import CodeTarget, Gpu
 from ...host.conventions import KERNEL_ENVIRONMENT
-from ...names import listing, stable
-from ...options import Options, PathLike
+from ...options import Options
 from ...results import Change, Finding, Report
 from ...rules import by_id
 from ...rules.toolchain import to_build_for
-from ...targets import runs_on
+from ..command import DEFAULTS, GATE_FORMATS, Argument, Command
 from ..record import Record, in_order
 from . import saved
 from .side import Side, checked_side, refuse_what_cannot_apply, saved_side
@@ -54,13 +57,17 @@ def _targets(side: Side) -> dict[str, _Target]:
     return targets
 
 
-def diff(old: PathLike, new: PathLike, options: Options) -> Report:
+@turn()
+def diff(old: PathLike, new: PathLike, options: Options = DEFAULTS) -> Report:
+    """What the host can no longer resolve. Each side is a file, a directory or a saved JSON report."""
     is_saved = [saved.is_saved_report(path) for path in (old, new)]
-    before = saved_side(old, options, is_new=False) if is_saved[0] else checked_side(old, options)
-    after = saved_side(new, options, is_new=True) if is_saved[1] else checked_side(new, options)
+    before, after = (
+        saved_side(COMMAND, path, options, is_new=bool(at)) if is_saved[at] else checked_side(COMMAND, path, options)
+        for at, path in enumerate((old, new))
+    )
     if all(is_saved):
         refuse_what_cannot_apply([before, after], options)
-    record = Record("diff", options)
+    record = Record(COMMAND, options)
     record.include(before.record)
     record.include(after.record)
     findings, changes = _compare(before, after, record.notes)
@@ -78,7 +85,8 @@ def _compare(old: Side, new: Side, notes: list[str]) -> tuple[list[Finding], lis
     vanished: list[Finding] = []
     earlier: dict[str, set[str]] = {}  # For each new target, the old ones that it stands for.
     for key, was in before.items():
-        now = after.get(key) or next((t for t in after.values() if t.arch and runs_on(t.arch, was.arch)), None)
+        fitting = (t for t in after.values() if t.arch and CodeTarget.of(t.arch).runs_on(Gpu.of(was.arch)))
+        now = after.get(key) or next(fitting, None)
         if now is None:
             vanished.append(_vanished("missing-arch", key, was.arch, old.name, new.name))
             continue
@@ -164,3 +172,14 @@ def _changes(was: _Target, now: _Target) -> Iterator[Change]:
             is_lost |= name.endswith(KERNEL_ENVIRONMENT) and stable(name.removesuffix(KERNEL_ENVIRONMENT)) in kernels
             yield Change(name, now.arch, "lost" if is_lost else "dropped")
     yield from (Change(name, now.arch, "gained") for name in sorted(new - old - paired))
+
+
+COMMAND = Command(
+    "diff", lambda given, options: diff(given.old, given.new, options),
+    ("old/libfoo.so new/libfoo.so", "saved-report.json ./app"),
+    (
+        Argument("old", is_read=True, metavar="OLD", help="a file, a directory, or a report saved with --format json"),
+        Argument("new", is_read=True, metavar="NEW", help="the same"),
+    ),
+    "OLD NEW", ("read", "model", "gate", "accept"), GATE_FORMATS, "changes",
+)  # fmt: skip

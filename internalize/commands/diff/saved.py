@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import os
 from typing import Any
 
+from ...base.textio import PathLike, open_binary, read_json, text_of
 from ...errors import InputError
-from ...options import PathLike
+from ...model import Origin
 from ...results import SCHEMA, Finding, Image, NeedResult, SymbolResult
-from ...textio import open_binary, read_json
 
 
 def is_saved_report(path: PathLike) -> bool:
     if not os.path.isfile(path):
         return False
     with open_binary(path) as file:
-        head = file.read(4096)
-    return head.decode(json.detect_encoding(head), "replace").lstrip().startswith("{")
+        return text_of(file.read(4096)).lstrip().startswith("{")
 
 
 def read(path: PathLike) -> tuple[list[Image], list[Finding], list[str]]:
@@ -42,6 +40,18 @@ def read(path: PathLike) -> tuple[list[Image], list[Finding], list[str]]:
     if not problems and not any(image.needs or image.symbols for image in images):
         raise InputError(name, "this report lists no needs and no symbols")
     return images, findings, problems
+
+
+def _origin(label: str) -> Origin:
+    file, *parts = label.split(" > ")
+    return Origin(file, tuple(parts))
+
+
+def fat_binary_of(image: Image) -> Origin | None:
+    """A report does not name fat binaries, but the images of one have the same origin up to their own label."""
+    file, parts = _origin(image.origin)
+    end = parts.index(".llvm.offloading") if ".llvm.offloading" in parts else -1
+    return Origin(file, parts[:end]) if image.basis == "observed" and parts else None
 
 
 def _typed(value: Any, kind: type) -> Any:
@@ -80,5 +90,6 @@ def _image(item: Any) -> Image:
         llvm=item.get("llvm"),
         opt_level=item.get("opt_level"),
         needs=tuple(needs),
+        file=_origin(item["origin"]).file,
         symbols=tuple(rows) if "symbols" in item else None,
     )

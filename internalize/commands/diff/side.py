@@ -6,17 +6,20 @@ import os
 from dataclasses import replace
 from typing import NamedTuple
 
+from ...base.glob import GlobList
+from ...base.textio import PathLike, label
+from ...containers.format import InputFile
 from ...errors import UsageError
+from ...gpus.targets import Gpu, select
 from ...host.lists import requested_needs
-from ...options import BUILD, Options, PathLike, declared
-from ...policy.glob import GlobList
+from ...inputs.outcomes import Gap
+from ...model import Origin
+from ...options import BUILD, Options, declared
 from ...program import coverage
-from ...program.outcomes import Gap
-from ...program.requested import with_raw_names
-from ...results import Finding, Image, Input, NeedResult
+from ...program.pairing import with_raw_names
+from ...results import Finding, Image, NeedResult
 from ...rules import missing_arch
-from ...targets import runs_on
-from ...textio import label
+from ..command import Command
 from ..record import Record
 from ..run import Run
 from . import saved
@@ -29,8 +32,8 @@ class Side(NamedTuple):
     record: Record
 
 
-def checked_side(path: PathLike, options: Options) -> Side:
-    run = Run("diff", [path], options)
+def checked_side(command: Command, path: PathLike, options: Options) -> Side:
+    run = Run(command, [path], options)
     # An image with no host code is described by its exports.
     results = run.judge_all(symbols=lambda image: not image.has_host)
     images, findings = [result.image for result in results], run.findings(results)
@@ -39,17 +42,15 @@ def checked_side(path: PathLike, options: Options) -> Side:
     return Side(label(path), images, findings, run)
 
 
-def saved_side(path: PathLike, options: Options, *, is_new: bool) -> Side:
+def saved_side(command: Command, path: PathLike, options: Options, *, is_new: bool) -> Side:
     """Applies each option that a saved report has the facts for. Only the new side has to meet --need."""
     name = os.fspath(path)
     everything, findings, problems = saved.read(path)
-    record = Record("diff", options)
+    record = Record(command, options)
     record.files.append(name)
-    record.inputs.append(Input(name, "checked"))
-    notes, gaps = coverage.unmatched_archs({(image.arch, image.format == "ptx") for image in everything}, options)
-    record.notes += notes
-    record.gaps += (*gaps, *(Gap(name, f"the saved run was incomplete: {problem}", (name,)) for problem in problems))
-    images = [image for image in everything if options.selects(image.arch, is_ptx=image.format == "ptx")]
+    record.add([InputFile(Origin(name), "checked"), *coverage.unmatched_archs({i.code for i in everything}, options)])
+    record.add(Gap.of(name, f"the saved run was incomplete: {problem}") for problem in problems)
+    images = [image for image in everything if options.selects(image.code)]
     supplied, archs = GlobList(options.supplied), {"", *(image.arch for image in images)}
     findings = [
         finding
@@ -93,18 +94,15 @@ def _with_requested(images: list[Image], options: Options, name: str) -> list[Im
 
 
 def _missing_archs(images: list[Image], options: Options, name: str) -> list[Finding]:
-    """A report does not name fat binaries, but the images of one have the same origin up to their own label."""
-    groups: dict[str, list[Image]] = {}
+    groups: dict[object, list[Image]] = {}
     for image in images:
-        in_section = image.origin.partition(" > .llvm.offloading")
-        key = in_section[0] if in_section[1] else image.origin.rpartition(" > ")[0]
-        groups.setdefault(key if image.basis == "observed" else "", []).append(image)
+        groups.setdefault(saved.fat_binary_of(image), []).append(image)
     used = [group for group in groups.values() if any(image.needs or image.symbols for image in group)]
     findings = []
     for arch in dict.fromkeys(options.require_arch):
-        lacking = [g for g in used if not any(runs_on(i.arch, arch, is_ptx=i.format == "ptx") for i in g)]
+        lacking = [g for g in used if not select(g, Gpu.of(arch))]
         if lacking:
             have = {image.target for group in lacking for image in group}
             count = len(lacking) if len(used) > 1 else None
-            findings.append(missing_arch.finding(arch, name, name, have, count, "nvcc"))
+            findings.append(missing_arch.finding(arch, name, have, count, "nvcc"))
     return findings

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...containers import coff
 from ...containers.budget import Budget
-from ...containers.coff_sections import recognise, stored
 from ...containers.format import Part, Place
+from ...containers.objects import coff
+from ...containers.objects.coff_sections import recognise, stored
 from ...containers.reader import Bytes
 from ...errors import InputError, attempt
 from ...passes.archives import LinkInput

@@ -5,8 +5,8 @@ from __future__ import annotations
 import struct
 from bisect import bisect_right
 
-from ...containers import coff
-from ...containers.coff import Coff, CoffSymbol, Section
+from ...containers.objects import coff
+from ...containers.objects.coff import Coff, CoffSymbol, Section
 from ...containers.reader import Bytes
 from ..memory import HostMemory
 from ..tables import Table, is_table

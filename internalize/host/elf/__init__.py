@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ...containers import elf
 from ...containers.budget import Budget
-from ...containers.elf_sections import stored
 from ...containers.format import Part, Place
+from ...containers.objects import elf
+from ...containers.objects.elf_sections import stored
 from ...containers.reader import Bytes
 from ...errors import InputError, attempt
 from ...passes.archives import LinkInput

@@ -5,8 +5,8 @@ from __future__ import annotations
 import posixpath
 from typing import Any
 
+from ...base.names import decode
 from ...model import Location
-from ...names import decode
 
 # pyelftools reads about a megabyte of DWARF a second, and a line number is not worth minutes.
 _LARGEST_DWARF = 8 << 20

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
-from ...containers import elf
-from ...containers.elf import Elf
+from ...containers.objects import elf
+from ...containers.objects.elf import Elf
 from ..format import Dynamic
 from .memory import Memory
 from .space import ElfSpace

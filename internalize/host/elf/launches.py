@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from ...containers import elf
+from ...containers.objects import elf
 from ..calls.finder import CallFinder
 from ..calls.search import Mentions, search
 from ..format import HostCode, Launch

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ...containers import elf
-from ...containers.elf import Elf
-from ...containers.sections import WRAPPER_SECTIONS
+from ...containers.objects import elf
+from ...containers.objects.elf import Elf
+from ...containers.objects.sections import WRAPPER_SECTIONS
 from ..entries import ENTRY_SECTION, SYCL_REGISTER
 from ..format import HostCode
 from ..tables import with_tables

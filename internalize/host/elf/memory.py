@@ -7,8 +7,8 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cache, cached_property
 
-from ...containers import elf
-from ...containers.elf import Elf, ElfSymbol, Section
+from ...containers.objects import elf
+from ...containers.objects.elf import Elf, ElfSymbol, Section
 from ...containers.reader import Bytes
 from ..memory import HostMemory
 from ..tables import Table, is_table

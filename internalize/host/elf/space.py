@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
-from ...containers import elf
+from ...containers.objects import elf
 from .. import tables
 from ..calls.machine import Machine
 from ..calls.space import Code

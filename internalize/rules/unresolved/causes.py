@@ -6,18 +6,20 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
+from ...base.names import demangle, listing
 from ...device.exports import Exports
 from ...device.predicted import honours_visibility
+from ...gpus.targets import CodeTarget
+from ...gpus.triples import family
 from ...model import DISCARDABLE, Decision, Need, Symbol
-from ...names import demangle, listing
 from ...passes.llvm_link import BUILTIN
 from ...policy.policies import FLAG
 from ...program.links import DeviceLink
 from ...results import User, UseState
 from ...simulation.simulator import LINKER_OPTION, Simulation
 from ...simulation.uses import Uses, as_users
-from ...targets import family
 from . import fixes
+from .fixes import Fix
 from .nearest import NameIndex
 
 
@@ -38,24 +40,14 @@ def wrong_kind(image: Exports, need: Need) -> Cause | None:
     name = need.symbol
     if name in image.functions and need.kind != "variable" and family(image.triple) == "amdgpu":
         if name not in image.undescribed:
-            return Cause("no-descriptor", f"it is a plain function, so there is no {name}.kd", fixes.FOR_NOT_A_KERNEL)
+            return Cause("no-descriptor", f"it is a plain function, so there is no {name}.kd", Fix.NOT_A_KERNEL)
         if image.format == "ir":
             return Cause(
-                "no-descriptor",
-                f"it is an alias of a kernel, and an alias gets no {name}.kd",
-                fixes.FOR_KERNEL_ALIAS,
+                "no-descriptor", f"it is an alias of a kernel, and an alias gets no {name}.kd", Fix.KERNEL_ALIAS
             )
         cause = f"its code is exported, but the runtime looks up {name}.kd, which is not"
-        return Cause(
-            "no-descriptor",
-            cause,
-            f"{fixes.FOR_LOST_DESCRIPTOR}; if it is an alias, {fixes.FOR_KERNEL_ALIAS}",
-        )
-    for kind, names in (
-        ("kernel", image.kernels),
-        ("variable", image.variables),
-        ("function", image.functions),
-    ):
+        return Cause("no-descriptor", cause, f"{Fix.LOST_DESCRIPTOR}; if it is an alias, {Fix.KERNEL_ALIAS}")
+    for kind, names in (("kernel", image.kernels), ("variable", image.variables), ("function", image.functions)):
         if name in names:
             return Cause(
                 "missing",
@@ -71,20 +63,17 @@ def missing(index: NameIndex, need: Need, cause: str, fallback: str | None = Non
         return Cause("missing", cause, fallback or fixes.for_missing(None))
     cause = f"{cause}; the nearest is {near.name}: {near.difference}"
     return Cause(
-        "missing",
-        cause,
-        fallback if fallback and near.kind == "spelling" else fixes.for_missing(near),
-        near.name,
+        "missing", cause, fallback if fallback and near.kind == "spelling" else fixes.for_missing(near), near.name
     )
 
 
 def on_some_targets(having: Iterable[str], triple: str) -> Cause:
     ordered = sorted(set(having), key=lambda target: (len(target), target))
-    targets, example = listing(ordered, most=12), ordered[0].partition(":")[0].replace("-", "_")
+    targets, example = listing(ordered, most=12), CodeTarget.of(ordered[0]).processor.replace("-", "_")
     macro = "a target macro" + (f" such as __{example}__" if family(triple) == "amdgpu" else "")
     macro = "__CUDA_ARCH__" if family(triple) == "nvptx" else macro
     return Cause(
-        "missing", f"only the code for {targets} has it; most likely an #if on {macro} leaves it out", fixes.FOR_GUARD
+        "missing", f"only the code for {targets} has it; most likely an #if on {macro} leaves it out", Fix.GUARD
     )
 
 
@@ -101,10 +90,7 @@ class SimulatedCauses:
 
     @cached_property
     def _unlinked(self) -> dict[str, Symbol]:
-        modules = (
-            *(ir.unit.outline for ir in self._link.left_out),
-            *(lib.outline for lib in self._link.builtins),
-        )
+        modules = (*(ir.unit.outline for ir in self._link.left_out), *(lib.outline for lib in self._link.builtins))
         return {s.linker_name: s for m in reversed(modules) for s in m.symbols.values() if s.defined and not s.is_local}
 
     @cached_property
@@ -134,9 +120,9 @@ class SimulatedCauses:
         if symbol := self._unlinked.get(need.symbol):
             if symbol.unit in self._link.modules:
                 cause = f"it is in the builtin library {symbol.unit}, from which only what device code uses is linked"
-                return Cause("not-linked", cause, fixes.FOR_UNUSED_BUILTIN, definition=symbol)
+                return Cause("not-linked", cause, Fix.UNUSED_BUILTIN, definition=symbol)
             cause = f"it is in {symbol.unit}, and no device code refers to anything in that archive member"
-            return Cause("not-linked", cause, fixes.FOR_NOT_LINKED, definition=symbol)
+            return Cause("not-linked", cause, Fix.NOT_LINKED, definition=symbol)
         if need.symbol in self._simulation.copies:
             return missing(self._index, need, "the device code declares it, but none of these files defines it")
         if need.symbol in self._listed:
@@ -149,22 +135,18 @@ class SimulatedCauses:
     def _defined(self, symbol: Symbol, need: Need) -> Cause:
         simulation = self._simulation
         if symbol.is_local:
-            return Cause("not-exported", f"it has {symbol.linkage} linkage in {symbol.unit}", fixes.FOR_LOCAL)
+            return Cause("not-exported", f"it has {symbol.linkage} linkage in {symbol.unit}", Fix.LOCAL)
         if symbol.is_shared_memory:
-            return Cause(
-                "not-exported",
-                "it is in shared memory (LDS), which has no dynamic symbol",
-                fixes.FOR_SHARED_MEMORY,
-            )
+            return Cause("not-exported", "it is in shared memory (LDS), which has no dynamic symbol", Fix.SHARED_MEMORY)
         hiding = next((d for d in simulation.history.get(symbol.name, ()) if d.action == "hidden"), None)
         if symbol.visibility == "hidden" and (hiding or honours_visibility(self._link.triple)):
             # Without host code, a symbol that its author hid is probably not meant for the host.
             cause = f"it has hidden visibility in {symbol.unit}"
-            return Cause("not-exported", cause, fixes.FOR_HIDDEN, certain=need.source != "inferred")
+            return Cause("not-exported", cause, Fix.HIDDEN, certain=need.source != "inferred")
         if hiding and hiding.step == LINKER_OPTION:
-            return Cause("not-exported", hiding.reason, fixes.FOR_VERSION_SCRIPT)
+            return Cause("not-exported", hiding.reason, Fix.VERSION_SCRIPT)
         if hiding:
-            return Cause("not-exported", f"{hiding.reason}, and the least visible mention wins", fixes.FOR_HIDDEN)
+            return Cause("not-exported", f"{hiding.reason}, and the least visible mention wins", Fix.HIDDEN)
         if decision := simulation.last(symbol.name, "internalized"):
             return self._internalized(symbol, need, decision)
         decision = simulation.last(symbol.name, "discarded") or simulation.last(symbol.name, "removed")
@@ -176,9 +158,7 @@ class SimulatedCauses:
             )
         if symbol.linkage == "available_externally":
             return Cause(
-                "discarded",
-                "it is available_externally, so no code is emitted for it",
-                fixes.for_discarded(symbol),
+                "discarded", "it is available_externally, so no code is emitted for it", fixes.for_discarded(symbol)
             )
         if decision:
             return Cause("discarded", decision.reason, "give the comdat the same members in every file")

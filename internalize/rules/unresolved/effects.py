@@ -14,14 +14,8 @@ _BY_ROLE = {
     "structors": "no message; global constructors or destructors do not run",
 }
 _BY_LANGUAGE = {
-    (
-        "openmp",
-        "variable",
-    ): '"Failed to load symbol {}"; the program carries on and may compute wrong results',
-    (
-        "openmp",
-        "kernel",
-    ): '"Failed to load kernel {}"; the program crashes when it reaches that target region',
+    ("openmp", "variable"): '"Failed to load symbol {}"; the program carries on and may compute wrong results',
+    ("openmp", "kernel"): '"Failed to load kernel {}"; the program crashes when it reaches that target region',
     ("hip", "variable"): '"Cannot create GlobalVar Obj for symbol: {}"; the program aborts at its first use',
     ("hip", "kernel"): '"Cannot find Symbol with name: {}"; the program aborts at its first launch',
     ("cuda", "variable"): '"named symbol not found" from the first call that uses the variable',

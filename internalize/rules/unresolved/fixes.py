@@ -6,6 +6,8 @@ Only `retain` puts it in llvm.used, which every Internalize pass honours, except
 
 from __future__ import annotations
 
+from enum import StrEnum
+
 from ...model import LINKONCE, Need, Symbol
 from ...policy.policies import FLAG
 from .nearest import Near
@@ -49,8 +51,7 @@ def _change_to_the_build(symbol: Symbol, need: Need, from_clang: bool, at_link: 
         return _either(None if symbol.comdat else _attribute(symbol, need, from_clang, retain=True), without)
     if need.role == "link":
         return _either(
-            "declare the variable with enter() or to() in place of link() and mark it __attribute__((used))",
-            without,
+            "declare the variable with enter() or to() in place of link() and mark it __attribute__((used))", without
         )
     # An unused linkonce symbol would be dropped even without the flag.
     return _either(
@@ -81,23 +82,27 @@ def for_discarded(symbol: Symbol) -> str:
     return f"{_ORDINARY}, or instantiate the template explicitly, so that it is not {symbol.linkage}"
 
 
-FOR_LOCAL = "give it external linkage: remove static or the anonymous namespace; used and retain do not help"
-FOR_VERSION_SCRIPT = "keep the version script and --exclude-libs out of the device link, or list the name under global:"
-FOR_HIDDEN = 'give its definition and every declaration __attribute__((visibility("protected")))'
-FOR_NOT_LINKED = "link the archive with --whole-archive, or pass that member's object to the device link"
-FOR_UNUSED_BUILTIN = f"{_RETAIN} in the library, or link the library with -mlink-bitcode-file"
-FOR_KERNEL_ALIAS = "look the kernel up by its own name, or replace the alias with a kernel that calls the shared code"
-FOR_NOT_A_KERNEL = "declare it as a kernel (__global__, or the amdgpu_kernel convention)"
-FOR_LOST_DESCRIPTOR = "export NAME.kd with the kernel: a version script or strip list must name both"
-FOR_SHARED_MEMORY = "move it to global memory; the host cannot address shared memory"
-FOR_GUARD = (
-    "move the #if inside the body, so that every target defines the name and instantiates the same templates; "
-    "if the host never uses it on these GPUs, accept it with --ignore"
-)
-FOR_UNKNOWN_LOSS = (
-    "run `internalize check` or `internalize diagnose` on the objects that it was linked from: "
-    "their bitcode shows which step lost it"
-)
+class Fix(StrEnum):
+    """The fixes that are the same for every symbol."""
+
+    LOCAL = "give it external linkage: remove static or the anonymous namespace; used and retain do not help"
+    VERSION_SCRIPT = "keep the version script and --exclude-libs out of the device link, or list the name under global:"
+    HIDDEN = 'give its definition and every declaration __attribute__((visibility("protected")))'
+    NOT_LINKED = "link the archive with --whole-archive, or pass that member's object to the device link"
+    UNUSED_BUILTIN = f"{_RETAIN} in the library, or link the library with -mlink-bitcode-file"
+    KERNEL_ALIAS = "look the kernel up by its own name, or replace the alias with a kernel that calls the shared code"
+    NOT_A_KERNEL = "declare it as a kernel (__global__, or the amdgpu_kernel convention)"
+    LOST_DESCRIPTOR = "export NAME.kd with the kernel: a version script or strip list must name both"
+    SHARED_MEMORY = "move it to global memory; the host cannot address shared memory"
+    GUARD = (
+        "move the #if inside the body, so that every target defines the name and instantiates the same templates; "
+        "if the host never uses it on these GPUs, accept it with --ignore"
+    )
+    UNKNOWN_LOSS = (
+        "run `internalize check` or `internalize diagnose` on the objects that it was linked from: "
+        "their bitcode shows which step lost it"
+    )
+
 
 _BY_DIFFERENCE = {
     "suffix": "compile the host and device sides in one command, or give both the same -cuid=",

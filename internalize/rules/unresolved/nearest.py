@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from ...names import demangle, stable, without_unit_suffix
+from ...base.names import ABI_TAG, base_name, demangle, stable, untagged, without_unit_suffix
 
-_ABI_TAG = re.compile(r"\[abi:\w+\]")
 _NEIGHBOURS = 2
 _CLOSE_ENOUGH = 0.8
 _LONGEST_COMPARED = 200
@@ -25,29 +24,10 @@ class Near(NamedTuple):
     difference: str
 
 
-def _untagged(name: str) -> str:
-    return _ABI_TAG.sub("", demangle(name))
-
-
-def base_name(name: str) -> str:
-    """The qualified C++ name without return type, parameters or ABI tags."""
-    text = _untagged(name).replace("(anonymous namespace)", "{anonymous}")
-    if text == name:
-        return name
-    depth = start = 0
-    for bracket in re.finditer("[<>( ]", text):
-        depth += (bracket[0] == "<") - (bracket[0] == ">")
-        if depth == 0 and bracket[0] == "(":
-            return text[start : bracket.start()]
-        if depth == 0 and bracket[0] == " ":
-            start = bracket.end()
-    return text
-
-
 _KEYS: dict[Difference, Callable[[str], str]] = {
     "suffix": without_unit_suffix,
     "build": stable,
-    "abi-tag": _untagged,
+    "abi-tag": untagged,
     "parameters": base_name,
 }
 
@@ -72,10 +52,7 @@ class NameIndex:
                 return _describe(wanted, found, kind)
         # A typing mistake leaves the start or the end of a name intact, so the right name sorts close by,
         # either forwards or backwards.
-        candidates = {
-            *_around(self._names, wanted),
-            *(name[::-1] for name in _around(self._reversed, wanted[::-1])),
-        }
+        candidates = {*_around(self._names, wanted), *(name[::-1] for name in _around(self._reversed, wanted[::-1]))}
         score, found = max(((_similarity(wanted, name), name) for name in candidates - {wanted}), default=(0, ""))
         return Near(found, "spelling", "the spelling differs") if score >= _CLOSE_ENOUGH else None
 
@@ -111,7 +88,7 @@ def _describe(wanted: str, found: str, kind: Difference) -> Near:
         return Near(found, kind, "only the file id, line number or per-unit hash differs")
     if (host == wanted) != (device == found):
         return Near(found, "linkage", f"only the {'device' if host == wanted else 'host'}'s name is mangled as C++")
-    if _ABI_TAG.findall(host) != _ABI_TAG.findall(device):
+    if re.findall(ABI_TAG, host) != re.findall(ABI_TAG, device):
         return Near(found, "abi-tag", f"an ABI tag differs: the host has {host}, the device {device}")
     if host == device:
         return Near(found, "parameters", f"both mean {host}, but a parameter type's mangling or the linkage differs")

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from ...gpus.triples import family
 from ...model import Need
-from ...targets import family
+from ...program.images import FinishedImage
 from ..rule import FinishedCase
 from ..toolchain import compiler_of
 from . import fixes
 from .causes import Cause, missing, on_some_targets, wrong_kind
+from .fixes import Fix
 from .nearest import NameIndex
 
 
@@ -17,7 +19,7 @@ class ObservedCauses:
     def __init__(self, case: FinishedCase) -> None:
         self._case = case
         self._exports = case.image.exports
-        self._is_nvccs = compiler_of(case.image, case.program) == "nvcc"
+        self._is_nvccs = compiler_of(case.image, case.build) == "nvcc"
 
     @cached_property
     def _index(self) -> NameIndex:
@@ -33,13 +35,14 @@ class ObservedCauses:
             return found
         if need.symbol in exports.local:
             return self._local(need)
-        others = self._case.program.fat_binaries.get(image.fat_binary, ())
+        siblings = self._case.build.fat_binary_of[image].images
+        others = (other for other in siblings if isinstance(other, FinishedImage) and other.inputs == image.inputs)
         if having := [other.target for other in others if other.arch != image.arch and other.exports.resolves(need)]:
             found = on_some_targets(having, image.triple)
-            if self._is_nvccs or self._case.program.sources_of(image):
+            if self._is_nvccs or self._case.build.sources_of(image):
                 return found
-            return found._replace(fix=f"{found.fix}. If there is no such #if, {fixes.FOR_UNKNOWN_LOSS}")
-        fix = fixes.for_nvcc(image.arch) if self._is_nvccs else fixes.FOR_UNKNOWN_LOSS
+            return found._replace(fix=f"{found.fix}. If there is no such #if, {Fix.UNKNOWN_LOSS}")
+        fix = fixes.for_nvcc(image.arch) if self._is_nvccs else Fix.UNKNOWN_LOSS
         return missing(self._index, need, "the finished image has no such symbol", fix)
 
     def _local(self, need: Need) -> Cause:
@@ -47,11 +50,11 @@ class ObservedCauses:
         kind = exports.local[need.symbol]
         if exports.finds_locals and kind == "variable" and need.kind != "kernel":
             cause = "it is local. The driver still finds it, but LLVM may have assumed that the host never uses it"
-            return Cause("not-exported", cause, fixes.FOR_LOCAL, certain=False)
+            return Cause("not-exported", cause, Fix.LOCAL, certain=False)
         if family(exports.triple) != "nvptx" and "kernel" in (kind, need.kind):
             cause = "the kernel is a local symbol. No compiler makes it one, so a version script or --exclude-libs did"
-            return Cause("not-exported", cause, fixes.FOR_VERSION_SCRIPT)
+            return Cause("not-exported", cause, Fix.VERSION_SCRIPT)
         if self._is_nvccs:
-            return Cause("not-exported", "the image has it only as a local symbol", fixes.FOR_LOCAL)
+            return Cause("not-exported", "the image has it only as a local symbol", Fix.LOCAL)
         cause = "the image has it only as a local symbol: it is static or hidden, or it was internalized"
-        return Cause("not-exported", cause, fixes.FOR_UNKNOWN_LOSS)
+        return Cause("not-exported", cause, Fix.UNKNOWN_LOSS)

@@ -1,0 +1,1 @@
+"""Plumbing that knows nothing of GPUs: names, text, globs and worker processes."""

@@ -1,0 +1,1 @@
+"""What compilers and linkers write: ELF, COFF, bitcode, SPIR-V and archives."""

@@ -1,0 +1,1 @@
+"""The containers that hold one image for each target."""

@@ -1,0 +1,1 @@
+"""The archives and compressed streams that software ships in."""

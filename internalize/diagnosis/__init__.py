@@ -1,0 +1,1 @@
+"""Reads a failing job's log, and explains its messages."""

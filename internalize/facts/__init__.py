@@ -1,0 +1,1 @@
+"""Facts about the world, as tables with a source for each row."""

@@ -1,0 +1,62 @@
+"""Every reason to stay silent about something that would otherwise be a finding or a problem."""
+
+from __future__ import annotations
+
+import re
+from enum import Enum
+from typing import NamedTuple
+
+
+class Exemption(Enum):
+    """Each has its reason, its source and, if it goes by name, a pattern for the names."""
+
+    INTRINSIC = "the back end lowers an intrinsic", "LLVM's LangRef", r"(?s)llvm\..*"
+    BUILT_IN = "the C library or the driver's built-ins supply it", "dlopen(3); the OpenCL SPIR-V environment"
+    NULL_IF_WEAK = "the linker makes an undefined weak reference null", "lld/ELF/Symbols.cpp"
+    SHARED_MEMORY = "dynamic shared memory gets its size at the launch", "AMDGPULowerModuleLDSPass.cpp"
+    LINKER_DEFINED = (
+        "the linker defines it", "lld/ELF/Writer.cpp",
+        r"__(?:start|stop)_\w+|__(?:init|fini)_array_(?:start|end)|__ehdr_start|__dso_handle|_DYNAMIC",
+    )  # fmt: skip
+    CUDA_BUILT_IN = (
+        "the CUDA driver supplies it, or the back end or ptxas replaces it", "PTX Interoperability, System Calls",
+        r"vprintf|malloc|free|__assertfail|__(?:nvvm|cuda)_\w+|__cudaCDP\w+|cuda(?:LaunchDevice|GetParameterBuffer)\w*"
+        r"|cudaGraph(?:Launch|SetConditional|KernelNode\w+)|cnp\w+",
+    )  # fmt: skip
+    PRINTF = "the back end lowers printf", "AMDGPUPrintfRuntimeBinding.cpp", "printf"
+    OPENMP_RUNTIME = (
+        "the OpenMP device runtime defines it, and is not among the inputs", "offload/DeviceRTL",
+        r"(?:__kmpc|ompx?|_*llvm_omp|__omp_rtl)_\w+|_ZN4ompx\w+|v?printf|malloc|free|__assert_fail",
+    )  # fmt: skip
+    LATE_RUNTIME_CALL = "only our optimizer calls it, not knowing that the link is over", "OpenMPOpt.cpp", r"__kmpc_.*"
+    SUPPLIED = "the host defines it at load time", "--supplied"
+    NOT_RELOCATED = "ROCr ignores an untyped name that no relocation uses", "ROCr, loader/executable.cpp"
+    LINKED_LATER = "a device link, or another of the files, can still define it", "nvlink; cuLinkAddData"
+    NEVER_LOADED = "HIP loads a code object only when something in it is used", "HIP, hip_code_object.cpp"
+    EMPTY_FAT_BINARY = "it defines nothing, and nothing is looked up in it", "nvcc's device link"
+    NOTHING_REGISTERED = "its host file was read, and registers nothing with this fat binary", "clang's CGCUDANV.cpp"
+    ROCPRIM_TRAMPOLINE = "rocPRIM compiles it only for another wavefront size", "ROCm/rocm-libraries PR 3680"
+    RUNTIME_LIBRARY = (
+        "it is a runtime, which holds none of a user's kernels", "the packages of glibc, GCC, LLVM, ROCm and CUDA",
+        r"(?:ld-linux|lib(?:c|m|dl|rt|util|pthread|gcc_s|stdc\+\+|c\+\+|c\+\+abi|cuda|cudart|nvidia-ml|amdhip64|amd_comgr"
+        r"|hsa-runtime64|i?omp5?|gomp|omptarget|LLVM|sycl|ze_loader|ur_loader|OpenCL))(?:-[\w.-]+)?\.so.*",
+    )  # fmt: skip
+    UNUSED_LIBRARY = "it is a library that no link takes code from", "the link, or the package that ships it"
+    TOO_NEW = "its IR is too new to read, and its program is checked in its place", "the program's own needs"
+    VERSION_CONTROL = "version control data", "Git, Mercurial and Subversion", r"(?s)(?:.*/)?\.(?:git|hg|svn)"
+    CMAKE_PROBE = (
+        "CMake's tests of the compiler", "CMakeDetermineCompilerId.cmake",
+        r"(?s)(?:.*/)?CMakeFiles/(?:\d+\.\d+\.\d[-\w.]*|CMakeTmp|CMakeScratch)",
+    )  # fmt: skip
+
+    def __init__(self, reason: str, source: str, names: str = "") -> None:
+        self.reason, self.source, self._names = reason, source, names
+
+    def covers(self, name: str) -> bool:
+        return bool(re.fullmatch(self._names, name))
+
+
+class Exempted(NamedTuple):
+    exemption: Exemption
+    subject: str
+    """The symbol, image or file."""

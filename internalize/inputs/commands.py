@@ -1,0 +1,44 @@
+"""The link commands of a run: those that were named, and those in the build folders that were searched."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from ..base.textio import label
+from ..containers.format import InputFile
+from ..errors import InputError
+from ..link_commands.command import LinkCommand
+from ..options import Options
+
+_BUILD_FILES = ("build.ninja", "link.txt")
+
+
+class Commands:
+    def __init__(self, options: Options) -> None:
+        self.all: list[LinkCommand] = []
+        self.read = [label(path) for path in options.link_command]
+        self.notes: list[str] = []
+        if options.link_command:
+            from ..link_commands import sources
+
+            self.all += (command for path in options.link_command for command in sources.named(path))
+
+    def files(self, met: Sequence[InputFile]) -> list[str]:
+        """Reads the build files among those that were met, and returns the inputs of every command."""
+        paths = (item.file.file for item in met if item.outcome != "excluded" and not item.file.parts)
+        on_disk = [path for path in paths if os.path.basename(path) in _BUILD_FILES]
+        named = {os.path.realpath(command.output) for command in self.all}
+        for path in filter(os.path.isfile, on_disk):
+            from ..link_commands import sources
+
+            try:
+                found = sources.in_build_folder(path)
+            except InputError as error:
+                self.notes.append(f"the link commands in {path} are not used: {error}")
+                continue
+            # A link that does no offloading needs no explanation, and its libraries may be large.
+            found = [c for c in found if c.links_device_code and os.path.realpath(c.output) not in named]
+            self.all += found
+            self.read += [path] if found else []
+        return list(dict.fromkeys(file.path for command in self.all for file in command.files))

@@ -1,0 +1,66 @@
+"""What the input files hold, before anything is linked or paired."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..containers.format import InputFile, Place
+from ..containers.reader import Bytes
+from ..containers.unpack import IRFormat, Unreadable
+from ..device.exports import Exports
+from ..gpus.targets import CodeTarget
+from ..gpus.triples import family
+from ..host.format import HostCode
+from ..ir.reader import Unit
+
+
+@dataclass(frozen=True, eq=False)
+class DeviceIR:
+    unit: Unit
+    place: Place
+    format: IRFormat
+    data: Bytes | None
+    digest: int
+    """Equal for two copies of one module, such as an object and the same object in an archive."""
+
+    @property
+    def ending(self) -> str:
+        return "bc" if self.format == "bitcode" else "ll"
+
+    @property
+    def triple(self) -> str:
+        return self.unit.outline.triple or self.place.triple
+
+    @property
+    def arch(self) -> str:
+        return self.place.arch or ("" if family(self.triple) == "cpu" else self.unit.outline.arch)
+
+    @property
+    def code(self) -> CodeTarget:
+        return CodeTarget.of(self.arch)
+
+
+@dataclass(frozen=True, eq=False)
+class FinishedCode:
+    exports: Exports
+    place: Place
+    ending: str
+    """For a file that holds it alone."""
+    data: Bytes | None
+
+
+class Contents(NamedTuple):
+    ir: tuple[DeviceIR, ...]
+    finished: tuple[FinishedCode, ...]
+    hosts: tuple[HostCode, ...]
+    unreadable: tuple[Unreadable, ...]
+    files: tuple[str, ...]
+    """Every file that was read."""
+    inputs: tuple[InputFile, ...]
+    """Every file that was met. One that is not excluded has no device code until something shows otherwise."""
+    duplicates: Mapping[str, str]
+    """Second names of files, such as links, each with the name that the file was read under."""
+    real_paths: Mapping[str, str]
+    """For comparing the files that were read with those that a link command names."""

@@ -1,0 +1,55 @@
+"""The inputs of one command, read, linked and paired."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from ..host.format import HostCode
+from ..inputs.contents import Contents
+from ..inputs.outcomes import Remark
+from ..model import Need
+from .fat_binaries import FatBinary, Program, programs_of
+from .images import DeviceImage, FinishedImage, LinkedImage
+
+
+@dataclass(frozen=True)
+class Build:
+    contents: Contents
+    links: tuple[LinkedImage, ...]
+    finished: tuple[FinishedImage, ...]
+    """With `links`, the images that --arch selects."""
+    sources: tuple[LinkedImage, ...]
+    """The links that made some of the finished images. They serve to explain what those have lost."""
+    unselected: tuple[DeviceImage, ...]
+    prelinked: tuple[FinishedImage, ...]
+    """The inputs of nvcc's device link, which a linked file keeps in case the driver has to link them again."""
+    without_image: tuple[tuple[HostCode, tuple[Need, ...]], ...]
+    """The linked programs that look names up and have no device code for them."""
+    remarks: tuple[Remark, ...]
+    files: tuple[str, ...]
+    """Every file that was read."""
+
+    @property
+    def images(self) -> tuple[DeviceImage, ...]:
+        return *self.links, *self.finished
+
+    @property
+    def all_images(self) -> tuple[DeviceImage, ...]:
+        return *self.images, *self.unselected
+
+    @cached_property
+    def programs(self) -> list[Program]:
+        return programs_of(self.all_images, self.prelinked, self.contents)
+
+    @cached_property
+    def fat_binary_of(self) -> dict[DeviceImage, FatBinary]:
+        return {image: fat for program in self.programs for fat in program.fat_binaries for image in fat.images}
+
+    def sources_of(self, image: FinishedImage) -> list[LinkedImage]:
+        """The links that a finished image may have come from."""
+        return [link for link in self.sources if link.product in image.scopes and link.may_become(image)]
+
+    def with_sources_judged(self) -> Build:
+        """For the commands that look into IR, and so have a use for a link even if its finished image is there."""
+        return replace(self, links=tuple(dict.fromkeys((*self.links, *self.sources))), sources=())

@@ -1,0 +1,61 @@
+"""From a group of inputs to the images that its device links will make."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ..gpus.targets import CodeTarget, Gpu, select
+from ..inputs.contents import DeviceIR
+from ..inputs.outcomes import Gap, Remark
+from .groups import Group
+from .images import LinkedImage
+from .links import form_links
+from .owners import Owners
+
+
+def _is_unbuilt(group: Group) -> bool:
+    return bool(group.command and group.command.missing and (group.product or group.command.was_found))
+
+
+def can_link(group: Group) -> bool:
+    return not _is_unbuilt(group) and not skips_device_link(group)
+
+
+def skips_device_link(group: Group) -> bool:
+    return bool(group.command and not (group.command.links_device_code or group.product or _is_unbuilt(group)))
+
+
+def _wanted(group: Group) -> list[Gpu]:
+    """The classic driver unbundles only the targets on its command line. The linker wrapper takes them all."""
+    archs = group.command.archs if group.command and any(ir.place.driver == "bundler" for ir in group.ir) else ()
+    return [Gpu.of(arch) for arch in archs if CodeTarget.of(arch).is_known]
+
+
+def images_of(group: Group, owners: Owners, builtins: Sequence[DeviceIR]) -> Iterator[LinkedImage]:
+    targets: dict[str, list[str]] = {}
+    for ir in group.ir:
+        if host := owners.embedding.get(ir):
+            targets.setdefault(str(host.place.origin), []).append(ir.arch or ir.triple)
+    listing = (ir for ir in group.ir if ir.place.kernels or ir.place.variables)
+    hosted = {*listing, *(ir for ir in group.ir if ir in owners.of and ir.place.language != "sycl")}
+    formed, wanted = form_links(group.ir, builtins, group.is_lazy), _wanted(group)
+    for link in formed:
+        if not wanted or any(map(CodeTarget.of(link.arch).runs_on, wanted)):
+            hosts = (owners.embedding.get(ir) for ir in (*link.taken, *link.left_out))
+            present = {str(host.place.origin) for host in hosts if host}
+            absent = {origin: archs for origin, archs in targets.items() if origin not in present}
+            link = replace(link, hosted=hosted, absent=absent, command=group.command, targets=formed)
+            yield LinkedImage.of(link, group.product.scope if group.product else None)
+
+
+def remarks_on(group: Group, images: Sequence[LinkedImage]) -> Iterator[Remark]:
+    if (command := group.command) is None or group.product:
+        return
+    if _is_unbuilt(group):
+        yield f"{command.output} is not built yet ({command.missing[0]}), so its link is not checked"
+        return
+    yield from (Gap.of(command.origin, reason) for reason in command.missing)
+    for gpu in _wanted(group):
+        if command.links_device_code and not select(images, gpu):
+            yield Gap(command.origin, f"it links for {gpu}, and no input has code for that")
