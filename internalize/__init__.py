@@ -9,7 +9,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .api import apply, check, compare, diagnose, diff, images, symbols, why
+    from .api import apply, check, compare, diagnose, diff, images, runs_on, symbols, why
     from .errors import InputError, InternalizeError, PluginError, UsageError
     from .model import Module, Symbol
     from .options import Limits, Options
@@ -23,7 +23,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Context", "Finding", "Image", "InputError", "InternalizeError", "Limits", "Module", "Options",
     "PluginError", "Policy", "Report", "Symbol", "UsageError",
-    "apply", "check", "compare", "diagnose", "diff", "get_policy", "images", "render", "symbols", "why",
+    "apply", "check", "compare", "diagnose", "diff", "get_policy", "images", "render", "runs_on", "symbols", "why",
 ]  # fmt: skip
 
 _HOMES = ("errors", "model", "options", "results", "policy.registry", "report.render", "api")

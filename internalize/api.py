@@ -10,7 +10,8 @@ from .commands.compare import compare
 from .commands.diagnose import diagnose
 from .commands.diff import diff
 from .commands.images import images
+from .commands.runs_on import runs_on
 from .commands.symbols import symbols
 from .commands.why import why
 
-__all__ = ["apply", "check", "compare", "diagnose", "diff", "images", "symbols", "why"]
+__all__ = ["apply", "check", "compare", "diagnose", "diff", "images", "runs_on", "symbols", "why"]

@@ -267,7 +267,7 @@ class Need(NamedTuple):
     """False where it is not established that the runtime reads the name."""
     origin: str = ""
     size: int | None = None
-    """The size that its offload entry gives, if it has one."""
+    """The size that its offload entry or registration gives, if that has one."""
 
 
 class Location(NamedTuple):

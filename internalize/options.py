@@ -13,8 +13,9 @@ from typing import Literal, NamedTuple, TypeVar
 from .base.textio import PathLike
 from .errors import UsageError
 from .facts.releases import DEFAULT, RELEASES
+from .gpus.runtimes import Release
 from .gpus.targets import CodeTarget, Gpu
-from .gpus.typed import as_typed
+from .gpus.typed import as_required, as_typed, check_modes
 
 T = TypeVar("T")
 Value = Literal["text", "path", "switch", "number", "count", "size"]
@@ -116,6 +117,12 @@ class Options:
     arch: Sequence[str] = _option((), Flag(SELECTION, "A", "look only at the images that run on this GPU", use="read"))
     require_arch: Sequence[str] = _option((), Flag(SELECTION, "A", "fail if no image runs on this GPU", use="read"))
 
+    machine: Sequence[PathLike] = _option(
+        (), Flag(SELECTION, "FILE", "saved output of rocminfo, nvidia-smi or the like; or here", "path", "gate")
+    )
+    runtime: Sequence[str] = _option(
+        (), Flag(SELECTION, "NAME-VERSION", "rocm-6.3, cuda-12.4 or libomptarget-19", use="gate", separators=",")
+    )
     baseline: PathLike | None = _option(None, Flag(GATE, "FILE", "accept the findings in this file", "path", "accept"))
     write_baseline: PathLike | None = _option(
         None,
@@ -149,14 +156,18 @@ class Options:
             # A string is a sequence too, and would be read a letter at a time.
             if option.is_list and isinstance(getattr(self, option.name), str | os.PathLike):
                 raise UsageError(f"{option.name} takes a list, not a single string")
-        for name in ("arch", "require_arch"):
+        for name, read in (("arch", as_typed), ("require_arch", as_required)):
             typed = getattr(self, name)
-            if (targets := [target for text in typed for target in as_typed(text)]) != list(typed):
+            if (targets := [target for text in typed for target in read(text)]) != list(typed):
                 object.__setattr__(self, name, targets)
+            for target in targets:
+                check_modes(f"--{name.replace('_', '-')}", target)
+        for release in self.runtime:
+            Release.of(release)
 
     def selects(self, code: CodeTarget) -> bool:
         """Whether --arch lets an image for this target through."""
-        return not self.arch or not code.processor or any(code.runs_on(Gpu.of(gpu)) for gpu in self.arch)
+        return not self.arch or not code.processor or any(code.runs_on(Gpu.of(gpu).device) for gpu in self.arch)
 
 
 class Option(NamedTuple):

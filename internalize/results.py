@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from .facts.exemptions import Exempted
 from .gpus.targets import CodeTarget
-from .model import Decision, Location, NeedKind, NeedSource
+from .model import Decision, Language, Location, NeedKind, NeedSource, Origin
 
 Severity = Literal["error", "warning"]
 Status = Literal["clean", "findings", "incomplete"]
@@ -82,6 +82,9 @@ class Finding(NamedTuple):
     """The rule as the finished code alone gives it, where the objects showed a more exact one. Not in the JSON."""
     member: str = ""
     """The file inside a package that it is in. Not in the JSON."""
+    program: Origin | None = None
+    fat_binaries: int = 0
+    """How many of the program's fat binaries it is about, if it is about whole ones."""
 
 
 class NeedResult(NamedTuple):
@@ -118,10 +121,17 @@ class Image:
     symbols: tuple[SymbolResult, ...] | None = None
     size: int | None = None
     version: str | None = None
-    """Of finished code's format: the code object version, the PTX ISA or the SPIR-V version."""
+    """The code object version, the PTX ISA, the SPIR-V version, or the toolkit that made a cubin."""
     extracted: str | None = None
     file: str = ""
     """The file on disk that it is in. Not in the JSON."""
+    program: Origin | None = None
+    fat_binary: int | None = None
+    """The images of a program that have the same number are alternatives, of which a GPU loads one."""
+    language: Language = ""
+    compiler: str | None = None
+    bundle: int | None = None
+    """The version of the compressed bundle around it."""
 
     @property
     def target(self) -> str:
@@ -194,6 +204,27 @@ class Diagnosis(NamedTuple):
     flag: str | None = None
 
 
+class Support(NamedTuple):
+    """How much of one program runs on one GPU."""
+
+    program: str
+    gpu: str
+    resolves: Literal["all", "some", "none", "unknown"]
+    """It is unknown if no name fails and some could not be checked."""
+    products: tuple[str, ...]
+    names: int
+    failing: int
+    images: tuple[str, ...]
+    """The targets of the images that the runtime takes."""
+    oldest_runtime: str | None
+    """The oldest release that is known to load them."""
+    symbol: str | None = None
+    """A name that fails: a kernel, if any does."""
+    source: str | None = None
+    reason: str | None = None
+    machine: str | None = None
+
+
 class Change(NamedTuple):
     symbol: str
     arch: str
@@ -210,7 +241,9 @@ class BaselineEntry(NamedTuple):
     severity: Severity = "error"
     """The worst that it accepts."""
     member: str = ""
-    """The file inside a package. Without one, the entry holds for any file."""
+    """The file inside a package or folder. Without one, the entry holds for any file."""
+    fat_binaries: int = 0
+    """If it is not 0, the most fat binaries that a finding may be about."""
 
     def as_json(self) -> dict[str, str | int]:
         return {
@@ -219,6 +252,7 @@ class BaselineEntry(NamedTuple):
             "arch": self.arch,
             **({"member": self.member} if self.member else {}),
             "count": self.occurrences,
+            **({"fat_binaries": self.fat_binaries} if self.fat_binaries else {}),
             "reason": self.reason,
             **({"severity": self.severity} if self.severity != "error" else {}),
         }
@@ -261,6 +295,7 @@ class Report:
     stories: tuple[Story, ...] = ()
     diagnoses: tuple[Diagnosis, ...] = ()
     changes: tuple[Change, ...] = ()
+    gpus: tuple[Support, ...] = ()
     written: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     """Every file that was read."""

@@ -96,7 +96,7 @@ def offload_line(name: str) -> int | None:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    return f"{count:,} {noun if count == 1 else re.sub('(?<=r)y$', 'ie', noun) + 's'}"
 
 
 def listing(items: list[str], most: int = 3) -> str:

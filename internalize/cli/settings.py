@@ -86,8 +86,9 @@ def _checked(path: str, key: str, value: Any) -> Any:
     if not _has_type(value, kind):
         raise UsageError(f"{path}: '{key}' must be {_NOUNS[kind]}")
     if option.flag.value == "path":  # Relative to the settings file, so that any subdirectory gets the same answer.
-        folder = os.path.dirname(path)
-        return [os.path.join(folder, item) for item in value] if kind is list else os.path.join(folder, value)
+        folder, items = os.path.dirname(path), value if kind is list else [value]
+        paths = [item if (key, item) == ("machine", "here") else os.path.join(folder, item) for item in items]
+        return paths if kind is list else paths[0]
     return value
 
 

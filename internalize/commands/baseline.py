@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import math
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -13,12 +15,15 @@ from ..base.names import did_you_mean, stable
 from ..base.textio import PathLike, label, read_json, refuse_to_overwrite, stream_of, write_atomically
 from ..errors import InputError
 from ..gpus.targets import CodeTarget
-from ..options import Options
-from ..results import ANY, Accepted, BaselineEntry, Finding, Report
+from ..inputs.machines import Scene
+from ..results import ANY, Accepted, BaselineEntry, Finding, Report, Severity
 from ..rules import by_id
 
 VERSION = 1
-_FIELDS = {"rule": str, "symbol": str, "arch": str, "count": int, "reason": str, "severity": str, "member": str}
+_FIELDS = dict.fromkeys(("rule", "symbol", "arch", "reason", "severity", "member"), str) | {
+    "count": int,
+    "fat_binaries": int,
+}
 
 
 class Key(NamedTuple):
@@ -31,15 +36,28 @@ class Key(NamedTuple):
 
     @classmethod
     def of(cls, entry: BaselineEntry) -> Key:
-        return cls(entry.rule, stable(entry.symbol), entry.arch, entry.member)
+        return cls(entry.rule, stable(entry.symbol), entry.arch, _unversioned(entry.member))
 
     def for_any_arch(self) -> Key:
         return self._replace(arch=ANY)
 
 
-def apply_baseline(report: Report, options: Options) -> Report:
+def _unversioned(path: str) -> str:
+    return re.sub(r"(?<=\.so)(\.\d+)+\Z", "", path)
+
+
+def _member(finding: Finding, paths: Sequence[PathLike]) -> str:
+    """What tells a finding's program from the others of the run, without the name of their folder or package."""
+    if finding.member or finding.program is None:
+        return finding.member
+    folders = (os.path.join(path, "") for path in paths)
+    inside = next((finding.program.file.removeprefix(f) for f in folders if finding.program.file.startswith(f)), None)
+    return inside or os.path.basename(finding.program.file)
+
+
+def apply_baseline(report: Report, scene: Scene, paths: Sequence[PathLike]) -> Report:
     """Reads --baseline and writes --write-baseline, then accepts what they list."""
-    entries = []
+    options, entries = scene.options, []
     is_new = options.baseline == options.write_baseline and not os.path.exists(options.baseline or "")
     if options.baseline is not None and not is_new:
         entries = read(options.baseline)
@@ -47,10 +65,12 @@ def apply_baseline(report: Report, options: Options) -> Report:
         report = replace(report, notes=(*report.notes, "the baseline was not written, because the check is incomplete"))
     elif options.write_baseline is not None:
         refuse_to_overwrite(options.write_baseline, report.files)
-        entries = write(options.write_baseline, report, entries, options.selects)
+        is_alone = len({image.program for image in report.images}) < 2
+        findings = [f if is_alone else f._replace(member=_member(f, paths)) for f in report.findings]
+        entries = write(options.write_baseline, findings, entries, scene.selects)
         report = replace(report, written=(os.fspath(options.write_baseline),))
-    paths = (os.fspath(path) for path in (options.baseline, options.write_baseline) if path is not None)
-    return replace(accept(report, entries, options.selects), files=(*report.files, *paths))
+    own = (os.fspath(path) for path in (options.baseline, options.write_baseline) if path is not None)
+    return replace(accept(report, entries, scene.selects), files=(*report.files, *own))
 
 
 def read(path: PathLike) -> list[BaselineEntry]:
@@ -71,7 +91,7 @@ def _entry(item: object, where: str) -> BaselineEntry:
         if key not in _FIELDS:
             raise InputError(where, f"unknown key '{key}'{did_you_mean(key, list(_FIELDS))}")
         if type(value) is not _FIELDS[key] or (isinstance(value, int) and value < 1):
-            raise InputError(where, f"'{key}' must be {'a positive number' if key == 'count' else 'a string'}")
+            raise InputError(where, f"'{key}' must be {'a positive number' if _FIELDS[key] is int else 'a string'}")
     if item.get("severity", "error") not in ("error", "warning"):
         raise InputError(where, "'severity' must be error or warning")
     if item["rule"] not in by_id():
@@ -84,6 +104,7 @@ def _entry(item: object, where: str) -> BaselineEntry:
         item.get("reason", ""),
         item.get("severity", "error"),
         item.get("member", ""),
+        item.get("fat_binaries", 0),
     )
 
 
@@ -92,18 +113,20 @@ def accept(report: Report, entries: Sequence[BaselineEntry], selects: Callable[[
     allowed: Counter[Key] = Counter()
     errors: Counter[Key] = Counter()
     reasons: dict[Key, str] = {}
+    widest: dict[Key, float] = {}
     for entry in entries:
+        widest[Key.of(entry)] = max(widest.get(Key.of(entry), 0), entry.fat_binaries or math.inf)
         errors[Key.of(entry)] += entry.occurrences * (entry.severity == "error")
         allowed[Key.of(entry)] += entry.occurrences
         reasons[Key.of(entry)] = reasons.get(Key.of(entry)) or entry.reason
 
-    members = {entry.member for entry in entries} - {""}
+    members = {Key.of(entry).member for entry in entries} - {""}
 
     def key_of(finding: Finding) -> Key:
         """The key of the most exact entry that there is for the finding."""
-        member = finding.member
-        # An entry for a member also holds for that file once the package is unpacked.
-        files = [member] if member else sorted(m for m in members if f"/{finding.file}".endswith(f"/{m}"))
+        # An entry for a member holds for that file in a package and in a folder alike.
+        path = _unversioned(f"/{finding.member or (finding.program or finding).file}")
+        files = sorted((member for member in members if path.endswith(f"/{member}")), key=len, reverse=True)
         # A baseline that was written without the objects has the rule that the finished code alone gives.
         rules = (finding.rule, finding.observed_rule)
         keys = [Key(rule, stable(finding.symbol), finding.arch, file) for file in (*files, "") for rule in rules]
@@ -119,7 +142,8 @@ def accept(report: Report, entries: Sequence[BaselineEntry], selects: Callable[[
         matched[listed] = max(matched.get(listed, 0), counts[key])
         # Names that differ only in a line number share an entry. If there are more of them than it allows,
         # nothing says which is new, so none is accepted.
-        if counts[key] <= allowed[listed] and (finding.severity != "error" or error_counts[key] <= errors[listed]):
+        fits = counts[key] <= allowed[listed] and finding.fat_binaries <= widest[listed]
+        if fits and (finding.severity != "error" or error_counts[key] <= errors[listed]):
             accepted.append(Accepted(finding, reasons[listed]))
         else:
             remaining.append(finding)
@@ -136,18 +160,24 @@ def accept(report: Report, entries: Sequence[BaselineEntry], selects: Callable[[
 
 
 def write(
-    path: PathLike, report: Report, earlier: Sequence[BaselineEntry], selects: Callable[[CodeTarget], bool]
+    path: PathLike, findings: Sequence[Finding], earlier: Sequence[BaselineEntry], selects: Callable[[CodeTarget], bool]
 ) -> list[BaselineEntry]:
     """Accepts every finding. Reasons, and entries for targets that were not checked, carry over."""
     exists = os.path.isfile(path) and os.path.getsize(path) and stream_of(path) is None
     earlier = [*earlier, *(read(path) if exists else ())]
     reasons = {Key.of(entry): entry.reason for entry in earlier if entry.reason}
     entries = {entry for entry in earlier if entry.arch != ANY and not selects(CodeTarget.of(entry.arch))}
-    found = Counter((Key(f.rule, stable(f.symbol), f.arch, f.member), f.severity) for f in report.findings)
-    for (key, severity), count in found.items():
+    found: dict[tuple[Key, Severity], list[int]] = {}
+    for f in findings:
+        found.setdefault((Key(f.rule, stable(f.symbol), f.arch, _unversioned(f.member)), f.severity), []).append(
+            f.fat_binaries
+        )
+    for (key, severity), widths in found.items():
         wider = (k for exact in (key, key._replace(member="")) for k in (exact, exact.for_any_arch()))
         reason = next((reasons[k] for k in wider if k in reasons), "")
-        entries.add(BaselineEntry(key.rule, key.symbol, key.arch, count, reason, severity, key.member))
+        entries.add(
+            BaselineEntry(key.rule, key.symbol, key.arch, len(widths), reason, severity, key.member, max(widths))
+        )
     accepted = [entry.as_json() for entry in sorted(entries)]
     text = json.dumps({"internalize-baseline": VERSION, "accepted": accepted}, indent=2, ensure_ascii=False)
     write_atomically(path, (text + "\n").encode("utf-8", "backslashreplace"))

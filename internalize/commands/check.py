@@ -15,9 +15,7 @@ from .run import Run
 @turn()
 def check(inputs: Sequence[PathLike], options: Options = DEFAULTS, *, with_symbols: bool = False) -> Report:
     """Finds the names that the host looks up and cannot resolve. `with_symbols` adds every symbol's fate."""
-    run = Run(COMMAND, inputs, options)
-    results = run.judge_all(symbols=lambda _: with_symbols)
-    return run.conclude([result.image for result in results], run.findings(results))
+    return Run(COMMAND, inputs, options).check(with_symbols=with_symbols)
 
 
 COMMAND = Command(

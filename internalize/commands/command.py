@@ -11,7 +11,7 @@ from ..results import Report
 
 DEFAULTS = Options()
 GATE_FORMATS = ("text", "json", "sarif", "github", "junit", "markdown", "html")
-View = Literal["findings", "diagnoses", "changes", "written", "symbols", "images", "comparisons", "stories"]
+View = Literal["findings", "diagnoses", "changes", "written", "symbols", "images", "comparisons", "stories", "gpus"]
 
 
 class Argument:

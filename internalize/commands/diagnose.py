@@ -16,6 +16,7 @@ from ..diagnosis.messages import Failure
 from ..diagnosis.nameless import ANOTHER_BUILD, UNEXPLAINED, Answer
 from ..gpus.machine import Machine
 from ..gpus.targets import CodeTarget, Gpu
+from ..inputs.machines import Scene
 from ..inputs.outcomes import Gap
 from ..model import Need
 from ..options import Options
@@ -25,7 +26,7 @@ from ..program.pairing import with_needs
 from ..results import Diagnosis, Finding, Image, Report
 from ..rules import by_id, missing_arch
 from ..rules.attribution import Attribution, Attributor
-from ..rules.rule import BuildCase
+from ..rules.rule import MachineCase
 from ..rules.unresolved.fixes import Fix
 from ..rules.unresolved.nearest import NameIndex
 from .command import DEFAULTS, GATE_FORMATS, INPUTS, Argument, Command
@@ -72,8 +73,8 @@ def _diagnose(run: Run, failures: Sequence[Failure], log: str) -> Report:
 def _without_code_for(gpus: Mapping[str, Failure], run: Run, log: str) -> Iterator[Finding]:
     for gpu, failure in gpus.items():
         if gpu not in run.options.require_arch:
-            machine = Machine((Gpu.of(gpu),), f"the GPU in line {failure.line} of {log}")
-            yield from missing_arch.find(BuildCase(run.options, run.build, machine))
+            scene = Scene(run.options, [Machine.of_each([Gpu.of(gpu)], f"the GPU in line {failure.line} of {log}")])
+            yield from missing_arch.find(MachineCase(scene, run.build.programs))
 
 
 def _shown(run: Run, findings: Sequence[Finding], answers: Sequence[Answer], *, everything: bool) -> list[Finding]:

@@ -9,7 +9,7 @@ from ..base.typed_names import Names
 from ..errors import UsageError
 from ..gpus.targets import CodeTarget
 from ..gpus.typed import as_typed
-from ..options import Options
+from ..inputs.machines import Scene
 from ..results import ANY, Accepted, BaselineEntry, Finding, IgnoredBy, Report
 
 
@@ -28,9 +28,9 @@ class _Pattern:
         return bool(on_target) and finding.symbol in self._symbols
 
 
-def apply_ignore(report: Report, options: Options) -> Report:
+def apply_ignore(report: Report, scene: Scene) -> Report:
     names = Names(finding.symbol for finding in report.findings)
-    patterns = [_Pattern(text, names) for text in options.ignore]
+    patterns = [_Pattern(text, names) for text in scene.options.ignore]
     used: set[_Pattern] = set()
     remaining, accepted = [], []
     for finding in report.findings:
@@ -40,6 +40,6 @@ def apply_ignore(report: Report, options: Options) -> Report:
         else:
             remaining.append(finding)
     # A pattern may be for a part that was not checked.
-    checked = (p for p in patterns if any(t == ANY or options.selects(CodeTarget.of(t)) for t in p.targets))
+    checked = (p for p in patterns if any(t == ANY or scene.selects(CodeTarget.of(t)) for t in p.targets))
     stale = tuple(pattern.entry for pattern in checked if pattern not in used and not report.problems)
     return replace(report, findings=tuple(remaining), accepted=tuple(accepted), stale=stale)

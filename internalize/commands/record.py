@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ..base.textio import PathLike
 from ..containers.format import InputFile
 from ..facts.exemptions import Exempted
+from ..inputs.machines import Scene
 from ..inputs.outcomes import Gap, Remark, settled
-from ..options import Options
 from ..results import Finding, Image, Problem, Report
 from .command import Command
 
@@ -20,9 +21,11 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
 class Record:
     """Everything that a command has met. Whatever it could not check is a gap, and no report with a gap is clean."""
 
-    def __init__(self, command: Command, options: Options) -> None:
+    def __init__(self, command: Command, scene: Scene, paths: Sequence[PathLike]) -> None:
         self.command = command
-        self.options = options
+        self.scene = scene
+        self.options = scene.options
+        self.paths = paths
         self.inputs: list[InputFile] = []
         self.duplicates: dict[str, str] = {}
         self.gaps: list[Gap] = []
@@ -60,9 +63,9 @@ class Record:
         if "accept" in uses and self.options.ignore:
             from .ignore import apply_ignore
 
-            report = apply_ignore(report, self.options)
+            report = apply_ignore(report, self.scene)
         if "accept" in uses and (self.options.baseline, self.options.write_baseline) != (None, None):
             from .baseline import apply_baseline
 
-            return apply_baseline(report, self.options)
+            return apply_baseline(report, self.scene, self.paths)
         return report

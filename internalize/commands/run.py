@@ -12,17 +12,19 @@ from ..base.textio import PathLike
 from ..base.worker import Task, run_all
 from ..containers.format import InputFile
 from ..errors import InputError, attempt
-from ..gpus.machine import Machine
-from ..gpus.targets import Gpu
+from ..gpus.runtimes import Release
+from ..inputs.machines import Scene, scene_of
 from ..inputs.outcomes import Gap
 from ..options import Options
 from ..program import coverage
 from ..program.assemble import assemble
 from ..program.build import Build
+from ..program.fat_binaries import FatBinary, Program
 from ..program.images import DeviceImage, FinishedImage, LinkedImage
 from ..program.pairing import ImageT
-from ..results import Finding, Image, Report
+from ..results import Finding, Image, Report, Support
 from ..rules import RULES, locations
+from ..rules.cells import Health, supports
 from ..rules.judge import ImageResult, judge_finished, judge_link
 from ..rules.rule import BuildCase
 from ..simulation.pipeline import Pipelines
@@ -40,11 +42,17 @@ If they are required, so is an image in which nothing is looked up."""
 
 class Run(Record):
     def __init__(
-        self, command: Command, paths: Sequence[PathLike], options: Options, *, keep_data: bool = False
+        self,
+        command: Command,
+        paths: Sequence[PathLike],
+        options: Options,
+        scene: Scene | None = None,
+        *,
+        keep_data: bool = False,
     ) -> None:
-        super().__init__(command, options)
+        super().__init__(command, scene or scene_of(options), paths)
         self.pipelines = Pipelines(options)
-        self.build = assemble(paths, options, keep_data=keep_data)
+        self.build = assemble(paths, self.scene, keep_data=keep_data)
         self.duplicates |= self.build.contents.duplicates
         self._in_needs = [remark for remark in self.build.remarks if isinstance(remark, Gap) and remark.in_needs]
         self.add((*self.pipelines.notes, *(r for r in self.build.remarks if not (isinstance(r, Gap) and r.in_needs))))
@@ -100,7 +108,11 @@ class Run(Record):
             return self.attributor.explain(image, result) if build.sources else result
 
         links = self.each_link(build.links, lambda image: judge_link(image, self.pipelines, symbols=symbols(image)))
-        results = [*links, *self.each(build.finished, finished)]
+        judged = {(result.image.origin, result.image.arch): result for result in links}
+        linked = [(image, judged[key]) for image in build.links if (key := (image.origin, image.arch)) in judged]
+        found = (*linked, *self.each(build.finished, lambda image: (image, finished(image))))
+        numbers = {fat: number for program in build.programs for number, fat in enumerate(program.fat_binaries)}
+        results = [_in_program(result, image, build, numbers) for image, result in found]
         self.notes += self.attributor.notes if build.sources else ()
         return results
 
@@ -112,10 +124,9 @@ class Run(Record):
 
     def build_findings(self, *, gate: bool) -> list[Finding]:
         rules = (rule for rule in RULES if gate or rule.every_command)
-        required = Machine(tuple(map(Gpu.of, dict.fromkeys(self.options.require_arch))), "--require-arch")
-        case = BuildCase(self.options, self.build, required)
-        findings = [finding for rule in rules if rule.in_build for finding in rule.in_build(case)]
-        self.add(case.exempted)
+        case = BuildCase(self.build)
+        findings = list(dict.fromkeys(finding for rule in rules if rule.in_build for finding in rule.in_build(case)))
+        self.add(case.remarks)
         return findings
 
     def findings(self, results: Sequence[ImageResult]) -> list[Finding]:
@@ -123,10 +134,40 @@ class Run(Record):
         found = [finding for result in results for finding in result.findings]
         found = locations.from_hosts(found, self.build.contents.hosts, self.options.limits)
         for result in results:
-            self.add((*result.notes, *result.gaps, *result.exempted))
+            self.add((*result.notes, *result.gaps, *result.remarks))
         if self.options.policy and self._judged and not set(self.build.links).intersection(self._judged):
             self.notes.append("finished code is observed as it is, so --policy changes nothing here")
         return in_order((*found, *self.build_findings(gate=True)))
+
+    def check(self, *, with_symbols: bool = False) -> Report:
+        results = self.judge_all(symbols=lambda _: with_symbols)
+        images, findings = [result.image for result in results], self.findings(results)
+        self.account_for(images, "required")
+        gpus = self._supports(images, findings)
+        if left_out := sum(self.scene.is_real and self.options.selects(image.code) for image in self.build.unselected):
+            self.notes.append(
+                f"no GPU of the machine loads {plural(left_out, 'image')}, which only a run without --machine checks"
+            )
+        if open_ended := [
+            row.oldest_runtime for row in gpus if row.oldest_runtime and row.machine and not self._has_release(row)
+        ]:
+            newest = max(map(Release.of, open_ended))
+            self.notes.append(
+                f"the code is known to load from {newest.title} on; --runtime {newest.runtime}-X.Y checks the "
+                f"machine's release"
+            )
+        return self.report(images, findings, gpus=gpus)
+
+    def _has_release(self, row: Support) -> bool:
+        runtime = Release.of(row.oldest_runtime or "").runtime
+        return any(machine.evidence == row.machine and machine.release(runtime) for machine in self.scene.machines)
+
+    def _supports(self, images: Sequence[Image], findings: Sequence[Finding]) -> tuple[Support, ...]:
+        files = dict.fromkeys(host.place.input for host, _ in self.build.without_image)
+        known = {program.file for program in self.build.programs}
+        programs = [*self.build.programs, *(Program(file, []) for file in files if file not in known)]
+        unchecked = {file for gap in self.gaps for file in gap.files}
+        return tuple(supports(programs, self.scene, Health(images, findings), unchecked))
 
     def account_for(self, images: Sequence[Image], needs: Needs) -> None:
         """Records why the needs of these images may be incomplete."""
@@ -143,3 +184,11 @@ class Run(Record):
     ) -> Report:
         self.account_for(images, needs)
         return self.report(images, findings, **own)
+
+
+def _in_program(result: ImageResult, image: DeviceImage, build: Build, numbers: dict[FatBinary, int]) -> ImageResult:
+    program = build.program_of.get(image) or image.inputs[0]
+    fat = build.fat_binary_of.get(image) or FatBinary([image])
+    facts: dict[str, Any] = {key: getattr(image, key) or None for key in ("version", "compiler", "bundle")}
+    described = replace(result.image, program=program, fat_binary=numbers.get(fat), language=fat.language, **facts)
+    return result._replace(image=described, findings=tuple(f._replace(program=program) for f in result.findings))

@@ -37,6 +37,10 @@ class Part(NamedTuple):
     """With `kernels`, the names that the container says the runtime looks up."""
     driver: Driver = ""
     kind: PartKind = "entry"
+    bundle: int = 0
+    """The version of the compressed bundle that it is."""
+    is_tied: bool = False
+    """The SYCL runtime offers it only to the GPU that it was compiled for."""
     region: Region = ""
 
 
@@ -61,6 +65,8 @@ class Place(NamedTuple):
     region: Region = ""
     kernels: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
+    bundle: int = 0
+    is_tied: bool = False
 
     @classmethod
     def of(cls, file: Origin) -> Place:

@@ -183,6 +183,8 @@ def _labelled(place: Place, part: Part) -> Place:
     if part.kind == "file":
         return Place(place.origin, place.origin, place.depth)
     place = place._replace(driver=place.driver or part.driver, region=place.region or part.region)
+    if part.bundle or part.is_tied:
+        place = place._replace(bundle=part.bundle, is_tied=part.is_tied)
     if part.region == "relocatable":
         place = place.scoped(Scope(Origin(place.origin.file, place.origin.parts[:-1]), "relocatable")).as_linked()
     if part.kind == "member":

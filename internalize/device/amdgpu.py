@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from itertools import filterfalse, islice
 
@@ -60,6 +61,7 @@ def read(data: Bytes) -> Exports:
         raise file.data.error("this code object has no symbol table")
     image.is_stripped = not file.of_type(elf.SHT_SYMTAB)
     image.version = str(file.abi_version + 2)
+    image.compiler = _compiler(file)
     code = set()
     # ROCr reads .symtab, and libomptarget .dynsym, so a name has to be in both.
     for name in tables[0].exported.keys() & tables[-1].exported.keys():
@@ -87,6 +89,12 @@ def read(data: Bytes) -> Exports:
     if image.functions:
         image.undescribed = _kernel_code(image, {**local, **tables[-1].exported})
     return image
+
+
+def _compiler(file: Elf) -> str:
+    comments = (file.contents(s).head(4096) for s in file.of_type(elf.SHT_PROGBITS) if s.name == ".comment")
+    found = re.search(rb"[A-Za-z ]{0,20}clang version [\d.]+", b"".join(comments))
+    return found[0].decode() if found else ""
 
 
 def _add_undefined(image: Exports, file: Elf, table: _Table) -> None:

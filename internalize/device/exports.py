@@ -42,7 +42,10 @@ class Exports:
     sizes: dict[str, int] = field(default_factory=dict)
     """Of the variables. A prediction knows only those that are empty."""
     version: str = ""
-    """Of its format: the code object version, the PTX ISA or the SPIR-V version."""
+    """The code object version, the PTX ISA, the SPIR-V version, or the toolkit that made a cubin."""
+    compiler: str = ""
+    has_spirv: bool = False
+    """A zebin that keeps the SPIR-V that it was compiled from."""
     own_arch: str = ""
     """The target that the code itself names. `arch` is its container's label, if it has one."""
     is_stripped: bool = False

@@ -12,11 +12,12 @@ from ..base.names import decode
 from ..containers.objects import elf
 from ..containers.objects.elf import Elf
 from ..containers.reader import Bytes
-from ..gpus.processors import BY_ID, SPIR
+from ..gpus.processors import SPIR, intel_gpu
 from .exports import Exports
 from .format import DeviceFormat
 
-_PRODUCT_NOTE = (b"IntelGT", 6)
+_FAMILY_NOTE, _PRODUCT_NOTE = (b"IntelGT", 1), (b"IntelGT", 6)
+_FAMILIES = {1210: "dg1", 1270: "acm_g10", 1271: "pvc"}  # As ocloc 22.43 writes them.
 _HOLDS_FUNCTIONS = "Intel_Symbol_Table_Void_Program"
 _KERNELS = re.compile(r"^kernels:.*\n((?:[ -].*\n)*)", re.M)
 _KERNEL = re.compile(r"^ {0,2}- name: +'?(.*?)'? *$", re.M)
@@ -30,8 +31,7 @@ def read(data: Bytes) -> Exports:
     if ".ze_info" not in sections:
         raise data.error("this zebin has no .ze_info section, so its kernels cannot be known")
     info = decode(file.contents(sections[".ze_info"]).all())
-    version = _version(file)
-    image = Exports("zebin", f"{SPIR}_gen-unknown-unknown", BY_ID.get(version, version))
+    image = Exports("zebin", f"{SPIR}_gen-unknown-unknown", intel_gpu(_version(file)), has_spirv=".spv" in sections)
     listed = {name for block in _KERNELS.findall(info) for name in _KERNEL.findall(block)}
     image.kernels = {name for name in listed if f".text.{name}" in sections} - {_HOLDS_FUNCTIONS}
     for table in file.of_type(elf.SHT_SYMTAB):
@@ -43,13 +43,14 @@ def read(data: Bytes) -> Exports:
 
 
 def _version(file: Elf) -> str:
-    """Older compilers state the GPU's version only in the name of the archive member."""
-    for owner, kind, contents in file.notes(".note.intelgt.compat"):
-        if (owner, kind) == _PRODUCT_NOTE:
-            number = int.from_bytes(contents[:4], "little")
-            return f"{number >> 22}.{number >> 14 & 0xFF}.{number & 0x3F}"
+    """Older compilers state the GPU's version only in the name of the archive member, or give only its family."""
+    notes = {
+        (owner, kind): int.from_bytes(data[:4], "little") for owner, kind, data in file.notes(".note.intelgt.compat")
+    }
+    if number := notes.get(_PRODUCT_NOTE):
+        return f"{number >> 22}.{number >> 14 & 0xFF}.{number & 0x3F}"
     member = _MEMBER.fullmatch(file.data.origin.member)
-    return member[1] if member else ""
+    return member[1] if member else _FAMILIES.get(notes.get(_FAMILY_NOTE, 0), "")
 
 
 DEVICE = DeviceFormat(lambda data, _: elf.header(data).e_machine == elf.EM_INTELGT, read, "zebin")

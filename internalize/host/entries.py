@@ -14,7 +14,7 @@ ENTRY_SECTION = re.compile(
 REGISTRATION = re.compile(r"__(hip|cuda)Register(Function|Var|ManagedVar|Surface|Texture)")
 REGISTER_FAT_BINARY = ("__hipRegisterFatBinary", "__cudaRegisterFatBinary")
 SYCL_REGISTER = "__sycl_register_lib"
-NAME_ARGUMENT = 3
+NAME_ARGUMENT, SIZE_ARGUMENT = 3, 5
 
 OMP_LINK, OMP_INDIRECT, _OMP_REQUIRES, _OMP_VTABLE = 0x1, 0x8, 0x10, 0x20
 _POINTER_SIZE = 8
@@ -65,11 +65,12 @@ def from_entry(entry: Entry, section: str, origin: str) -> Need | None:
     return Need(entry.name, kind, evidence, language=language, role=role, origin=origin, size=size)
 
 
-def from_call(function: str, name: str, origin: str, scope: Scope | None = None) -> Need:
+def from_call(function: str, name: str, origin: str, scope: Scope | None = None, size: int | None = None) -> Need:
     kind: NeedKind = "kernel" if function.endswith("Function") else "variable"
     language: Language = "hip" if function.startswith("__hip") else "cuda"
     role: Role = "managed" if function.endswith("ManagedVar") else role_of(name)
-    return Need(name, kind, f"{function} call in {origin}", language=language, role=role, scope=scope, origin=origin)
+    size = size if function.endswith("RegisterVar") else None
+    return Need(name, kind, f"{function} call in {origin}", "host", language, role, scope, origin=origin, size=size)
 
 
 def from_container(kernels: tuple[str, ...], variables: tuple[str, ...], origin: str) -> list[Need]:

@@ -74,6 +74,8 @@ class HostCode:
     unregistered: tuple[Launch, ...] = ()
     dynamic: Dynamic | None = None
     kpack: KpackReference | None = None
+    sources: Mapping[Scope, str] = field(default_factory=dict)
+    """The source file of each fat binary, if the symbol table says."""
     by_clang: bool = False
     """Its CUDA code is known to be clang's, and not nvcc's."""
 

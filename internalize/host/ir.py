@@ -72,7 +72,8 @@ def _needs(module: Module) -> Iterator[Need | InputError]:
                 if name is None:
                     yield InputError(module.name, f"the name that {symbol.name} gives to {callee} is not a constant")
                 else:
-                    yield entries.from_call(callee, name, module.name)
+                    size = constants.integer("".join(arguments[entries.SIZE_ARGUMENT :][:1]))
+                    yield entries.from_call(callee, name, module.name, size=size)
 
 
 def _entry(module: Module, symbol: Symbol, fields: list[str]) -> Entry:

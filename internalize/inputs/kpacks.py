@@ -9,11 +9,13 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from ..base.names import listing, plural
-from ..containers.format import Place
+from ..containers.format import InputFile, Place
 from ..containers.unpack import Unreadable
 from ..errors import InputError
+from ..gpus.processors import AMD_SPIRV
+from ..gpus.targets import CodeTarget
 from ..host.format import HostCode
-from ..model import Scope
+from ..model import Origin, Scope
 from .contents import Contents
 
 _ANY_GPU = "@GFXARCH@"
@@ -24,21 +26,33 @@ def _installed_at(place: Place) -> str:
     return os.path.normpath(place.input.member) if place.is_packaged else os.path.realpath(place.input.file)
 
 
-def _patterns(host: HostCode) -> list[str]:
+def _paths(host: HostCode) -> list[str]:
+    """Where the runtime looks. Two variables name archives in place of the library's own paths, or before them."""
+    only, first = (os.environ.get(name, "").split(":") for name in ("ROCM_KPACK_PATH", "ROCM_KPACK_PATH_PREFIX"))
     folder = os.path.dirname(_installed_at(host.place))
-    paths = (os.path.normpath(os.path.join(folder, path)) for path in (host.kpack.paths if host.kpack else ()))
-    return [glob.escape(path).replace(_ANY_GPU, "*") for path in paths]
+    own = [os.path.normpath(os.path.join(folder, path)) for path in (host.kpack.paths if host.kpack else ())]
+    return [os.path.realpath(path) for path in (only if any(only) else first) if path] + ([] if any(only) else own)
+
+
+def _is_searched(path: str, template: str, code: CodeTarget) -> bool:
+    """The runtime puts a GPU's target in the name, with each subset of its modes, and then its generic target."""
+    if code.processor == AMD_SPIRV or _ANY_GPU not in template:
+        return code.processor != AMD_SPIRV and path == template
+    start, _, end = template.partition(_ANY_GPU)
+    named = CodeTarget.of(path.removeprefix(start).removesuffix(end))
+    return path == f"{start}{named}{end}" and named.runs_on(code.gpu) and named.processor != AMD_SPIRV
+
+
+def _glob(template: str) -> str:
+    return glob.escape(template).replace(_ANY_GPU, "*")
 
 
 def beside(host: HostCode) -> list[str]:
     """The archives of a host file that is on disk."""
-    patterns = _patterns(host) if not host.place.origin.parts else []
+    patterns = [_glob(path) for path in _paths(host)] if not host.place.origin.parts else []
     paths = sorted(path for pattern in patterns if "\0" not in pattern for path in glob.glob(pattern))
-    return [
-        path if os.path.isabs(host.place.input.file) else os.path.relpath(path)
-        for path in paths
-        if os.path.isfile(path)
-    ]
+    is_absolute = os.path.isabs(host.place.input.file)
+    return [path if is_absolute else os.path.relpath(path) for path in paths if os.path.isfile(path)]
 
 
 def key_of(entry: str) -> tuple[str, str]:
@@ -51,24 +65,33 @@ def joined(contents: Contents) -> Contents:
     split: dict[str, list[tuple[HostCode, list[str]]]] = {}
     for host in contents.hosts:
         if host.kpack:
-            split.setdefault(host.kpack.name, []).append((host, _patterns(host)))
+            split.setdefault(host.kpack.name, []).append((host, _paths(host)))
+
+    passed_over: dict[Origin, str] = {}
 
     def places(place: Place) -> list[Place]:
         name, number = key_of(place.origin.member)
         if name not in split or not number.isdecimal():
             return [place]
         paths = {_installed_at(place), os.path.abspath(place.input.file)}
-        return [
-            place._replace(scopes=(host.scope, Scope(host.place.origin, "kpack", int(number[:10]))))
-            for host, patterns in split[name]
-            if any(fnmatchcase(path, pattern) for pattern in patterns for path in paths)
-        ] or [place]
+        pairs = [(host, path, template) for host, templates in split[name] for template in templates for path in paths]
+        hosts = dict.fromkeys(
+            h for h, path, template in pairs if _is_searched(path, template, CodeTarget.of(place.arch))
+        )
+        if not hosts and any(fnmatchcase(path, _glob(template)) for _, path, template in pairs):
+            passed_over[place.input] = f"the runtime never looks for {place.arch} code in an archive of this name"
+            return []
+        scopes = [(host.scope, Scope(host.place.origin, "kpack", int(number[:10]))) for host in hosts]
+        return [place._replace(scopes=own) for own in scopes] or [place]
 
     finished = tuple(replace(code, place=place) for code in contents.finished for place in places(code.place))
     unreadable = [part._replace(place=place) for part in contents.unreadable for place in places(part.place)]
     found = {scope for code in finished for scope in code.place.scopes}
     found |= {scope for part in unreadable for scope in part.place.scopes}
-    return contents._replace(finished=finished, unreadable=(*unreadable, *_missing(contents.hosts, found)))
+    inputs = (*contents.inputs, *(InputFile(file, "excluded", reason) for file, reason in passed_over.items()))
+    return contents._replace(
+        finished=finished, unreadable=(*unreadable, *_missing(contents.hosts, found)), inputs=inputs
+    )
 
 
 def _missing(hosts: Iterable[HostCode], found: set[Scope]) -> Iterator[Unreadable]:

@@ -10,8 +10,8 @@ from ..errors import UsageError
 from ..host.lists import requested_needs
 from ..inputs.commands import Commands
 from ..inputs.load import load
+from ..inputs.machines import Scene, files_of
 from ..inputs.outcomes import Gap, Remark
-from ..options import Options
 from . import coverage, linking
 from .build import Build
 from .groups import Group, form_groups
@@ -22,7 +22,8 @@ from .pairing import pair, with_needs
 from .rocprim import without_trampolines
 
 
-def assemble(paths: Sequence[PathLike], options: Options, *, keep_data: bool = False) -> Build:
+def assemble(paths: Sequence[PathLike], scene: Scene, *, keep_data: bool = False) -> Build:
+    options = scene.options
     if isinstance(paths, str | os.PathLike) or not (paths or options.link_command):
         raise UsageError("the inputs must be a list of one path or more, unless --link-command gives them")
     requested, commands = requested_needs(options), Commands(options)
@@ -46,8 +47,9 @@ def assemble(paths: Sequence[PathLike], options: Options, *, keep_data: bool = F
     remarks: list[Remark] = [
         *outcomes(contents, builtins.values(), commands.read, images, options),
         *commands.notes,
+        *scene.notes,
         *coverage.builtins(builtins),
-        *coverage.unreadable(contents, options),
+        *coverage.unreadable(contents, scene),
         *(remark for group in groups for remark in linking.remarks_on(group, links.get(group, ()))),
         *paired.remarks,
         *absent,
@@ -57,16 +59,17 @@ def assemble(paths: Sequence[PathLike], options: Options, *, keep_data: bool = F
     if not any(isinstance(remark, Gap) and not remark.in_needs for remark in remarks):
         remarks += coverage.nothing_found(contents, images, options, has_needs=bool(without_image))
 
-    selected = [image for image in images if options.selects(image.code)]
-    lists = (os.fspath(path) for path in (*options.keep_file, *options.need_file))
+    selected = [image for image in images if scene.selects(image.code)]
+    lists = (os.fspath(path) for path in (*options.keep_file, *options.need_file, *files_of(options)))
     return Build(
         contents=contents,
         links=tuple(image for image in selected if isinstance(image, LinkedImage) and is_judged(image)),
         sources=tuple(image for image in selected if isinstance(image, LinkedImage) and image.product),
         finished=tuple(image for image in selected if isinstance(image, FinishedImage)),
-        unselected=tuple(image for image in images if not options.selects(image.code) and not image.product),
+        unselected=tuple(image for image in images if not scene.selects(image.code) and not image.product),
         prelinked=tuple(FinishedImage.of(code) for code in contents.finished if code.place.region == "prelink"),
         without_image=without_image,
+        scene=scene,
         remarks=tuple(remarks),
         files=(*contents.files, *(file for lib in builtins.values() for file in lib.files), *commands.read, *lists),
-    )
+    ).on_its_machines()

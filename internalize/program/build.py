@@ -7,10 +7,12 @@ from functools import cached_property
 
 from ..host.format import HostCode
 from ..inputs.contents import Contents
+from ..inputs.machines import Scene
 from ..inputs.outcomes import Remark
-from ..model import Need
+from ..model import Need, Origin
 from .fat_binaries import FatBinary, Program, programs_of
 from .images import DeviceImage, FinishedImage, LinkedImage
+from .loading import loads
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Build:
     contents: Contents
     links: tuple[LinkedImage, ...]
     finished: tuple[FinishedImage, ...]
-    """With `links`, the images that --arch selects."""
+    """With `links`, the images that --arch and --machine select."""
     sources: tuple[LinkedImage, ...]
     """The links that made some of the finished images. They serve to explain what those have lost."""
     unselected: tuple[DeviceImage, ...]
@@ -26,6 +28,7 @@ class Build:
     """The inputs of nvcc's device link, which a linked file keeps in case the driver has to link them again."""
     without_image: tuple[tuple[HostCode, tuple[Need, ...]], ...]
     """The linked programs that look names up and have no device code for them."""
+    scene: Scene
     remarks: tuple[Remark, ...]
     files: tuple[str, ...]
     """Every file that was read."""
@@ -45,6 +48,27 @@ class Build:
     @cached_property
     def fat_binary_of(self) -> dict[DeviceImage, FatBinary]:
         return {image: fat for program in self.programs for fat in program.fat_binaries for image in fat.images}
+
+    @cached_property
+    def program_of(self) -> dict[DeviceImage, Origin]:
+        return {
+            image: program.file for program in self.programs for fat in program.fat_binaries for image in fat.images
+        }
+
+    def on_its_machines(self) -> Build:
+        """On a real machine, a fault in an image that no GPU loads does no harm."""
+        if not self.scene.is_real:
+            return self
+        fats = (fat for program in self.programs for fat in program.fat_binaries)
+        taken = {i for fat in fats for m in self.scene.machines for own in loads(fat, m) for i in own.images}
+        taken.update(image for image in self.images if not image.arch or image.region == "data" or image.product)
+        links, finished = (
+            tuple(filter(taken.__contains__, self.links)),
+            tuple(filter(taken.__contains__, self.finished)),
+        )
+        return replace(
+            self, links=links, finished=finished, unselected=tuple(i for i in self.all_images if i not in taken)
+        )
 
     def sources_of(self, image: FinishedImage) -> list[LinkedImage]:
         """The links that a finished image may have come from."""

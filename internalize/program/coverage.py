@@ -9,11 +9,13 @@ from ..base.names import listing, plural
 from ..base.textio import PathLike
 from ..containers.format import InputFile
 from ..containers.unpack import Unreadable
-from ..errors import TooNewError, UsageError
+from ..errors import TooNewError
 from ..facts.exemptions import Exempted, Exemption
 from ..gpus.targets import CodeTarget, Gpu
+from ..gpus.typed import unknown_gpu
 from ..host.format import HostCode
 from ..inputs.contents import Contents
+from ..inputs.machines import Scene
 from ..inputs.outcomes import Gap, Remark
 from ..model import Origin, Scope
 from ..options import Options
@@ -51,16 +53,23 @@ def builtins(libraries: Mapping[str, Contents]) -> Iterator[Gap]:
             yield Gap.of(path, "--builtin takes a library of device bitcode")
 
 
-def unreadable(contents: Contents, options: Options) -> Iterator[Remark]:
+def unreadable(contents: Contents, scene: Scene) -> Iterator[Remark]:
     """An object that cannot be read is no gap if its finished program is checked in its place."""
-    names = [{need.symbol for need in host.needs} for host in contents.hosts if host.is_linked and not options.policy]
+    names = [
+        {need.symbol for need in host.needs} for host in contents.hosts if host.is_linked and not scene.options.policy
+    ]
     objects = (host for host in contents.hosts if host.needs and not host.is_linked and not host.problems)
     spare = {h.scope for h in objects if any(needed.issuperset(n.symbol for n in h.needs) for needed in names)}
     for part in contents.unreadable:
         if isinstance(part.error, TooNewError) and spare.intersection(part.place.scopes):
             yield InputFile(part.place.input, "excluded", Exemption.TOO_NEW.reason)
-        elif options.selects(CodeTarget.of(part.place.arch)):
+        elif any(scene.selects(CodeTarget.of(part.place.arch, format)) for format in _formats(scene)):
             yield _gap(part)
+
+
+def _formats(scene: Scene) -> tuple[str, ...]:
+    """What an unreadable image may be. If it is PTX, a later GPU of a real machine would load it."""
+    return ("", "ptx") if scene.is_real else ("",)
 
 
 def registrations(hosts: Sequence[HostCode], images: Sequence[DeviceImage]) -> Iterator[Remark]:
@@ -119,12 +128,13 @@ def _empty_folders(paths: Iterable[PathLike], contents: Contents, *, has_exclusi
 
 
 def unmatched_archs(targets: Collection[CodeTarget], options: Options) -> Iterator[Remark]:
-    """For each --arch that selects nothing."""
-    unmatched = [arch for arch in options.arch if not any(code.runs_on(Gpu.of(arch)) for code in targets)]
+    """For each --arch that selects nothing. A name that neither the table nor the inputs have is a usage error."""
+    unmatched = [arch for arch in options.arch if not any(code.runs_on(Gpu.of(arch).device) for code in targets)]
     found = ", ".join(sorted({str(code) or "no processor" for code in targets}))
-    for arch in unmatched:
-        if not CodeTarget.of(arch).is_known:
-            raise UsageError(f"--arch {arch}: no such processor is known, and the inputs have {found or 'no image'}")
+    for flag, names in (("--arch", unmatched), ("--require-arch", options.require_arch)):
+        for gpu in map(Gpu.of, names):
+            if not CodeTarget(gpu.processor).is_known and not any(code.processor == gpu.processor for code in targets):
+                raise unknown_gpu(flag, str(gpu), found)
     if unmatched and targets:
         message = f"no image for --arch {', '.join(unmatched)}; the inputs have {found}"
         yield message if any(map(options.selects, targets)) else Gap("", message)

@@ -4,12 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from itertools import chain
+from typing import Literal, NamedTuple
 
-from ..gpus.targets import CodeTarget, Gpu, select
+from ..base.names import demangle
+from ..facts.exemptions import Exemption
+from ..gpus.targets import CodeTarget
+from ..gpus.triples import family
+from ..host.format import HostCode
 from ..inputs.contents import Contents
-from ..model import Origin, Scope
-from .images import DeviceImage
+from ..model import Language, Need, Origin, Scope
+from .images import DeviceImage, FinishedImage, LinkedImage
+
+Compiler = Literal["clang", "nvcc", "icpx"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +25,8 @@ class FatBinary:
     """The images of one piece of code, for different targets. Loose files together count as one."""
 
     images: Sequence[DeviceImage]
+    scope: Scope | None = None
+    host: HostCode | None = None
     unread: Sequence[CodeTarget] = ()
     """The targets of its images that could not be read."""
     inputs: Sequence[FatBinary] = ()
@@ -26,12 +36,56 @@ class FatBinary:
     def is_empty(self) -> bool:
         return all(image.is_empty for image in self.images)
 
-    def select(self, gpu: Gpu) -> list[DeviceImage]:
-        return select((image for image in self.images if not image.lacks_processor), gpu)
+    @cached_property
+    def targets(self) -> set[CodeTarget]:
+        return {image.code for image in self.images if not image.lacks_processor}
 
-    def serves(self, gpu: Gpu) -> bool:
-        relinks = bool(self.inputs) and all(part.select(gpu) for part in self.inputs)
-        return bool(self.select(gpu)) or relinks or any(code.runs_on(gpu) for code in self.unread)
+    @cached_property
+    def language(self) -> Language:
+        first = self.images[0]
+        return first.places[0].language or next((need.language for need in first.needs if need.language), "")
+
+    @cached_property
+    def example(self) -> Need | None:
+        """A name that the program really uses in it; a kernel, if there is one."""
+        variable = None
+        for image in self.images:
+            bare = image.exports.kernels if isinstance(image, FinishedImage) and not image.has_host else ()
+            for need in chain(image.needs, (Need(name, "kernel", "") for name in sorted(bare))):
+                if not Exemption.HEADER_OBJECT.covers(need.symbol):
+                    if need.kind == "kernel":
+                        return need
+                    variable = variable or need
+        return variable
+
+    @property
+    def is_used(self) -> bool:
+        return self.example is not None or any(isinstance(i, LinkedImage) and not i.has_host for i in self.images)
+
+    @property
+    def source(self) -> str:
+        first = self.images[0]
+        if isinstance(first, LinkedImage):
+            name = self.example.symbol if self.example else ""
+            return next((module.source_filename for module in first.link.outlines if name in module.symbols), "")
+        sources = self.host.sources if self.host else {}
+        only = next(iter(sources.values())) if len(sources) == 1 and self.host and not self.host.is_linked else ""
+        return sources.get(self.scope, only) if self.scope else ""
+
+    @property
+    def landmark(self) -> str:
+        """How a person can find it: `scale(float*) in scale.hip`."""
+        return " in ".join(filter(None, (self.example and demangle(self.example.symbol), self.source)))
+
+    @property
+    def compiler(self) -> Compiler:
+        """CUDA code is taken to be nvcc's unless something shows that it is clang's."""
+        first, place = self.images[0], self.images[0].places[0]
+        if place.language == "sycl":
+            return "icpx"
+        if family(first.triple) != "nvptx" or first.format == "ir" or place.language == "openmp" or place.driver:
+            return "clang"
+        return "clang" if self.host and self.host.by_clang else "nvcc"
 
 
 class Program(NamedTuple):
@@ -40,13 +94,21 @@ class Program(NamedTuple):
     file: Origin
     fat_binaries: list[FatBinary]
 
+    @property
+    def used(self) -> list[FatBinary]:
+        return [fat for fat in self.fat_binaries if fat.is_used]
+
+    @property
+    def targets(self) -> set[CodeTarget]:
+        return {code for fat in self.used for code in fat.targets}
+
 
 def _by_scope(images: Iterable[DeviceImage]) -> dict[tuple[Scope | None, bool], list[DeviceImage]]:
     groups: dict[tuple[Scope | None, bool], list[DeviceImage]] = {}
     for image in images:
-        for place in image.places:
-            # The linker wrapper writes one OffloadBinary for each target; together they are the fat binary.
-            scope = place.scopes[0 if place.driver == "linker-wrapper" else -1] if place.scopes else None
+        # The linker wrapper writes one OffloadBinary for each target; together they are the fat binary.
+        scopes = (p.scopes[0 if p.driver == "linker-wrapper" else -1] if p.scopes else None for p in image.places)
+        for scope in dict.fromkeys(scopes):
             groups.setdefault((scope, image.region == "data"), []).append(image)
     return groups
 
@@ -59,10 +121,12 @@ def programs_of(images: Iterable[DeviceImage], prelinked: Iterable[DeviceImage],
     for _, place in contents.unreadable:
         for scope in place.scopes or (None,):
             unread.setdefault(scope, []).append(CodeTarget.of(place.arch))
-    device_links = {scope for host in contents.hosts for scope in host.device_links}
+    hosts = {host.scope: host for host in contents.hosts}
     programs: dict[Origin, Program] = {}
     for (scope, _), group in _by_scope(images).items():
-        file = group[0].inputs[0]
-        fat_binary = FatBinary(group, unread.get(scope, ()), inputs.get(file, ()) if scope in device_links else ())
+        host = hosts.get(Scope(scope.host)) if scope else None
+        file = host.place.input if host and scope and scope.kind == "kpack" else group[0].inputs[0]
+        parts = inputs.get(file, ()) if host and scope in host.device_links else ()
+        fat_binary = FatBinary(group, scope, host, unread.get(scope, ()), parts)
         programs.setdefault(file, Program(file, [])).fat_binaries.append(fat_binary)
     return list(programs.values())

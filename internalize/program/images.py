@@ -25,6 +25,12 @@ class DeviceImage(ABC):
     format: str
     places: tuple[Place, ...]
     """Where its code was found: one place for finished code, and one for each file of a link."""
+    version: str = ""
+    """As in `Exports`."""
+    compiler: str = ""
+    bundle: int = 0
+    """The version of the compressed bundle that the runtime has to unpack to get it."""
+    has_spirv: bool = False
     needs: tuple[Need, ...] = ()
     """The names that host code or an option asks of it."""
     has_host: bool = False
@@ -65,7 +71,7 @@ class DeviceImage(ABC):
 
     @property
     def code(self) -> CodeTarget:
-        return CodeTarget.of(self.arch, self.format)
+        return CodeTarget.of(self.arch, self.format, self.has_spirv)
 
     @cached_property
     def scopes(self) -> set[Scope]:
@@ -92,10 +98,13 @@ class LinkedImage(DeviceImage):
     @classmethod
     def of(cls, link: DeviceLink, product: Scope | None) -> LinkedImage:
         places = tuple(ir.place for ir in (*link.taken, *link.left_out))
-        needs = _stated(places)
+        needs, producer = _stated(places), max((module.producer or 0 for module in link.outlines), default=0)
+        version = max((module.flags.get("amdhsa_code_object_version", 0) for module in link.outlines), default=0) // 100
         return cls(
             origin=link.name, triple=link.triple, arch=link.arch, format="ir",
             places=places, needs=needs, has_host=bool(needs), link=link, product=product,
+            version=str(version or "") * (family(link.triple) == "amdgpu"),
+            compiler=f"LLVM {producer}" * bool(producer),
         )  # fmt: skip
 
     @property
@@ -129,7 +138,8 @@ class FinishedImage(DeviceImage):
         exports, needs = code.exports, _stated([code.place])
         return cls(
             origin=str(code.place.origin), triple=exports.triple, arch=exports.arch, format=exports.format,
-            places=(code.place,), needs=needs, has_host=bool(needs), exports=exports,
+            places=(code.place,), needs=needs, has_host=bool(needs), exports=exports, version=exports.version,
+            compiler=exports.compiler, bundle=code.place.bundle, has_spirv=exports.has_spirv and not code.place.is_tied,
         )  # fmt: skip
 
     @property

@@ -8,13 +8,17 @@ from importlib import resources
 from string import Template
 
 from ..base.names import demangle, printable
-from ..results import Comparison, Report
+from ..commands import named
+from ..results import Comparison, Report, Support
 from . import wording
+from .gpu_table import Table, explanation
 from .markup import Markup, join, tag
 from .picture import picture
 
 _OPEN_FINDINGS = 10
 _OPEN_IMAGES = 8
+_MARKS = {"all": "✓", "some": "◐", "none": "✕", "unknown": "?"}
+_LEGEND = {"all": "every name resolves", "some": "only some do", "none": "none does", "unknown": "not checked"}
 
 
 def _asset(name: str) -> str:
@@ -26,12 +30,17 @@ def render(report: Report) -> str:
     if report.comparisons and not report.problems:
         headline = "; ".join(dict.fromkeys(map(wording.tightest, report.comparisons)))
         status = "clean" if all(comparison.tightest for comparison in report.comparisons) else "findings"
+    is_table = named(report.command).view == "gpus"
+    if is_table:
+        table = Table(report.gpus)
+        headline = table.headline()
+        status = "incomplete" if status == "clean" and not all(column.is_whole for column in table.columns) else status
     return Template(_asset("page.html")).substitute(
         command=report.command,
         status=status,
         headline=join([headline]),
         summary=join(_summary(report)),
-        findings=join(_findings(report)),
+        findings=join(_findings(report, 0 if is_table or report.comparisons else _OPEN_FINDINGS)),
         # In JSON a "<" can be escaped, and then nothing in it can end the script element.
         data=json.dumps(_symbol_table(report), separators=(",", ":")).replace("<", "\\u003c"),
         style=_asset("page.css"),
@@ -46,12 +55,54 @@ def _list(items: Iterable[str], style: str | None = None) -> Markup:
 
 def _summary(report: Report) -> Iterator[Markup]:
     yield _list((f"Could not check: {problem}" for problem in report.problems), "problems")
+    if named(report.command).view == "gpus":
+        yield from _gpus(Table(report.gpus))
     for comparison in report.comparisons:
         yield from (tag("h2", wording.compared(comparison)), _scores(comparison))
     if not report.comparisons:
         title, images = tag("summary", f"Images ({len(report.images):,})"), _list(map(wording.heading, report.images))
         yield tag("details", title, images, open="" if len(report.images) <= _OPEN_IMAGES else None)
     yield _list((*wording.remarks(report), *map(wording.stale_message, report.stale)), "notes")
+
+
+def _gpus(table: Table) -> Iterator[Markup]:
+    """Each cell has a mark as well as a colour, and its reason as a tooltip."""
+
+    def cell(row: Support | None) -> Markup:
+        if row is None:
+            return tag("td")
+        share = f" {max((row.names - row.failing) * 100 // row.names, 1)}%" if row.resolves == "some" else ""
+        return tag(
+            "td", _MARKS[row.resolves] + share, class_=row.resolves, title=explanation(row), aria_label=row.resolves
+        )
+
+    heads = (
+        tag("th", c.gpu, tag("small", c.products), tag("small", c.oldest and f"{c.oldest}+"), scope="col")
+        for c in table.columns
+    )
+    totals = (
+        tag(
+            "td",
+            f"{sum(row.resolves == 'all' for row in c.rows):,} of {len(c.rows):,}",
+            class_="all" if c.is_whole else "none",
+        )
+        for c in table.columns
+    )
+    rows = (
+        tag(
+            "tr",
+            tag("th", p.removeprefix(table.prefix), scope="row"),
+            *(cell(table.cells[p].get(c.gpu)) for c in table.columns),
+        )
+        for p in table.programs
+    )
+    total = tag("tr", tag("th", "programs that run", scope="row"), *totals, class_="total")
+    head = tag("thead", tag("tr", tag("th", table.prefix), *heads), total if len(table.programs) > 1 else "")
+    yield tag(
+        "p", *(tag("span", f"{mark} {_LEGEND[key]}", class_=key) for key, mark in _MARKS.items()), class_="legend"
+    )
+    yield tag("table", head, tag("tbody", *rows), class_="gpus")
+    yield _list(table.reasons())
 
 
 def _scores(comparison: Comparison) -> Markup:
@@ -63,14 +114,13 @@ def _scores(comparison: Comparison) -> Markup:
     return tag("table", *rows, class_="scores")
 
 
-def _findings(report: Report) -> Iterator[Markup]:
+def _findings(report: Report, shown: int) -> Iterator[Markup]:
     # compare finds the same loss under several policies.
     merged: dict[tuple[str, ...], list[wording.Group]] = {}
     for group in wording.grouped(report.findings):
         finding = group.finding
         merged.setdefault((finding.symbol, finding.cause, finding.file, finding.arch), []).append(group)
     cards = [_card(groups) for groups in merged.values()]
-    shown = 0 if report.comparisons else _OPEN_FINDINGS
     if cards:
         yield from (tag("h2", f"Findings ({len(cards):,})"), *cards[:shown])
     if rest := cards[shown:]:

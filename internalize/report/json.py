@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import json
+from itertools import groupby
 from typing import Any
 
 from ..base.names import demangle
 from ..commands import named
-from ..model import Decision
+from ..model import Decision, Origin
 from ..results import SCHEMA, Finding, Image, Report
 
 Json = dict[str, Any]
-_HIDDEN = {Finding: ("step", "observed_rule", "member"), Decision: ("symbol", "users")}
+_HIDDEN = {Finding: ("step", "observed_rule", "member", "fat_binaries"), Decision: ("symbol", "users")}
 
 
 def render(report: Report) -> str:
@@ -41,6 +42,8 @@ def document(report: Report) -> Json:
         "accepted": _plain(report.accepted),
         "stale": [entry.as_json() for entry in report.stale],
         **{key: _plain(getattr(report, key)) for key in ("comparisons", "stories", "diagnoses", "changes", "written")},
+        "gpus": _plain(report.gpus) if named(report.command).view == "gpus" else [],
+        "exemptions": _exemptions(report),
     }
     return {
         "schema": SCHEMA,
@@ -55,15 +58,33 @@ def document(report: Report) -> Json:
     }
 
 
+def _exemptions(report: Report) -> list[Json]:
+    groups = [
+        (kind, [item.subject for item in items])
+        for kind, items in groupby(report.exempted, lambda item: item.exemption)
+    ]
+    return [
+        {
+            "id": kind.name.lower().replace("_", "-"),
+            "reason": kind.reason,
+            "source": kind.source,
+            "count": len(all),
+            "examples": all[:10],
+        }
+        for kind, all in groups
+    ]
+
+
 def _image(image: Image, *, omit_resolved: bool) -> Json:
     fields: Json = {key: getattr(image, key) for key in ("origin", "triple", "arch", "basis", "format", "policy")}
     if image.llvm is not None:
         fields |= {"predicates": list(image.predicates), "llvm": image.llvm, "opt_level": image.opt_level}
     fields |= {
         key: value
-        for key in ("policy_from", "size", "version", "extracted")
+        for key in ("policy_from", "size", "version", "extracted", "fat_binary", "compiler", "bundle")
         if (value := getattr(image, key)) is not None
     }
+    fields |= {key: str(value) for key in ("program", "language") if (value := getattr(image, key))}
     if image.needs is not None:
         needs = [need for need in image.needs if not need.resolvable] if omit_resolved else image.needs
         if omit_resolved:
@@ -76,6 +97,8 @@ def _image(image: Image, *, omit_resolved: bool) -> Json:
 
 def _plain(value: Any) -> Any:
     """Each named tuple becomes an object."""
+    if isinstance(value, Origin):
+        return str(value)
     if hasattr(value, "_fields"):
         fields = {key: _plain(item) for key, item in value._asdict().items() if key not in _HIDDEN.get(type(value), ())}
         return fields | {"demangled": demangle(value.symbol)} if isinstance(value, Finding) else fields

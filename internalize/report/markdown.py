@@ -9,6 +9,7 @@ from ..base.names import printable
 from ..commands import named
 from ..results import Comparison, Report
 from . import wording
+from .gpu_table import Table
 
 # An underscore inside a word is never emphasis. The zero-width space stops mentions and bare links.
 _MARKUP = re.compile(r"[\\`*\[\]|~#$!]|(?<![^\W_])_|_(?![^\W_])")
@@ -31,6 +32,11 @@ def render(report: Report) -> str:
     if named(report.command).view == "comparisons":
         for comparison in report.comparisons:
             lines += _comparison(comparison)
+    elif named(report.command).view == "gpus":
+        table = Table(report.gpus)
+        lines += (f"**{_text(table.headline())}**", "")
+        lines += _table(*table.by_program()) if len(table.programs) > 1 else ()
+        lines += (*_table(*table.by_gpu()), *(f"- {_text(line)}" for line in table.reasons()))
     else:
         lines += (f"**{_text(wording.summary(report))}**", "")
         lines += (f"- Checked: {_text(how)}" for how in dict.fromkeys(map(wording.how, report.images)))

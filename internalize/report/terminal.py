@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from ..base.names import printable
@@ -55,20 +55,24 @@ class Page:
         return [*items[:half], f"({len(items) - 2 * half:,} more; --all shows them)", *items[-half:]]
 
     def table(
-        self, titles: Sequence[str], rows: Sequence[Sequence[str]], noun: str = "", *, numbers: range = range(0)
+        self,
+        titles: Sequence[str],
+        rows: Sequence[Sequence[str]],
+        noun: str = "",
+        *,
+        numbers: range = range(0),
+        styles: Mapping[str, str] | None = None,
     ) -> None:
-        """Cut to the limit if `noun` is given. The columns in `numbers` align to the right."""
+        """Cut to the limit if `noun` is given. The columns in `numbers` align right. `styles` is by first word."""
         shown = rows[: self._limit] if noun else rows
         widths = [
             min(max(len(printable(row[at])) for row in (titles, *shown)), _WIDEST_COLUMN) for at in range(len(titles))
         ]
 
-        def join(row: Sequence[str]) -> str:
-            cells = (printable(cell) for cell in row)
-            return "  ".join(
-                c.rjust(w) if at in numbers else c.ljust(w) for at, (c, w) in enumerate(zip(cells, widths, strict=True))
-            ).rstrip()
+        def padded(row: Sequence[str]) -> list[str]:
+            cells = enumerate(zip(map(printable, row), widths, strict=True))
+            return [(cell.rjust(width) if at in numbers else cell.ljust(width)) + "  " for at, (cell, width) in cells]
 
-        self.line((join(titles), "faint"))
+        self.line(("".join(padded(titles)).rstrip(), "faint"))
         for row in self.some(rows, noun) if noun else rows:
-            self.line(join(row))
+            self.line(*((cell, (styles or {}).get(cell.partition(" ")[0], "")) for cell in padded(row)))

@@ -9,6 +9,7 @@ from ..base.names import demangle, plural
 from ..commands import named
 from ..results import Comparison, Image, Report, Story
 from . import wording
+from .gpu_table import Table
 from .terminal import Page
 from .wording import Group, display
 
@@ -47,7 +48,7 @@ def _headings(page: Page, images: tuple[Image, ...]) -> None:
         groups.setdefault((image.origin if image.policy else image.file, wording.how(image)), []).append(image)
     for (origin, how), members in page.some(list(groups.items()), "files"):
         targets = ", ".join(sorted({image.target for image in members}))
-        page.line((f"{origin}: {plural(len(members), 'image')} ({targets}), {how}", "strong"))
+        page.line((f"{origin}: {plural(len(members), 'image')} (built for {targets}), {how}", "strong"))
 
 
 def _block(page: Page, block: Sequence[Group], *, with_targets: bool = False) -> None:
@@ -80,6 +81,8 @@ def _missing_archs(page: Page, report: Report) -> None:
 
 
 def _check(page: Page, report: Report) -> None:
+    if report.gpus:
+        page.line((Table(report.gpus).headline(), "strong"))
     _headings(page, report.images)
     for diagnosis in page.some(report.diagnoses, "logged failures"):
         page.gap()
@@ -94,6 +97,19 @@ def _check(page: Page, report: Report) -> None:
     for kind, label in (("gained", "gained"), ("dropped", "no longer needed")):
         for name in page.some(sorted({c.symbol for c in report.changes if c.change == kind}), "names"):
             page.line((f"{label}: ", "note"), display(name))
+
+
+def _gpus(page: Page, report: Report) -> None:
+    table = Table(report.gpus)
+    page.line((table.headline(), "strong"))
+    for titles, rows in [table.by_program()] * (len(table.programs) > 1) + [table.by_gpu()] * bool(table.columns):
+        page.gap()
+        page.table(titles, rows, "rows", styles={"all": "good", "some": "warning", "none": "error"})
+    page.gap()
+    for line in page.some(list(table.reasons()), "reasons"):
+        page.line(line)
+    if report.findings:
+        page.line((f"{wording.summary(report)}; `internalize check` gives the fixes", "faint"))
 
 
 def _symbols(page: Page, report: Report) -> None:
@@ -198,4 +214,4 @@ def _story(page: Page, story: Story) -> None:
             page.field(label, text)
 
 
-_BODIES = {"symbols": _symbols, "images": _images, "comparisons": _compare, "stories": _why}
+_BODIES = {"symbols": _symbols, "images": _images, "comparisons": _compare, "stories": _why, "gpus": _gpus}

@@ -19,6 +19,8 @@ RULES = LazyList[Rule](__name__, "RULE", [
     "unloadable",
     "not_registered",
     "interposed",
+    "runtime_refuses",
+    "uneven_targets",
 ])  # fmt: skip
 
 

@@ -8,12 +8,12 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from ..base.names import demangle
-from ..gpus.targets import Gpu, select
+from ..gpus.targets import CodeTarget, select
 from ..host.format import HostCode
 from ..program.build import Build
 from ..program.images import FinishedImage
 from ..results import Finding
-from .rule import BuildCase, Rule
+from .rule import BuildCase, Rule, in_file
 
 if TYPE_CHECKING:
     from ..host.elf.dynamic import Bindings
@@ -74,7 +74,9 @@ def _registrations(winner: HostCode, loser: HostCode, function: str) -> Iterator
     served = {need.symbol for need in winner.needs}
     for need in loser.needs:
         if need.scope in loser.device_links and need.symbol not in served:
-            yield Finding("interposed", "error", need.symbol, "", need.evidence, cause, effect, fix, second, second)
+            yield in_file(
+                Finding("interposed", "error", need.symbol, "", need.evidence, cause, effect, fix), loser.place
+            )
 
 
 def _lacking(winner: HostCode, loser: HostCode, case: BuildCase) -> dict[str, list[str]]:
@@ -83,8 +85,8 @@ def _lacking(winner: HostCode, loser: HostCode, case: BuildCase) -> dict[str, li
     ours, theirs = (_images_by_kernel(host, shared, case.build) for host in (loser, winner))
     lacking = {}
     for kernel, images in ours.items():
-        targets = sorted({image.arch for image in images if case.options.selects(image.code)})
-        if gaps := [target for target in targets if not select(theirs.get(kernel, ()), Gpu.of(target))]:
+        targets = sorted({image.arch for image in images if case.scene.selects(image.code)})
+        if gaps := [target for target in targets if not select(theirs.get(kernel, ()), CodeTarget.of(target).gpu)]:
             lacking[kernel] = gaps
     return lacking
 
@@ -106,7 +108,8 @@ def _launch(winner: HostCode, loser: HostCode, kernel: str, launcher: str, targe
     )
     fix = f"build both for the same GPUs, or {_BIND_LOCALLY.format(second)}"
     effect = '"no kernel image is available" or "invalid device function" from the launch'
-    return Finding("interposed", "error", kernel, target, f"a launch in {second}", cause, effect, fix, second, second)
+    finding = Finding("interposed", "error", kernel, target, f"a launch in {second}", cause, effect, fix)
+    return in_file(finding, loser.place)
 
 
 RULE = Rule(

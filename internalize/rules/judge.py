@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from ..base.names import listing
 from ..device.predicted import structor_kernels
-from ..facts.exemptions import Exempted
 from ..host import conventions
-from ..inputs.outcomes import Gap
+from ..inputs.outcomes import Gap, Remark
 from ..model import STRUCTOR_LISTS, Need
 from ..options import Options
 from ..passes.llvm_link import BUILTIN
@@ -26,18 +25,13 @@ from ..simulation.uses import used_by_code
 from . import RULES
 from .rule import FinishedCase, LinkCase, PlannedCase, SimulatedCase, in_file
 
-_NO_PROCESSOR = (
-    "{} names no processor in its header, as llc leaves it without -mcpu. It meets no --require-arch, "
-    "and ROCr is likely to refuse it"
-)
-
 
 class ImageResult(NamedTuple):
     image: Image
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
-    exempted: Sequence[Exempted] = ()
+    remarks: Sequence[Remark] = ()
 
 
 def _results(needs: Sequence[Need], lost: Sequence[Need] = ()) -> tuple[NeedResult, ...]:
@@ -70,8 +64,7 @@ def judge_finished(image: FinishedImage, build: Build, options: Options, *, symb
         file=image.file,
     )
     findings = _placed((f for r in RULES if r.in_finished for f in r.in_finished(case)), image)
-    notes = (_NO_PROCESSOR.format(image.origin),) if image.lacks_processor else ()
-    return ImageResult(described, findings, notes, (), (*image.exports.exempted, *case.exempted))
+    return ImageResult(described, findings, (), (), (*image.exports.exempted, *case.remarks))
 
 
 def judge_link(image: LinkedImage, pipelines: Pipelines, *, symbols: bool = False) -> ImageResult:
@@ -117,7 +110,7 @@ class LinkJudge:
         if not all(rule.surely_silent(case) for rule in reversed(self._rules)):
             return None
         described = self._described(pipeline, _results(self.needs))
-        return ImageResult(described, (), tuple(self._notes(pipeline)), self._gaps(pipeline), case.exempted)
+        return ImageResult(described, (), tuple(self._notes(pipeline)), self._gaps(pipeline), case.remarks)
 
     def judge(self, simulation: Simulation, *, symbols: bool = False) -> ImageResult:
         needs = image_needs.merge(
@@ -134,7 +127,7 @@ class LinkJudge:
             _placed(findings, self._image),
             (*self._notes(simulation.pipeline), *self._retain_cost(simulation)),
             self._gaps(simulation.pipeline),
-            case.exempted,
+            case.remarks,
         )
 
     @cached_property

@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..base.glob import GlobList
 from ..facts.exemptions import Exempted, Exemption
-from ..model import Need
+from ..model import Need, Origin
 from ..options import Options
 from ..results import Finding
 
 if TYPE_CHECKING:
     from ..containers.format import Place
-    from ..gpus.machine import Machine
+    from ..inputs.machines import Scene
+    from ..inputs.outcomes import Remark
     from ..program.build import Build
+    from ..program.fat_binaries import Program
     from ..program.images import FinishedImage
     from ..program.links import DeviceLink
     from ..simulation.pipeline import Pipeline
@@ -26,10 +28,10 @@ class Case:
     def __init__(self, options: Options, needs: Sequence[Need]) -> None:
         self.options = options
         self.needs = needs
-        self.exempted: list[Exempted] = []
+        self.remarks: list[Remark] = []
 
     def exempt(self, exemption: Exemption, subject: str) -> None:
-        self.exempted.append(Exempted(exemption, subject))
+        self.remarks.append(Exempted(exemption, subject))
 
     @cached_property
     def supplied(self) -> GlobList:
@@ -44,11 +46,19 @@ class FinishedCase(Case):
         self.lost = image.exports.unresolved(needs)
 
 
-class BuildCase(Case):
-    def __init__(self, options: Options, build: Build, machine: Machine) -> None:
-        super().__init__(options, ())
+class MachineCase(Case):
+    """Programs and the machines that they have to run on. A saved report can give these too."""
+
+    def __init__(self, scene: Scene, programs: Sequence[Program]) -> None:
+        super().__init__(scene.options, ())
+        self.scene = scene
+        self.programs = programs
+
+
+class BuildCase(MachineCase):
+    def __init__(self, build: Build) -> None:
+        super().__init__(build.scene, build.programs)
         self.build = build
-        self.machine = machine
 
 
 class LinkCase(Case):
@@ -75,8 +85,16 @@ class SimulatedCase(LinkCase):
         self.lost = simulation.exports.unresolved(case.needs)
 
 
-def in_file(finding: Finding, place: Place, origin: object = None) -> Finding:
-    return finding._replace(origin=str(origin or place.origin), file=place.origin.file, member=place.input.member)
+def in_file(finding: Finding, place: Place, origin: object = None, program: Origin | None = None) -> Finding:
+    where = str(origin or place.origin)
+    return finding._replace(
+        origin=where, file=place.origin.file, member=place.input.member, program=program or place.input
+    )
+
+
+def in_program(finding: Finding, program: Program) -> Finding:
+    file = program.file
+    return finding._replace(origin=str(file), file=file.file, member=file.member, program=file)
 
 
 class Rule(NamedTuple):

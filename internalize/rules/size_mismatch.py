@@ -1,6 +1,7 @@
 """A variable has one size on the host and another on the device.
 
-Only libomptarget's AMDGPU and CUDA plugins compare the two (plugins-nextgen/{amdgpu,cuda}/src/rtl.cpp).
+libomptarget's AMDGPU and CUDA plugins compare the two (plugins-nextgen/{amdgpu,cuda}/src/rtl.cpp). HIP goes by the
+device's size, and so refuses a copy of a variable that is larger on the host.
 """
 
 from __future__ import annotations
@@ -20,18 +21,34 @@ _FIX = (
 )
 
 
+_BY_POINTER = ("managed", "profile")
+_IN_HIP = '"invalid argument" from a copy of the whole variable'
+
+
 def _compared(case: Case, triple: str) -> list[Need]:
     if family(triple) not in ("amdgpu", "nvptx"):
         return []
-    return [need for need in case.needs if need.size and need.language == "openmp"]
+    return [
+        need for need in case.needs if need.size and need.language in ("openmp", "hip") and need.role not in _BY_POINTER
+    ]
 
 
 def _mismatches(needs: list[Need], sizes: Mapping[str, int]) -> Iterator[Finding]:
     for need in needs:
-        if (size := sizes.get(need.symbol, need.size)) != need.size:
+        size = sizes.get(need.symbol, host := need.size or 0)
+        if size < host or (size > host and need.language == "openmp"):
             cause = f"it is {need.size:,} bytes on the host and {size:,} bytes on the device"
             effect = f'"size mismatch ({size} != {need.size})", then {effect_of(need)}'
-            yield Finding("size-mismatch", "error", need.symbol, "", need.evidence, cause, effect, _FIX)
+            yield Finding(
+                "size-mismatch",
+                "error",
+                need.symbol,
+                "",
+                need.evidence,
+                cause,
+                _IN_HIP if need.language == "hip" else effect,
+                _FIX,
+            )
 
 
 def _in_finished(case: FinishedCase) -> Iterator[Finding]:

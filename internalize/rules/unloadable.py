@@ -40,6 +40,9 @@ def _find(case: FinishedCase) -> Iterator[Finding]:
             "it loads, and then every look-up fails",
             "keep -s, --strip-all and strip away from the device link; --strip-debug does no harm",
         )
+    if image.lacks_processor:
+        cause = "its header names no processor, as llc leaves it without -mcpu"
+        yield finding(image.target, cause, "the loader refuses it", "give llc or the device link -mcpu=GPU")
     if (own := CodeTarget.of(exports.own_arch)).is_known and not own.runs_on(image.code.gpu):
         yield finding(
             image.target,

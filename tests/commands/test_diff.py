@@ -1,7 +1,16 @@
 """`diff`."""
 
-import pytest
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path
 
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import internalize
+from internalize.gpus.processors import PROCESSORS
 from tests.support import samples
 from tests.support.paths import GRID, GRID_LOST, HIP
 from tests.support.samples import device
@@ -64,3 +73,70 @@ def test_options_are_honoured_or_refused_with_saved_reports(cli):
     assert cli("diff all.json all.json --need grid_points").code == 0
     assert cli("diff all.json all.json --need absent").rules == {("missing", "absent")}
     assert cli("diff all.json", GRID / "app-normal").code == 0
+
+
+def install(files):
+    for name, source in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, name)
+
+
+@pytest.mark.parametrize("old", ["old", "old.json", "first.json"])
+def test_a_loss_that_moves_to_another_program(cli, old):
+    sound, broken = GRID / "app-normal", GRID / "app-flag"
+    install({"old/app": sound, "old/tool": broken, "new/app": broken, "new/tool": sound})
+    cli("check old -o old.json")
+    # As the first release saved it.
+    Path("first.json").write_text(re.sub(r'"(program|fat_binary)": ', r'"x\1": ', Path("old.json").read_text()))
+    run = cli(f"diff {old} new")
+    assert (run.code, run.findings.keys(), {f["program"] for f in run.json["findings"]}) == (1, GRID_LOST, {"new/app"})
+    assert cli(f"diff {old} old").code == 0
+
+
+def test_a_baseline_is_for_one_program_of_a_folder(cli):
+    sound, broken = GRID / "app-normal", GRID / "app-flag"
+    install({"old/app": sound, "old/tool": broken, "new/app": broken, "new/tool": sound, "same/tool": broken})
+    assert cli("check old --write-baseline b.json").code == 0
+    assert [cli(f"check {folder} --baseline b.json").code for folder in ("old", "same", "new")] == [0, 0, 1]
+
+
+def test_a_kernel_that_vanished_from_both_sides_fails_under_strict(cli):
+    run = cli("diff --strict", HIP / "libtwo.22.so", HIP / "app")
+    assert (run.code, run.findings.keys()) == (1, {"_Z11second_stepv"})
+
+
+def test_it_says_what_changed(cli):
+    notes = " ".join(cli("diff", HIP / "rdc-app.19.new", HIP / "rdc-app.22.new").json["notes"])
+    assert re.search(r"the compiler changed from .*19\.1.* to .*22\.1.* from code-object 5 to code-object 6", notes)
+
+
+TARGETS = ["gfx90a", "gfx90a:xnack+", "gfx90a:xnack-", "gfx1100", "gfx1101", "gfx11-generic"]
+GPUS = ["gfx90a:xnack+", "gfx90a:xnack-", "gfx1100", "gfx1101", "gfx1102"]
+FAT_BINARY = st.dictionaries(st.sampled_from(TARGETS), st.booleans(), min_size=1, max_size=3)
+
+
+@given(st.lists(st.tuples(FAT_BINARY, FAT_BINARY), min_size=1, max_size=2), st.booleans())
+def test_law_4_what_resolved_on_a_gpu_still_has_to(tmp_path_factory, libraries, is_saved):
+    """Each library has some targets, each with or without the name. `check` on one GPU says whether it resolves."""
+    top, code = tmp_path_factory.mktemp("law"), (HIP / "main.gfx90a.co").read_bytes()
+    for at, sides in enumerate(libraries):
+        for side, targets in zip(("old", "new"), sides, strict=True):
+            entries = {"host-x86_64-unknown-linux-gnu": b""}
+            for target, has_name in targets.items():
+                image = bytearray(code if has_name else code.replace(b"counter", b"counteX"))
+                image[48] = int(PROCESSORS[target.partition(":")[0]].id, 16)
+                entries[f"hipv4-amdgcn-amd-amdhsa--{target}"] = image
+            (top / side).mkdir(exist_ok=True)
+            (top / f"{side}/lib{at}.hipfb").write_bytes(samples.bundle(entries))
+    options = internalize.Options(need=["counter"])
+
+    def resolves(path, gpu):
+        (top / "node").write_text(gpu)
+        return internalize.check([path], replace(options, machine=[top / "node"])).exit_code == 0
+
+    names = [f"lib{at}.hipfb" for at in range(len(libraries))]
+    is_lost = any(resolves(top / "old" / n, g) and not resolves(top / "new" / n, g) for n in names for g in GPUS)
+    (top / "old.json").write_text(internalize.render(internalize.check([top / "old"], options), "json"))
+    status = internalize.diff(top / ("old.json" if is_saved else "old"), top / "new", options).exit_code
+    assert status == 1 or not is_lost
+    assert internalize.diff(top / "old", top / "old", options).exit_code == 0

@@ -54,3 +54,21 @@ def test_archives_alone_or_damaged_are_not_clean(cli):
     assert cli("check rocm").code == 3
     install(LIBRARY | {name: data[:-40] for name, data in list(ARCHIVES.items())[:1]})
     assert cli("check rocm/lib/libtwo.so").code == 3
+
+
+def test_an_archive_under_another_gpus_name_is_not_found(cli):
+    install(LIBRARY | {"rocm/.kpack/two_gfx1100.kpack": ARCHIVES["rocm/.kpack/two_gfx90a.kpack"]})
+    assert cli("check rocm --require-arch gfx90a").code == 3
+    install({"rocm/.kpack/two_gfx11-generic.kpack": ARCHIVES["rocm/.kpack/two_gfx1100.kpack"]})
+    assert cli("check rocm --require-arch gfx90a,gfx1100").rules == {("missing-arch", "gfx90a")}
+
+
+def test_the_variable_that_names_archives(cli, monkeypatch):
+    install(LIBRARY | ARCHIVES)
+    monkeypatch.setenv("ROCM_KPACK_PATH", str(KPACK / "two_gfx90a.kpack"))
+    assert cli("check rocm/lib/libtwo.so --require-arch gfx90a,gfx1100").rules == {("missing-arch", "gfx1100")}
+
+
+def test_one_image_of_a_kpack_goes_to_every_gpu(cli):
+    install(LIBRARY | ARCHIVES | {"node": b"gfx90a\ngfx1100\n"})
+    assert cli("check rocm --machine node").rules == {("missing-arch", "gfx1100")}

@@ -31,6 +31,7 @@ NASTY = [
 ]
 COMMANDS = {
     "check": ["check", *GRID_INPUTS, "absent", "--baseline", GRID / "baseline.v1.json", "--need=nowhere"],
+    "runs-on": ["runs-on", GRID / "app-flag", HIP / "broken"],
     "symbols": ["symbols", *GRID_INPUTS, HIP / "app"],
     "why": ["why", "*", *GRID_INPUTS],
     "compare": ["compare", *GRID_INPUTS],
@@ -66,7 +67,7 @@ def test_every_rule_is_in_the_manual():
 @pytest.mark.parametrize(("command", "format"), [(c, f) for c, formats in FORMATS.items() for f in formats])
 def test_every_format_of_every_command_names_what_it_found(cli, command, format):
     run = cli.text("", *COMMANDS[command], "--format", format, "--all")
-    assert {"check": "nowhere", "images": "gfx942"}.get(command, "grid_points") in run.out
+    assert {"check": "nowhere", "images": "gfx942", "runs-on": "gfx1100"}.get(command, "grid_points") in run.out
 
 
 @pytest.mark.parametrize(
@@ -222,3 +223,21 @@ def test_github_shows_what_was_not_checked_before_it_cuts_the_annotations(cli):
     needs = [f"--need=absent{n}" for n in range(11)]
     lines = cli.text("check --format github", FIXTURES / "hip-basic/app", "cut.so", *needs).out.splitlines()
     assert (len(lines) > 11, "could not check::cut.so" in lines[0]) == (True, True)
+
+
+@tools.needs(CHROMIUM)
+def test_the_table_of_50_libraries_can_be_read_at_a_glance(cli):
+    files = {f"lib/libpart{n:02}.so": (HIP / "libtwo.22.so").read_bytes() for n in range(48)}
+    files |= {f"lib/{NASTY[1]}.so": (HIP / "broken").read_bytes(), "lib/zgrid.so": (GRID / "app-normal").read_bytes()}
+    Path("all.whl").write_bytes(samples.zipped(files))
+    script = """
+        const table = document.querySelector(".gpus"), rows = [...table.tBodies[0].rows];
+        const cells = [...table.querySelectorAll("tbody td")];
+        const colours = new Set(cells.map((td) => getComputedStyle(td).backgroundColor));
+        const kinds = rows.slice(0, 3).map((row) => [...row.cells].slice(1).map((td) => td.className).join("/"));
+        const fits = document.documentElement.scrollWidth <= innerWidth && table.offsetHeight < 1400;
+        const totals = [...table.querySelectorAll(".total td")].map((td) => td.textContent);
+        document.title = [rows.length, colours.size, ...kinds, ...totals, fits, document.images.length].join(" ");"""
+    dom = in_browser(cli.text("runs-on all.whl --format html").out, script)
+    assert re.search("<title>(.*?)</title>", dom)[1] == "50 3 all/some all/none all/all 50 of 50 48 of 50 true 0"
+    assert "MI210, MI250, MI250X" in dom

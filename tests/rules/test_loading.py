@@ -51,7 +51,8 @@ def test_a_variables_size_is_the_one_that_llc_gives_it(tmp_path, types):
 @pytest.mark.parametrize(
     "triple", ["amdgcn-amd-amdhsa", "nvptx64-nvidia-cuda", "nvptx-nvidia-cuda", "i686-linux", "x86_64-linux", "r600"]
 )
-def test_a_pointers_size_is_the_one_that_opt_gives_it(triple):
+def test_a_pointers_size_is_the_one_that_opt_gives_it(triple, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     size = "i64 ptrtoint (ptr getelementptr ([3 x ptr], ptr null, i32 1) to i64)"
     body = f'target triple = "{triple}"\n@v = global [3 x ptr] zeroinitializer\ndefine i64 @f() {{\nret {size}\n}}\n'
     Path("a.ll").write_text(body)

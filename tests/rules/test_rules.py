@@ -131,7 +131,7 @@ def test_module_asm_may_define_what_the_ir_does_not(cli):
     ("built", "gpu", "runs"),
     [
         ("gfx90a", "gfx90a:xnack+", True),
-        ("gfx90a:xnack+", "gfx90a", True),
+        ("gfx90a:xnack-", "gfx90a", True),
         ("gfx90a:xnack-", "gfx90a:sramecc+:xnack+", False),
         ("gfx10-3-generic", "gfx1031", True),
         ("gfx10-3-generic", "gfx1100", False),

@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ...base.glob import GlobList
 from ...base.textio import PathLike, label
-from ...containers.format import InputFile
+from ...containers.format import InputFile, Place
 from ...errors import UsageError
-from ...gpus.targets import Gpu, select
 from ...host.lists import requested_needs
+from ...inputs.machines import Scene
 from ...inputs.outcomes import Gap
-from ...model import Origin
+from ...model import Need, Origin
 from ...options import BUILD, Options, declared
 from ...program import coverage
+from ...program.fat_binaries import FatBinary, Program
+from ...program.images import DeviceImage
 from ...program.pairing import with_raw_names
 from ...results import Finding, Image, NeedResult
-from ...rules import missing_arch
+from ...rules import missing_arch, runtime_refuses
+from ...rules.rule import MachineCase
 from ..command import Command
 from ..record import Record
 from ..run import Run
@@ -32,8 +36,40 @@ class Side(NamedTuple):
     record: Record
 
 
-def checked_side(command: Command, path: PathLike, options: Options) -> Side:
-    run = Run(command, [path], options)
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ReportedImage(DeviceImage):
+    """An image as a report describes it, so that both kinds of side are compared in one way."""
+
+    result: Image
+
+    @classmethod
+    def of(cls, image: Image) -> ReportedImage:
+        needs = tuple(Need(need.symbol, need.kind, need.needed_by, need.source) for need in image.needs or ())
+        has_host = any(need.source == "host" for need in needs)
+        place = Place.of(image.program or Origin(""))._replace(language=image.language)
+        return cls(
+            origin=image.origin, triple=image.triple, arch=image.arch, format=image.format, places=(place,),
+            needs=needs, has_host=has_host, version=image.version or "", bundle=image.bundle or 0, result=image,
+        )  # fmt: skip
+
+    def definitions(self) -> Collection[str]:
+        return {row.name for row in self.result.symbols or () if row.exported}
+
+    def other_names(self) -> Collection[str]:
+        return ()
+
+
+def programs_in(images: Iterable[Image]) -> list[Program]:
+    found: dict[Origin, dict[int | None, list[DeviceImage]]] = {}
+    for image in images:
+        found.setdefault(image.program or Origin(""), {}).setdefault(image.fat_binary, []).append(
+            ReportedImage.of(image)
+        )
+    return [Program(file, list(map(FatBinary, groups.values()))) for file, groups in found.items()]
+
+
+def checked_side(command: Command, path: PathLike, scene: Scene) -> Side:
+    run = Run(command, [path], scene.options, scene)
     # An image with no host code is described by its exports.
     results = run.judge_all(symbols=lambda image: not image.has_host)
     images, findings = [result.image for result in results], run.findings(results)
@@ -42,15 +78,15 @@ def checked_side(command: Command, path: PathLike, options: Options) -> Side:
     return Side(label(path), images, findings, run)
 
 
-def saved_side(command: Command, path: PathLike, options: Options, *, is_new: bool) -> Side:
+def saved_side(command: Command, path: PathLike, scene: Scene, *, is_new: bool) -> Side:
     """Applies each option that a saved report has the facts for. Only the new side has to meet --need."""
-    name = os.fspath(path)
+    name, options = os.fspath(path), scene.options
     everything, findings, problems = saved.read(path)
-    record = Record(command, options)
+    record = Record(command, scene, [])
     record.files.append(name)
     record.add([InputFile(Origin(name), "checked"), *coverage.unmatched_archs({i.code for i in everything}, options)])
     record.add(Gap.of(name, f"the saved run was incomplete: {problem}") for problem in problems)
-    images = [image for image in everything if options.selects(image.code)]
+    images = [image for image in everything if scene.selects(image.code)]
     supplied, archs = GlobList(options.supplied), {"", *(image.arch for image in images)}
     findings = [
         finding
@@ -59,7 +95,9 @@ def saved_side(command: Command, path: PathLike, options: Options, *, is_new: bo
     ]
     if is_new:
         images = _with_requested(images, options, name)
-        findings += _missing_archs(everything, options, name)
+        case = MachineCase(scene, programs_in(everything))
+        findings += (*missing_arch.find(case), *runtime_refuses.find(case))
+        record.add(case.remarks)
     return Side(name, images, findings, record)
 
 
@@ -91,18 +129,3 @@ def _with_requested(images: list[Image], options: Options, name: str) -> list[Im
             found = any(row.name == need.symbol and row.exported for _, image in same for row in image.symbols or ())
             extra.setdefault(same[0][0], []).append(NeedResult(need.symbol, found, need.kind, "option", need.evidence))
     return [replace(image, needs=(*(image.needs or ()), *extra.get(at, ()))) for at, image in enumerate(images)]
-
-
-def _missing_archs(images: list[Image], options: Options, name: str) -> list[Finding]:
-    groups: dict[object, list[Image]] = {}
-    for image in images:
-        groups.setdefault(saved.fat_binary_of(image), []).append(image)
-    used = [group for group in groups.values() if any(image.needs or image.symbols for image in group)]
-    findings = []
-    for arch in dict.fromkeys(options.require_arch):
-        lacking = [g for g in used if not select(g, Gpu.of(arch))]
-        if lacking:
-            have = {image.target for group in lacking for image in group}
-            count = len(lacking) if len(used) > 1 else None
-            findings.append(missing_arch.finding(arch, name, have, count, "nvcc"))
-    return findings

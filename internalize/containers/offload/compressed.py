@@ -32,7 +32,7 @@ def read(data: Bytes, budget: Budget) -> tuple[list[Part], int]:
         return [Part(name, error)], total[0]
     matches = _md5(contents)[:8] == digest
     part = Part(name, contents if matches else data.error("damaged: the contents do not match the stored hash"))
-    return [part], header + consumed
+    return [part._replace(bundle=version)], header + consumed
 
 
 def _md5(data: Bytes) -> bytes:

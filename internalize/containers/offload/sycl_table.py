@@ -32,7 +32,8 @@ def image_part(name: str, data: Bytes | InputError, triple: str, kernels: list[s
     ids = dict.fromkeys((*properties.get("SYCL/device globals", ()), *mapped))
     variables = tuple(decode(mapped[key]) if key in mapped else key for key in ids)
     names = tuple(dict.fromkeys((*kernels, *properties.get("SYCL/kernel names", ()))))
-    return Part(name, data, triple, language="sycl", kernels=names, variables=variables)
+    is_tied = "compile_target" in properties.get("SYCL/device requirements", ())
+    return Part(name, data, triple, language="sycl", kernels=names, variables=variables, is_tied=is_tied)
 
 
 def byte_array(value: Bytes) -> bytes:

@@ -22,7 +22,7 @@ _B, _BL, _LDR = 0x14000000, 0x94000000, 0xF9400000
 
 class AArch64(Machine):
     STACK_POINTER = "sp"
-    ARGUMENTS = ("x0", "x1", "x2", "x3", "x4")
+    ARGUMENTS = ("x0", "x1", "x2", "x3", "x4", "x5")
     RESULT = "x0"
     VOLATILE = tuple(f"x{n}" for n in (*range(19), 30))
     CLEARS_FIRST = (b"\0\0\x80\xd2", b"\xe0\x03\x1f\xaa")  # mov x0, #0; mov x0, xzr

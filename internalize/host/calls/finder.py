@@ -195,7 +195,7 @@ class CallFinder:
         function = self._through_thunks(call.callee)
         if function in self._names:
             return
-        _, _, third, fourth, fifth = map(_constant, call.arguments)
+        _, _, third, fourth, fifth, _ = map(_constant, call.arguments)
         language = self._space.wrappers[min(wrappers)].language
         # Every registration names the symbol twice, except HIP's for a managed variable.
         if fourth and (third == fourth or (third and language == "hip")) and self._space.text_at(fourth):

@@ -39,7 +39,7 @@ class Call(NamedTuple):
     """The address after the instruction."""
     callee: int
     arguments: tuple[Value, ...]
-    """The first five."""
+    """The first six."""
 
     @property
     def first(self) -> Value:
@@ -57,7 +57,7 @@ class Machine(ABC):
 
     STACK_POINTER: str
     ARGUMENTS: tuple[str, ...]
-    """The registers of the first five arguments."""
+    """The registers of the first six arguments."""
     RESULT: str
     VOLATILE: tuple[str, ...]
     CLEARS_FIRST: tuple[bytes, ...]

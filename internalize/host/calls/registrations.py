@@ -35,14 +35,14 @@ def with_registrations(
     unread, needs, descriptors, unpaired = list(finder.unread), [], [], 0
     handles = dict(host.handles)
     for site in sites:
-        first, second, _, fourth, _ = site.arguments
+        first, second, _, fourth, _, size = site.arguments
         if site.function == SYCL_REGISTER and first:
             descriptors.append(first)
         elif site.function in REGISTER_FAT_BINARY:
             continue
         elif site.function != SYCL_REGISTER and fourth and (name := space.text_at(fourth)) is not None:
             scope = Scope(host.place.origin) if site.wrapper is None else space.wrappers[site.wrapper].scope
-            needs.append(entries.from_call(site.function, name, origin, scope))
+            needs.append(entries.from_call(site.function, name, origin, scope, size))
             unpaired += site.wrapper is None
             if site.function.endswith("Function"):
                 handles[second or 0] = name

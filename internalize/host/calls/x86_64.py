@@ -43,7 +43,7 @@ class X86(Machine):
     """Under the System V convention."""
 
     STACK_POINTER = "rsp"
-    ARGUMENTS: tuple[str, ...] = ("rdi", "rsi", "rdx", "rcx", "r8")
+    ARGUMENTS: tuple[str, ...] = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
     RESULT = "rax"
     VOLATILE: tuple[str, ...] = ("rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11")
     CLEARS_FIRST = (b"\x31\xff", b"\xbf\0\0\0\0")  # xor edi, edi; mov edi, 0
@@ -139,7 +139,7 @@ class X86Windows(X86):
 
     def arguments(self) -> tuple[Value, ...]:
         """The fifth is on the stack, after room for the first four."""
-        return *super().arguments(), self.load(offset(self.state.get("rsp"), 32))
+        return *super().arguments(), *(self.load(offset(self.state.get("rsp"), at)) for at in (32, 40))
 
     def call(self, callee: Value, end: int) -> None:
         """A prologue calls __chkstk before it takes a large frame, and that keeps the argument registers."""

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from dataclasses import replace
+from itertools import islice
 
 from ...containers.objects import elf
 from ...containers.objects.elf import Elf
 from ...containers.objects.sections import WRAPPER_SECTIONS
+from ...model import Scope
 from ..entries import ENTRY_SECTION, SYCL_REGISTER
-from ..format import HostCode
+from ..format import HostCode, Wrapper
 from ..tables import with_tables
 from .memory import Memory
 from .space import ElfSpace
 
+_NVCC_TEMPORARY = r"^(?:tmpxft_\w+-\d+_)?(.*?)(?:\.compute_\w+)?\.cudafe1\.cpp$"
 _SIGNS = (b"__hipRegister", b"__cudaRegister", SYCL_REGISTER.encode(), b"__device_stub_")
 
 
@@ -47,7 +52,26 @@ def _with_calls(host: HostCode, memory: Memory) -> HostCode:
     space = ElfSpace(memory)
     mentions = search(space, functions)
     host = with_registrations(host, space, mentions.only(is_runtime_function), imported, has_table=has_table)
+    host = replace(host, sources=_sources(memory, space.wrappers))
     # With a registration unread, any stub could be the one that it is for.
     if host.problems:
         return host
     return replace(host, unregistered=tuple(unregistered(host, memory, space, mentions.only(LAUNCH.__contains__))))
+
+
+def _sources(memory: Memory, wrappers: Mapping[int, Wrapper]) -> dict[Scope, str]:
+    """A wrapper is a local symbol, and each object's local symbols follow the name of its source file."""
+    file = memory.file
+    sections = {section.number for section in file.sections if section.name in WRAPPER_SECTIONS}
+    found: dict[Scope, str] = {}
+    for table in file.of_type(elf.SHT_SYMTAB) if sections else ():
+        names, name = file.contents(file.section_at(table.sh_link)), 0
+        for at, info, other, section, value, size in islice(file.rows_of(table), table.sh_info):
+            if info == elf.STT_FILE:
+                name = at
+            elif section in sections and name and info != elf.STT_SECTION:
+                wrapper = wrappers.get(memory.address_of(elf.ElfSymbol("", 0, info, other, section, value, size)))
+                if wrapper and not wrapper.is_device_link:
+                    source = names.string(name, "a source file's name")
+                    found[wrapper.scope] = re.sub(_NVCC_TEMPORARY, r"\1.cu", source)
+    return found

@@ -8,7 +8,6 @@ from ...gpus.triples import family
 from ...model import Need
 from ...program.images import FinishedImage
 from ..rule import FinishedCase
-from ..toolchain import compiler_of
 from . import fixes
 from .causes import Cause, missing, on_some_targets, wrong_kind
 from .fixes import Fix
@@ -19,7 +18,9 @@ class ObservedCauses:
     def __init__(self, case: FinishedCase) -> None:
         self._case = case
         self._exports = case.image.exports
-        self._is_nvccs = compiler_of(case.image, case.build) == "nvcc"
+        self._is_nvccs = (
+            case.build.fat_binary_of[case.image].compiler == "nvcc" and family(case.image.triple) == "nvptx"
+        )
 
     @cached_property
     def _index(self) -> NameIndex:

@@ -1,0 +1,129 @@
+"""Reads GPUs and releases from the output of rocminfo, amd-smi, rocm-smi, nvidia-smi and offload-arch.
+
+People paste it cut down by grep, behind prefixes, and several tools in one file. So each pattern finds one fact
+anywhere in a line, and the lists that the patterns give are then reconciled.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+from .machine import VARIABLES, Device
+from .processors import PROCESSORS, amd_gpu
+from .runtimes import Release, cuda_of_driver
+from .targets import Gpu
+from .typed import product_in
+
+_GFX = r"gfx[0-9a-f]{3,5}(?:-strict)?(?![-\w])(?::(?:sramecc|xnack)[-+])*"
+_PREFIX = r"^(?:[^\n]{0,120}?(?:[\]:|>]|\dZ|\d:\d\d(?:\.\d+)?))??[ \t]*"
+_VALUE = r"""["' \t]*:["' \t]*"""
+_NOT_A_GPU = r"(?i)ryzen|epyc|intel|xeon|processor|\bcpu\b|\bcore\b|\baie\b|^n/a$"
+COLOUR = r"(?:\x1b|\\033|\\u001b|\^\[|#033|#x1[bB])(?:\[[0-9;?]*[A-Za-z]|\([A-B])"
+
+
+class Listing(NamedTuple):
+    devices: list[Device]
+    releases: list[Release]
+    variables: dict[str, str]
+    unknown: list[str]
+    """The GPUs whose targets it does not give."""
+
+
+def _gfx(name: str) -> str | None:
+    """Some releases of rocm-smi write the step as two decimal digits: gfx9010 for gfx90a."""
+    if name.partition(":")[0] not in PROCESSORS and (match := re.fullmatch(r"gfx(9|1\d)(\d)([01]\d)", name)):
+        return amd_gpu(*map(int, match.groups()))
+    return None if name == "gfx000" else name
+
+
+def _product(name: str) -> str | None:
+    return None if re.search(_NOT_A_GPU, name) else product_in(name) or f"?{name}"
+
+
+# For each vendor, the most exact first. A processor that starts with ? is a product that is not known.
+_SOURCES: dict[str, list[tuple[str, Callable[[str], str | None]]]] = {
+    "amd": [
+        (rf"\bName:[ \t]+amdgcn-amd-amdhsa--({_GFX})", _gfx),
+        (rf"{_PREFIX}amdgcn-amd-amdhsa--({_GFX})[ \t]*$", _gfx),
+        (rf"\bName:[ \t]+({_GFX})", _gfx),
+        (rf"(?i:target_graphics_version){_VALUE}({_GFX})", _gfx),
+        (rf"GFX Version{_VALUE}({_GFX})", _gfx),
+        (rf"gcnArchName[ \t:='\"]+({_GFX})", _gfx),
+        (rf"{_PREFIX}({_GFX})[ \t]*$", _gfx),
+        (rf"(?i:market_name){_VALUE}([^\n\"]*[^\s\"])", _product),
+        (rf"(?:Marketing Name|Card [Ss]eries){_VALUE}([^\n\"]*[^\s\"])", _product),
+        (r"\| [0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.\d +([^|\n]*[^|\s]) *\|", _product),
+    ],
+    "nvidia": [
+        (
+            rf"(?:{_PREFIX}|, ?)(\d\d?\.\d)[ \t]*(?:,|$)",
+            lambda text: name if (name := f"sm_{text.replace('.', '')}") in PROCESSORS else None,
+        ),
+        (rf"{_PREFIX}(sm_\d{{2,3}})[af]?[ \t]*$", str),
+        (
+            r"\| +\d+  +((?:NVIDIA|Tesla|GeForce|Quadro|GRID|TITAN|Orin|[A-Z]\d)[^|\n]*?) +(?:On|Off|N/A|WDDM|TCC) *\|",
+            _product,
+        ),
+        (r"(?:\bGPU \d+: |Product Name +: )((?:NVIDIA|Tesla|GeForce|Quadro|Orin)[^(\n]*)", _product),
+        (rf"{_PREFIX}(?:\d+, )?((?:NVIDIA|Tesla|GeForce|Quadro) [^,:|\n]*)(?:,|$)", _product),
+    ],
+}
+_RELEASES = {
+    "rocm": (rf"(?i:(?:ROCm|HIP)[ _]version){_VALUE}(\d+\.\d+)",),
+    "cuda": (r"CUDA (?:UMD )?Version *: *(\d+\.\d+)",),
+}
+_DRIVER = r"(?:(?:Driver|KMD) Version *: *|NVIDIA-SMI |, ?|^)(\d{3})\.\d{2,3}(?:\.\d+)?[ \t]*(?:[,|]|  |$)"
+_CSV_TITLE = r"\bcompute_cap\b|\b(?:NVIDIA|Tesla|GeForce|Quadro|Orin)\b[^\n]*,"
+
+
+@cache
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.M)
+
+
+def _listed(text: str, sources: Iterable[tuple[str, Callable[[str], str | None]]]) -> list[str]:
+    """The most exact list. A longer one shows that it was cut short, and adds what it lacks."""
+    names: list[str] = []
+    for pattern, read in sources:
+        found = [name for match in _pattern(pattern).findall(text) if (name := read(match.strip()))]
+        if len(found) > len(names):
+            have = {Gpu.of(name).processor for name in names}
+            new = [name for name in found if Gpu.of(name).processor not in have]
+            names += sorted(new, key=lambda name: bool(names) and name[0] == "?")[: len(found) - len(names)]
+    return names
+
+
+def _devices(text: str, names: list[str], vendor: str) -> Iterator[Device]:
+    uuids = re.findall(r"Uuid: +(GPU-\w+)" if vendor == "amd" else r"\b(GPU-\w{8}-[-\w]+)", text)
+    nodes = re.findall(r"\bNode: +(\d+)\s(?:[^\n]*\n)?[^\n]*Device Type: +GPU", text)
+    for at, name in enumerate(names):
+        uuid = uuids[at] if len(uuids) == len(names) else ""
+        yield Device(Gpu.of(name), uuid, int(nodes[at]) if len(nodes) == len(names) else None)
+
+
+def read_listing(text: str, *, is_log: bool = False) -> Listing:
+    """In a log, a lone number or product name is too weak a sign of a GPU."""
+    text = re.sub(COLOUR, "", text).replace("\xa0", " ")
+    sources = dict(_SOURCES)
+    if not re.search(_CSV_TITLE, text) and (is_log or re.search(r"[^\d.,\s]", text)):
+        sources["nvidia"] = sources["nvidia"][1:]
+    if is_log:
+        sources["nvidia"] = sources["nvidia"][:-1]
+    found = [d for vendor in sources for d in _devices(text, _listed(text, sources[vendor]), vendor)]
+    devices = [device for device in found if device.gpu.processor[0] != "?"]
+    assigned = re.findall(rf"""\b({VARIABLES})=["']?([-\w.,]*)""", text)
+    variables = dict(assigned)
+    if re.search(r"XNACK enabled: +YES", text):
+        variables.setdefault("HSA_XNACK", "1")
+    if _pattern(_SOURCES["amd"][0][0]).search(text) and len(devices) == len(
+        variables.get("ROCR_VISIBLE_DEVICES", "").split(",")
+    ):
+        variables.pop("ROCR_VISIBLE_DEVICES", None)  # rocminfo has applied it already.
+    releases = [Release.of(f"{name}-{v}") for name, all in _RELEASES.items() for p in all for v in re.findall(p, text)]
+    if not any(release.runtime == "cuda" for release in releases):
+        releases += filter(None, (cuda_of_driver(int(major)) for major in _pattern(_DRIVER).findall(text)))
+    unknown = [str(device.gpu)[1:] for device in found if device not in devices]
+    return Listing(devices, list(dict.fromkeys(releases)), variables, unknown)

@@ -1,0 +1,89 @@
+"""Runtime releases, and what runtimes.txt says that each can load."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import Literal, NamedTuple
+
+from ..base.tables import read_table
+from ..errors import UsageError
+
+Version = tuple[int, ...]
+Kind = Literal[
+    "code-object", "bundle", "generic", "spirv", "hip-generic-on", "hip-prefers-exact", "gpu", "ptx", "cubin",
+    "driver", "sm", "hip-goes-on",
+]  # fmt: skip
+_TITLES = {"rocm": "ROCm", "cuda": "CUDA", "libomptarget": "libomptarget"}
+NEWEST_RUN = {"rocm": (7, 2), "libomptarget": (22,)}
+
+
+def _version(text: str) -> Version:
+    return tuple(map(int, re.findall(r"\d+", text)))
+
+
+class Release(NamedTuple):
+    runtime: str
+    version: Version
+
+    @classmethod
+    def of(cls, text: str) -> Release:
+        match = re.fullmatch(
+            r"(rocm|hip|cuda|libomptarget|llvm)[-_ =]*(\d{1,3})(\.\d{1,3})?(?:\.[-\w.]+)?", text.lower().strip()
+        )
+        runtime = {"hip": "rocm", "llvm": "libomptarget"}.get(match[1], match[1]) if match else ""
+        if not match or not (match[3] or runtime == "libomptarget"):
+            raise UsageError(f"--runtime takes a release such as rocm-6.3, cuda-12.4 or libomptarget-19, not '{text}'")
+        return cls(runtime, _version(match[2] + (match[3] if runtime != "libomptarget" else "")))
+
+    def __str__(self) -> str:
+        return f"{self.runtime}-{'.'.join(map(str, self.version))}"
+
+    @property
+    def title(self) -> str:
+        return f"{_TITLES[self.runtime]} {'.'.join(map(str, self.version))}"
+
+
+@cache
+def _table() -> dict[tuple[str, str], dict[str, str]]:
+    return {(row["runtime"], row["ability"]): row for row in read_table(__file__, "runtimes.txt")}
+
+
+def _includes(ranges: str, version: Version) -> bool:
+    bounds = ((text.split("-")[0], text.split("-")[-1]) for text in ranges.split())
+    return any(_version(low) <= version and (not high or version <= _version(high)) for low, high in bounds)
+
+
+class Ability(NamedTuple):
+    """Something that an image asks of a runtime."""
+
+    runtime: str
+    kind: Kind
+    detail: str = ""
+
+    @property
+    def _row(self) -> dict[str, str] | None:
+        name = f"{self.kind}{'_' if self.kind == 'sm' else '-'}{self.detail}" if self.detail else self.kind
+        return _table().get((self.runtime, name))
+
+    @property
+    def is_listed(self) -> bool:
+        return self._row is not None
+
+    @property
+    def oldest(self) -> Release | None:
+        """The oldest release that is known to have it."""
+        first = self._row["loads"].partition("-")[0] if self._row else ""
+        return Release(self.runtime, _version(first)) if first else None
+
+    def is_in(self, release: Release) -> bool | None:
+        """None if that is unknown."""
+        if (row := self._row) is None:
+            return None
+        if _includes(row["loads"], release.version):
+            return True
+        return False if row["refuses"] == "older" or _includes(row["refuses"], release.version) else None
+
+
+def cuda_of_driver(major: int) -> Release | None:
+    return Ability("cuda", "driver", str(major)).oldest

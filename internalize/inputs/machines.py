@@ -1,0 +1,98 @@
+"""The machines that the options describe, and so the images that matter."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import product
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..base.names import listing
+from ..base.textio import PathLike, label, read_text
+from ..errors import InputError
+from ..gpus.machine import Machine, as_the_runtime_sees
+from ..gpus.runtimes import NEWEST_RUN, Release
+from ..gpus.targets import CodeTarget, Gpu
+from ..options import Options
+
+if TYPE_CHECKING:
+    from ..gpus.listings import Listing
+
+HERE = "here"
+COLLECT = "`rocminfo`, or `nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv`"
+
+
+class Scene(NamedTuple):
+    options: Options
+    machines: Sequence[Machine] = ()
+    """One for each choice of releases. A machine with no GPU stands for those that a program was built for."""
+    notes: Sequence[str] = ()
+
+    @property
+    def is_real(self) -> bool:
+        return any(machine.is_real for machine in self.machines)
+
+    def selects(self, code: CodeTarget) -> bool:
+        """Whether an image for this target is checked."""
+        gpus = (gpu for machine in self.machines for gpu in machine.gpus)
+        return self.options.selects(code) and (not self.is_real or not code.processor or any(map(code.runs_on, gpus)))
+
+
+def scene_of(options: Options, more: Sequence[Machine] = (), releases: Sequence[Release] = ()) -> Scene:
+    """`more` and `releases` are what a log shows. The options win over them."""
+    machines = [_named(path, options) for path in options.machine] or list(more)
+    if options.require_arch or (not machines and (options.runtime or releases)):
+        machines.append(Machine.of_each(list(map(Gpu.of, options.require_arch)), "--require-arch"))
+    given = list(map(Release.of, options.runtime))
+    machines = [each for machine in machines for each in _with_releases(machine, (given, releases, machine.releases))]
+    return Scene(options, machines, list(_notes(machines, options)))
+
+
+def _with_releases(machine: Machine, sources: Sequence[Sequence[Release]]) -> Iterator[Machine]:
+    """For each runtime, the first source that has a release of it counts."""
+    choices = {r.runtime: [o for o in source if o.runtime == r.runtime] for source in sources[::-1] for r in source}
+    return (machine._replace(releases=releases) for releases in dict.fromkeys(product(*choices.values())))
+
+
+def _named(path: PathLike, options: Options) -> Machine:
+    from ..base.worker import isolated
+    from ..gpus.here import here
+    from ..gpus.listings import read_listing
+
+    if path == HERE:
+        found = isolated("--machine here", here, options.limits, "NVIDIA's driver stopped")
+        if not found.devices and not found.unknown:
+            raise InputError("--machine here", f"this machine has no GPU; save the output of {COLLECT} on one that has")
+        return machine_of(found, "this machine")
+    return machine_of(read_listing(read_text(path)), label(path))
+
+
+def machine_of(found: Listing, origin: str) -> Machine:
+    if found.unknown:
+        raise InputError(
+            origin, f"it does not give the target of {listing(found.unknown)}; use the output of {COLLECT}"
+        )
+    if not found.devices:
+        raise InputError(origin, f"it lists no GPU; use the output of {COLLECT}, taken where the program runs")
+    if not (devices := as_the_runtime_sees(found.devices, found.variables, origin)):
+        hiding = [f"{name}={value}" for name, value in found.variables.items() if name.endswith("_VISIBLE_DEVICES")]
+        raise InputError(origin, f"{listing(hiding)} hides every GPU")
+    return Machine(tuple(devices), origin, tuple(found.releases))
+
+
+def _notes(machines: Sequence[Machine], options: Options) -> Iterator[str]:
+    for release in dict.fromkeys(release for machine in machines for release in machine.releases):
+        if release.version > (newest := NEWEST_RUN.get(release.runtime, release.version)):
+            yield (
+                f"{release.title} is taken to load what {Release(release.runtime, newest).title} does, the newest "
+                f"that was run"
+            )
+    if any(path != HERE for path in options.machine):
+        from ..gpus.here import variables
+
+        if names := sorted(variables()):
+            yield f"this shell's {listing(names)} does not apply to a saved machine; add it to the file as NAME=VALUE"
+
+
+def files_of(options: Options) -> list[str]:
+    return [os.fspath(path) for path in options.machine if path != HERE]
