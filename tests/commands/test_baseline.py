@@ -121,3 +121,57 @@ def test_a_further_warning_is_not_accepted(cli):
     assert cli("check --strict --write-baseline b.json", build(1)).code == 0
     run = cli("check --strict --baseline b.json", build(1, 2))
     assert (run.code, [finding["severity"] for finding in run.json["findings"]]) == (1, ["warning"] * 2)
+
+
+def with_entries(cli, *entries, **more):
+    device("a.ll", samples.variables(["a", "b"]))
+    Path("base.json").write_text(json.dumps({"internalize-baseline": 1, "accepted": list(entries), **more}))
+    return cli.text("check a.ll --need a --baseline base.json")
+
+
+ENTRY = {"rule": "internalized", "symbol": "a"}
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [
+        ([], "an entry is an object"),
+        ({"rule": "missing"}, "an entry is an object"),
+        (ENTRY | {"count": 0}, "'count' must be a positive number"),
+        (ENTRY | {"count": True}, "'count' must be a positive number"),
+        (ENTRY | {"arch": 9}, "'arch' must be a string"),
+        (ENTRY | {"severity": "note"}, "'severity' must be error or warning"),
+    ],
+)
+def test_a_wrong_entry_is_refused_by_its_number(cli, wrong, cause):
+    run = with_entries(cli, ENTRY, wrong)
+    assert (run.code, f"base.json, entry 2: {cause}" in run.err) == (3, True)
+
+
+def test_an_unknown_key_beside_the_entries_is_refused(cli):
+    assert with_entries(cli, ENTRY, rejected=[]).code == 3
+
+
+def test_an_entry_holds_only_for_its_member(cli):
+    assert [with_entries(cli, ENTRY | {"member": name}).code for name in ("a.ll", "b.ll", ".ll")] == [0, 1, 1]
+
+
+def test_entries_add_up_and_count_one_by_default(cli):
+    assert "stale" not in with_entries(cli, ENTRY).out
+    assert "stale" in with_entries(cli, ENTRY, ENTRY).out
+    assert "stale" in with_entries(cli, ENTRY | {"count": 2}).out
+
+
+def test_only_a_baseline_that_is_also_written_may_be_new(cli):
+    device("a.ll", samples.variables(["a"]))
+    assert cli.text("check a.ll --need a --baseline base.json").code == 3
+    assert cli.text("check a.ll --need a --baseline base.json --write-baseline other.json").code == 3
+    for _ in range(2):
+        run = cli("check a.ll --need a --baseline base.json --write-baseline base.json")
+        assert (run.code, run.json["written"], len(run.json["accepted"])) == (0, ["base.json"], 1)
+
+
+def test_an_incomplete_check_writes_no_baseline(cli):
+    device("a.ll", samples.variables(["a"]))
+    assert cli("check a.ll gone.o --need a --write-baseline base.json").json["problems"]
+    assert not os.path.exists("base.json")
