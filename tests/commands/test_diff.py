@@ -117,7 +117,7 @@ FAT_BINARY = st.dictionaries(st.sampled_from(TARGETS), st.booleans(), min_size=1
 
 @given(st.lists(st.tuples(FAT_BINARY, FAT_BINARY), min_size=1, max_size=2), st.booleans())
 def test_law_4_what_resolved_on_a_gpu_still_has_to(tmp_path_factory, libraries, is_saved):
-    """Each library has some targets, each with or without the name. `check` on one GPU says whether it resolves."""
+    """Each file has some targets, each with or without the name. `check` on one GPU says whether it resolves."""
     top, code = tmp_path_factory.mktemp("law"), (HIP / "main.gfx90a.co").read_bytes()
     for at, sides in enumerate(libraries):
         for side, targets in zip(("old", "new"), sides, strict=True):
@@ -134,8 +134,7 @@ def test_law_4_what_resolved_on_a_gpu_still_has_to(tmp_path_factory, libraries, 
         (top / "node").write_text(gpu)
         return internalize.check([path], replace(options, machine=[top / "node"])).exit_code == 0
 
-    names = [f"lib{at}.hipfb" for at in range(len(libraries))]
-    is_lost = any(resolves(top / "old" / n, g) and not resolves(top / "new" / n, g) for n in names for g in GPUS)
+    is_lost = any(resolves(top / "old", gpu) and not resolves(top / "new", gpu) for gpu in GPUS)
     (top / "old.json").write_text(internalize.render(internalize.check([top / "old"], options), "json"))
     status = internalize.diff(top / ("old.json" if is_saved else "old"), top / "new", options).exit_code
     assert status == 1 or not is_lost

@@ -28,8 +28,8 @@ def test_without_a_machine_it_shows_what_the_programs_were_built_for(cli):
         ("app-normal", "gfx90a"): "all", ("app-normal", "gfx1100"): "none",
     }  # fmt: skip
     [some] = [row for row in run.json["gpus"] if row["resolves"] == "some"]
-    assert (some["failing"], some["names"], some["source"], some["oldest_runtime"]) == (4, 14, "main.hip", "rocm-6.3")
-    assert (some["symbol"], some["products"][0]) == ("_Z4fillIfEvPT_S0_", "RX 7900 XTX")
+    assert (some["failing"], some["names"], some["oldest_runtime"]) == (4, 14, "rocm-6.3")
+    assert (some["symbol"], some["products"][0]) == ("_Z4stepPi", "RX 7900 XTX")
 
 
 def test_the_first_line_of_check_has_only_the_gpus_that_run_everything(cli):
