@@ -85,6 +85,8 @@ class Finding(NamedTuple):
     program: Origin | None = None
     fat_binaries: int = 0
     """How many of the program's fat binaries it is about, if it is about whole ones."""
+    kind: str = ""
+    """Which of its rule's faults it is, where a log can tell them apart. Not in the JSON."""
 
 
 class NeedResult(NamedTuple):
@@ -191,6 +193,19 @@ class Story(NamedTuple):
     """What would be deleted with it."""
 
 
+Certainty = Literal["confirmed", "likely", "possible"]
+
+
+class Cause(NamedTuple):
+    """What can give a logged failure. It is confirmed only if it predicts all of the log, and no rival does."""
+
+    rule: str | None
+    certainty: Certainty
+    why: str
+    fix: str
+    to_confirm: str | None
+
+
 class Diagnosis(NamedTuple):
     """What the inputs say about one failure in a log."""
 
@@ -202,6 +217,8 @@ class Diagnosis(NamedTuple):
     explanation: str
     policy: str | None = None
     flag: str | None = None
+    causes: tuple[Cause, ...] = ()
+    """The likeliest first."""
 
 
 class Support(NamedTuple):

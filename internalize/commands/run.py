@@ -27,6 +27,7 @@ from ..rules import RULES, locations
 from ..rules.cells import Health, supports
 from ..rules.judge import ImageResult, judge_finished, judge_link
 from ..rules.rule import BuildCase
+from ..rules.undefined_reference import with_finished_definition
 from ..simulation.pipeline import Pipelines
 from .command import Command
 from .record import Record, in_order
@@ -131,7 +132,11 @@ class Run(Record):
 
     def findings(self, results: Sequence[ImageResult]) -> list[Finding]:
         """All that the rules found, with source lines. The notes on the results go into the record."""
-        found = [finding for result in results for finding in result.findings]
+        found = [
+            with_finished_definition(finding, self.build.finished) if result.image.policy else finding
+            for result in results
+            for finding in result.findings
+        ]
         found = locations.from_hosts(found, self.build.contents.hosts, self.options.limits)
         for result in results:
             self.add((*result.notes, *result.gaps, *result.remarks))

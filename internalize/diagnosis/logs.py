@@ -1,111 +1,157 @@
-"""Finds failed look-ups in a job log, which may be gigabytes long and is read as a stream."""
+"""Reads a job's log for its failures and its machine. It may be gigabytes long, so it is read as a stream."""
 
 from __future__ import annotations
 
+import html
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
+from typing import NamedTuple
 
 from ..base.textio import PathLike, as_text, label, open_binary
+from ..containers.packages.stream import opened
 from ..errors import InputError
+from ..gpus.listings import COLOUR, Listing, read_listing
+from ..options import Options
 from . import messages
-from .messages import Failure, Kind
+from .messages import Failure
 
-_COLOUR = re.compile(r"(?:\x1b|\\033|\^\[|#033)\[[0-9;?]*[A-Za-z]")
 _PREFIXED_NAME = re.compile(r"(?:\s|\[[^\]]*\]|<std\w+>|[-\w.]*\d[-\w:.+/,]*[:|\s]|[:|])*+([A-Za-z_$.][\w$.]*)\s*")
 _RANK = re.compile(r"\[\D{0,8}\d+(?:,\d+)?\]|^\s*\d+:(?!\d)")
-_BINARY = (b"\x7fELF", b"BC\xc0\xde", b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"PK\x03\x04")
+_BINARY = (b"\x7fELF", b"BC\xc0\xde", b"PK\x03\x04")
+_IN_JSON = r"""(?m)^(?=[ \t]*\{"|.*\\n["']).*$"""
+_MARKUP = r"</[-\w]{1,40}>|\]\]>|&(?:quot|apos|lt|gt|amp|#\d{1,5}|#x[0-9a-fA-F]{1,4});"
+_MODULE_FILE = r"""oduleLoad\([^"()]{0,80}"([^"]{1,1024})"|\bload (\S{1,1024}\.(?:hsaco|co|cubin|ptx)): """
 _CHUNK = 8 << 20
 _LONGEST_LINE = 1 << 16
 _LINES_AHEAD = 8
+_LISTED_WITHIN = 1 << 20
+"""A job script runs rocminfo or nvidia-smi at its start or its end."""
 MOST_FAILURES = 10_000
 
 
-def read_log(path: PathLike, progress: Callable[[str], None] = lambda _: None) -> list[Failure]:
-    """Each distinct failure, in the order of its first line."""
-    failures: dict[tuple[str | None, str], Failure] = {}
-    for failure, key in _failures(path, progress):
-        if key in failures:
-            failures[key].repeat(failure)
-        elif len(failures) < MOST_FAILURES:
-            failures[key] = failure
-        else:
-            raise InputError(label(path), f"it names more than {MOST_FAILURES:,} different symbols; pass a part of it")
-    return list(failures.values())
+class Log(NamedTuple):
+    name: str
+    failures: list[Failure]
+    """Each distinct one, in the order of its first line."""
+    listing: Listing
+    is_empty: bool
 
 
-def _failures(path: PathLike, progress: Callable[[str], None]) -> Iterator[tuple[Failure, tuple[str | None, str]]]:
-    number = 1
-    for text, end in _blocks(path):
-        progress(f"reading {label(path)}, line {number:,}")
-        counted = 0
-        for start in sorted(_lines_with_keywords(text, end)):
-            number += text.count("\n", counted, start)
-            counted = start
-            stop = _end_of_line(text, start)
-            line = text[start:stop].strip()
-            named = list(_names(line, text, stop))
-            nameless = None if named else messages.NAMELESS.search(line)
-            if named or nameless:
-                failure = messages.failure(number, line)
-                yield from ((replace(failure, name=name, kind=kind), (name, "")) for name, kind in named)
-                if nameless:
-                    yield failure, (None, f"{nameless[0]} {failure.gpu} {failure.file}")
-        number += text.count("\n", counted, end)
+def read_log(path: PathLike, options: Options) -> Log:
+    failures: dict[tuple[str | None, ...], Failure] = {}
+    number, head, tail = 1, "", ""
+    for text, end in _blocks(path, options):
+        options.progress(f"reading {label(path)}, line {number:,}")
+        for failure in _failures(text, end, number):
+            key = (failure.name,) if failure.name else (failure.sign, failure.gpu, failure.file, failure.runtime)
+            if key in failures:
+                failures[key].repeat(failure)
+            elif len(failures) < MOST_FAILURES:
+                failures[key] = failure
+            else:
+                raise InputError(label(path), f"it names more than {MOST_FAILURES:,} symbols; pass a part of it")
+        number += text.count("\n", 0, end)
+        room = min(_LISTED_WITHIN - len(head), end)
+        head, tail = head + text[:room], (tail + text[room:end])[-_LISTED_WITHIN:]
+    # A program that says which kernel it could not create has often printed the error just before.
+    for earlier, failure in pairwise(failures.values()):
+        if failure.sign == "launch" and not earlier.name and failure.line - earlier.line < _LINES_AHEAD:
+            failure.sign, failure.runtime = earlier.sign, earlier.runtime
+    listing = read_listing((head + tail).replace("\r", "\n"), is_log=True)
+    return Log(label(path), list(failures.values()), listing, not head.strip())
 
 
-def _blocks(path: PathLike) -> Iterator[tuple[str, int]]:
+def _failures(text: str, end: int, number: int) -> Iterator[Failure]:
+    counted = 0
+    for at in sorted(_lines_near_keywords(text, end)):
+        number += text.count("\n", counted, at)
+        counted, stop = at, _end_of_line(text, at)
+        window = text[at : _end_of_line(text, stop + 1, lines=3)]
+        found: dict[int, list[Failure]] = {}
+        parts = {part.start(): part[0].strip() for part in re.finditer(r"[^\r]+", text[at:stop])}
+        for message, match in messages.matches(window):
+            if match.start() < stop - at:
+                part = window.rfind("\r", 0, match.start()) + 1
+                failure = message.failure(match, number, parts[part][:2000])
+                if message.kind and not failure.name and window[match.end() : match.end() + 1] in "\r\n":
+                    failure.name = _name_below(parts[part], text[at + match.end() : at + match.end() + _LONGEST_LINE])
+                found.setdefault(part, []).append(failure)
+        for part, line in parts.items():
+            for failure in messages.of_one_line([*found.get(part, ()), *messages.by_number(line, number)]):
+                if not failure.file and (file := re.search(_MODULE_FILE, failure.text)):
+                    failure.file = file[1] or file[2]
+                if failure.name and failure.name.endswith(".kd"):
+                    failure = replace(failure, name=failure.name.removesuffix(".kd"), kind="kernel")
+                yield failure
+
+
+def _blocks(path: PathLike, options: Options) -> Iterator[tuple[str, int]]:
     """Text, and how much of it to search. The rest is look-ahead, and starts the next block."""
-    with open_binary(path) as file:
-        buffered = io.BufferedReader(file)  # type: ignore[type-var]
-        if buffered.peek(8).startswith(_BINARY):
-            raise InputError(label(path), "this is a binary or compressed file, not a log; pipe the text to --log -")
-        stream, text = as_text(buffered), ""
-        data = stream.read(_CHUNK)
+    with open_binary(path) as file, opened(io.BufferedReader(file), label(path)) as plain:
+        if plain.peek(8).startswith(_BINARY):
+            raise InputError(label(path), "this is a binary file or an archive, not a log; pipe the text to --log -")
+        if plain.peek(4).startswith(bytes(4)):  # A log that was truncated while the job wrote to it starts with a hole.
+            while hole := len(ahead := plain.peek(1)) - len(ahead.lstrip(b"\0")):
+                plain.read(hole)
+        stream, text, size = as_text(plain), "", 0
+        data = stream.read(_CHUNK) + stream.readline(_LONGEST_LINE)
         while data:
-            text += data.replace("\xa0", " ")  # As copied from a web page.
-            data = stream.read(_CHUNK)
-            text = _COLOUR.sub("", text) if "[" in text and any(s in text for s in ("\x1b", "033[", "^[")) else text
+            if (size := size + len(data)) > options.limits.max_decompressed:
+                raise InputError(label(path), "it holds more text than --max-decompressed allows")
+            text += _plain(data)
+            data = stream.read(_CHUNK) + stream.readline(_LONGEST_LINE)
             end = len(text)
             for _ in range(_LINES_AHEAD if data else 0):
-                end = max(text.rfind("\n", 0, end - 1) + 1, len(text) - _LONGEST_LINE, 0)
+                end = max(text.rfind("\n", 0, max(end - 1, 0)) + 1, len(text) - _LONGEST_LINE, 0)
             yield text, end
             text = text[end:]
 
 
-def _end_of_line(text: str, start: int) -> int:
-    stop = text.find("\n", start)
-    return len(text) if stop < 0 else stop
+def _plain(text: str) -> str:
+    """Without what the terminal or the file's format added. A line break that was escaped becomes a carriage return."""
+    text = text.replace("\0", "").replace("\xa0", " ")
+    if any(mark in text for mark in ("\x1b", "033", "^[", "\\u001b", "#x1")):
+        text = re.sub(COLOUR, "", text)
+    if "\\" in text:
+        text = re.sub(_IN_JSON, lambda line: re.sub(r'\\([nrt"/\\]|u00[2-7][0-9a-f])', _unescaped, line[0]), text)
+    if "</" in text or "&" in text or "]]>" in text:
+        text = re.sub(_MARKUP, lambda m: html.unescape(m[0]).replace("\n", "\r") if m[0][0] == "&" else "\r", text)
+    return text
 
 
-def _lines_with_keywords(text: str, end: int) -> set[int]:
-    starts = set()
-    for keyword in messages.KEYWORDS:
-        at = text.find(keyword, 0, end)
+def _unescaped(match: re.Match[str]) -> str:
+    return chr(int(match[1][1:], 16)) if match[1][0] == "u" else {"n": "\r", "r": "", "t": " "}.get(match[1], match[1])
+
+
+def _end_of_line(text: str, start: int, lines: int = 1) -> int:
+    stop = start - 1
+    for _ in range(lines):
+        if (stop := text.find("\n", stop + 1)) < 0:
+            return len(text)
+    return stop
+
+
+def _lines_near_keywords(text: str, end: int) -> set[int]:
+    """A wrapped message may start on the line before its keyword."""
+    starts, lowered = set(), text.replace("\u0130", "?").lower()  # That letter alone would get longer.
+    for keyword in messages.keywords():
+        at = lowered.find(keyword)
         while at >= 0:
-            starts.add(text.rfind("\n", 0, at) + 1)
-            at = text.find(keyword, _end_of_line(text, at), end)
-    return starts
-
-
-def _names(line: str, text: str, stop: int) -> Iterator[tuple[str, Kind]]:
-    below = None
-    for pattern, kind in messages.NAMED:
-        # Ranks that write at once can leave several messages on one line.
-        for match in pattern.finditer(line):
-            if not match[1].strip() and below is None:
-                below = _name_below(line, text[stop : stop + _LONGEST_LINE]) or ""
-            if name := match[1].strip() or below:
-                yield name.removesuffix(".kd"), "kernel" if name.endswith(".kd") and kind == "any" else kind
+            own = text.rfind("\n", 0, at) + 1
+            starts |= {own, text.rfind("\n", 0, max(own - 1, 0)) + 1}
+            at = lowered.find(keyword, _end_of_line(text, at))
+    return {at for at in starts if at < end}
 
 
 def _name_below(line: str, following: str) -> str | None:
     """A name alone on one of the next lines, from the same rank if the lines say."""
-    rank = _RANK.search(line)
-    for below in following.split("\n", _LINES_AHEAD)[1:_LINES_AHEAD]:
+    rank = _RANK.search(line[:200])
+    for below in re.split(r"[\r\n]", following, maxsplit=_LINES_AHEAD)[1:_LINES_AHEAD]:
         other = _RANK.search(below)
         if (not rank or not other or rank[0] == other[0]) and below.strip():
             match = _PREFIXED_NAME.fullmatch(below.rstrip())
-            return match[1] if match else None
+            return match[1] if match and match[1] not in ("Aborted", "Killed") else None
     return None

@@ -1,72 +1,47 @@
-"""The messages that runtimes print when a look-up or a load fails, and what each says."""
+"""What a line of a log says, by the rows of messages.txt."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Literal
 
-from ..model import Language
+from ..base.tables import read_table
 
 Kind = Literal["kernel", "variable", "any", "reference"]
-Sign = Literal["", "no-image", "bad-image", "not-loaded", "new-ptx", "size-mismatch", "null-fault", "bad-symbol"]
-"""What kind of failure a message reports, where it says more than that a name was not found."""
-
-_SIGNS: dict[Sign, str] = {
-    "size-mismatch": r"size mismatch|bytes in the ELF image but",
-    "new-ptx": r"compiled with an unsupported toolchain|UNSUPPORTED_PTX_VERSION|cudaErrorUnsupportedPtxVersion"
-    r"|Unsupported \.version",
-    "no-image": r"NoBinaryForGpu|NO_BINARY_FOR_GPU|no kernel image|NoKernelImage|No compatible code objects found"
-    r"|Cannot find CO in the bundle|No images found compatible|- \[Not Found\]",
-    "bad-image": r"INVALID_CODE_OBJECT|unsupported code object version|invalid kernel file|kernel image is invalid"
-    r"|hipErrorInvalid(?:Image|KernelFile)|CUDA_ERROR_INVALID_(?:IMAGE|PTX)|cudaErrorInvalid(?:Ptx|KernelImage)",
-    "not-loaded": r"hipErrorSharedObject\w+|shared object initialization failed|HSA_STATUS_ERROR_VARIABLE_UNDEFINED",
-    "null-fault": r"Memory access fault by GPU.{0,200}? address \(nil\)",
-    "bad-symbol": r"invalid device symbol|(?:hip|cuda)ErrorInvalidSymbol",
+_KINDS: dict[str, Kind] = {
+    "kernel": "kernel", "variable": "variable", "entry": "variable", "name": "any", "reference": "reference",
+    "signature": "reference",
+}  # fmt: skip
+_SLOT = r"\{(\+|\w+):([^}]*)\}"
+# Every repeat has a bound, so that a long line takes linear time.
+_WORD = r"[\w$.@]{1,8192}+"
+_PATTERNS = {
+    "+": r"[^\r]{0,200}?",
+    "size": r"(\d{1,20})",
+    "file": r"(\S{1,1024})",
+    "signature": r"([^\r\n]{0,8192})",
+    "entry": rf"(__omp_offloading_{_WORD})",
+    "gpu": r"(?:[-\w]{1,24}--)?(gfx[0-9a-f]{3,4}(?::(?:xnack|sramecc)[-+])*|sm_\d{2,3}|\d{1,2}\.\d|\d{3,4})",
 }
-_SIGN_PATTERNS = {sign: re.compile(pattern) for sign, pattern in _SIGNS.items()}
-
-# Every repeat is bounded by a character that the message's own start has, so that a long line takes linear time.
-_NAME = r"""([^\s'"]*)"""
-NAMED: list[tuple[re.Pattern[str], Kind]] = [
-    (re.compile(rf"Failed to load symbol\b:? *{_NAME}"), "variable"),
-    (re.compile(rf"Failed to load kernel\b:? *{_NAME}"), "kernel"),
-    (re.compile(r"[Ff]ailed to load (__omp_offloading_[\w.$]+)"), "variable"),
-    (re.compile(r"hsa_executable_get_symbol_by_name\(([^\s()]++)\): *HSA_STATUS_ERROR"), "any"),
-    (re.compile(r"[Ee]rror in cuModuleGetGlobal for '([^']+)'"), "variable"),
-    (re.compile(r"[Ee]rror in cuModuleGetFunction\('([^']+)'\)"), "kernel"),
-    (re.compile(r"[Ff]ailed (?:to find global symbol|to load global|because global symbol) '([^']+)'"), "any"),
-    (re.compile(r"Loading global '([^']+)' \(?Failed"), "variable"),
-    (re.compile(r"Loading '([^']+)' \(?Failed"), "kernel"),
-    (re.compile(r"""(?:not found|NOT_FOUND)\W{0,4} when loading ['"`]?([\w$]+)"""), "any"),
-    (re.compile(rf"Cannot find (?:Symbol with name|the function): *{_NAME}"), "kernel"),
-    (re.compile(rf"Cannot (?:create Global ?Var [Oo]bj for symbol|find (?:the|global) Var): *{_NAME}"), "variable"),
-    (re.compile(r"Cannot Get Symbol ?: *([^\s,]*)"), "any"),
-    (re.compile(r'LoaderError: symbol "([^"]+)" is undefined'), "reference"),
-    (re.compile(r"undefined (?:hidden |protected )?symbol: *(.*)"), "reference"),
-    (re.compile(r"(?:Undefined reference to|Unresolved extern function) '([^']+)'"), "reference"),
-    (re.compile(r"No kernel named (\S+) was found"), "kernel"),
-]
-NAMELESS = re.compile(
-    "|".join(_SIGNS.values()) + r"|named symbol not found|invalid device function|CUDA_ERROR_NOT_FOUND"
-    r"|(?:hip|cuda)Error(?:NotFound|SymbolNotFound|InvalidDeviceFunction)|HSA_STATUS_ERROR_INVALID_SYMBOL_NAME"
-    r"|INVALID_KERNEL_NAME|Failed to write symbol for USM table|does not have a matching target pointer"
-    r"|Cannot find Symbol|Cannot create GlobalVar|Failed to load (?:symbol|kernel)\b"  # The name was cut off.
+_CUES = {
+    "hip": r"(?<![a-z])(?:hip|rocm|miopen|rocblas)",
+    "cuda": r"(?<![a-z])(?:cuda|nvidia|curesult|(?-i:cu[A-Z]))",
+    "hsa": r"(?<![a-z])hsa",
+    "Level Zero": r"\b(?:(?-i:ze[A-Z_])|level.zero)",
+    "Unified Runtime": r"\b(?:(?-i:ur[A-Z_])|native api|backend failed)",
+    "OpenCL": r"\b(?:(?-i:cl[A-Z_])|opencl|native api)",
+}
+"""What shows that a bare number, or a text that two runtimes share, is this one's."""
+_BEFORE_NUMBER = ("error", "status", "code", "return", "ret=", "result", "failed", "():")
+_NUMBER = re.compile(
+    r"(?:(?<![a-z])(?<!exit )(?:code|status)|error(?:_t)?|return(?:s|ed)|ret|result|failed(?: with(?: hsa)?)?|\(\))"
+    r"[ :=(#]{1,4}(0x[0-9a-f]{1,8}|-?\d{1,10})(?![\w/%]|[.:]\d)",
+    re.I,
 )
-KEYWORDS = (
-    "ailed", "Cannot ", "ndefined", "o kernel ", "not found", "Not Found", "hipError", "cudaError", "_ERROR_",
-    "rror in cu", "nvalid", "INVALID_", "compatible", "nsupported", "Unresolved", "access fault", "target pointer",
-)  # fmt: skip
-"""Every message holds one of these. A substring search is far faster than the patterns above."""
-
-_TARGET = r"(gfx[0-9a-f]{3,4}(?::(?:xnack|sramecc)[-+])*)"
-_GPU = re.compile(rf"(?:found for|for ISA): *(?:amdgcn-amd-amdhsa--)?{_TARGET}|amdhsa--{_TARGET} - \[Not Found")
-_FILE = re.compile(r"""in the bundle (\S{1,1024}) for|oduleLoad\([^"()]{0,80}"([^"]{1,1024})\"""")
-_SIZES = re.compile(r"mismatch \((\d{1,20}) != (\d{1,20})\)|has (\d{1,20}) bytes in the ELF image but (\d{1,20})")
-_RUNTIMES: dict[Language, re.Pattern[str]] = {
-    "openmp": re.compile(r"omptarget|PluginInterface|size mismatch|in the ELF image"),
-    "hip": re.compile(r"\bhip[A-Z_]|\bHIP\b|rockernel"),
-}
 
 
 @dataclass
@@ -75,31 +50,140 @@ class Failure:
     kind: Kind
     line: int
     text: str
-    sign: Sign = ""
+    sign: str
+    runtime: str = ""
+    """hip, cuda, hsa, openmp or sycl, if the line shows which."""
+    is_hint: bool = False
+    """Runs that succeed print it too."""
     gpu: str = ""
-    """The target id of the GPU that the program ran on."""
     file: str = ""
     sizes: tuple[int, ...] = ()
     """The variable's size on the device and on the host."""
-    runtime: Language = ""
+    rest: tuple[str, ...] = ()
+    """The words that start the next lines. They are the name's end if the line was wrapped."""
     repeats: int = 1
 
     def repeat(self, other: Failure) -> None:
         """Several layers of a runtime report one failure, and each knows another part of it."""
         self.repeats += 1
-        self.sign, self.sizes = self.sign or other.sign, self.sizes or other.sizes
-        self.runtime = self.runtime or other.runtime
+        self.sign = other.sign if self.sign in ("not-found", "launch") and other.sign != "launch" else self.sign
+        self.sizes, self.runtime = self.sizes or other.sizes, self.runtime or other.runtime
+        self.is_hint &= other.is_hint
 
 
-def failure(number: int, line: str) -> Failure:
-    """All that a line says, but for the name."""
+def _literal(text: str) -> str:
+    """A terminal may have broken the line anywhere."""
+    return r"\s{1,80}+".join(r"\n?".join(map(re.escape, word)) for word in text.split(" "))
 
-    def groups(pattern: re.Pattern[str]) -> list[str]:
-        return list(filter(None, match.groups())) if (match := pattern.search(line)) else []
 
-    signs = [sign for sign, pattern in _SIGN_PATTERNS.items() if pattern.search(line)]
-    runtimes = [runtime for runtime, pattern in _RUNTIMES.items() if pattern.search(line)]
-    return Failure(
-        None, "any", number, line[:500], signs[0] if signs else "", "".join(groups(_GPU)), "".join(groups(_FILE)),
-        tuple(map(int, groups(_SIZES))), runtimes[0] if runtimes else "",
-    )  # fmt: skip
+class Message:
+    """One row of the table."""
+
+    def __init__(self, row: dict[str, str]) -> None:
+        runtime, _, self.layer = row["from"].partition(" ")
+        self.runtime = runtime.replace("any", "")
+        self.sign, self.is_hint = row["sign"].rstrip("?"), row["sign"].endswith("?")
+        number, *self.names = row["code"].split() or [""]
+        self.number = int(number) if number else None
+        self.template, self.source = row["message"], row["source"]
+        self.example = re.sub(_SLOT, r"\2", self.template)
+        self.roles = [role for role, _ in re.findall(_SLOT, self.template) if role != "+"]
+        self.kind = next((_KINDS[role] for role in self.roles if role in _KINDS), None)
+        # For each way to write it, the words that it always has.
+        forms = (re.sub(_SLOT, " ", self.template), *self.names)
+        self.words = [words for form in forms if (words := set(re.findall(r"[a-z]{5,}", form.lower())))]
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        *pieces, end = re.split(_SLOT, self.template)
+        text = ""
+        for count, (before, role) in enumerate(zip(pieces[::3], pieces[1::3], strict=True), 1):
+            if not end and len(pieces) == 3 * count and role in _KINDS and role != "entry":
+                # A name at the end may be cut off, or on the next line.
+                text += _literal(before.rstrip()) + r"\b:?" * before.rstrip()[-1].isalpha() + """[ '"`]{0,9}"""
+                text += _PATTERNS.get(role, f"({_WORD}|)")
+            else:
+                text += _literal(before) + _PATTERNS.get(role, r"((?:[\w$.@]|\n(?=\w)){1,2048}?)")
+        forms = [text + _literal(end)] * bool(self.template)
+        return re.compile("|".join((*forms, *(rf"{_literal(name)}(?![a-z]|_[a-z])" for name in self.names))), re.I)
+
+    def failure(self, match: re.Match[str], number: int, line: str) -> Failure:
+        found = Failure(None, self.kind or "any", number, line[:500], self.sign, self.runtime, self.is_hint)
+        for role, text in zip(self.roles, match.groups(""), strict=True):
+            if role in _KINDS:
+                found.name = text.replace("\n", "").strip().rstrip(".") or None
+            elif role == "gpu":
+                sm = text.replace(".", "") if "." in text else text[:-1]
+                found.gpu = f"sm_{sm}" if text[0].isdigit() else text.lower()
+            elif role == "size":
+                found.sizes += (int(text),)
+            else:
+                found.file = text
+        if found.name and (rest := re.compile(rf"(?:\n{_WORD})+").match(match.string, match.end())):
+            found.rest = tuple(rest[0].split())
+        if self.template in _shared_texts() and match[0].lower() not in map(str.lower, self.names):
+            found.runtime = next((name for name in ("hip", "cuda") if re.search(_CUES[name], line, re.I)), "")
+        return found
+
+
+@cache
+def messages() -> list[Message]:
+    return list(map(Message, read_table(__file__, "messages.txt")))
+
+
+@cache
+def _shared_texts() -> set[str]:
+    return {text for text, count in Counter(message.template for message in messages()).items() if text and count > 1}
+
+
+@cache
+def keywords() -> list[str]:
+    """A few words, of which every message has one. A substring search is far faster than the patterns."""
+    chosen, left = list(_BEFORE_NUMBER), [" ".join(words) for message in messages() for words in message.words]
+    while left := [words for words in left if not any(word in words for word in chosen)]:
+        chosen.append(max(sorted({*" ".join(left).split()}), key=lambda w: (sum(w in each for each in left), len(w))))
+    return chosen
+
+
+@cache
+def _by_longest_word() -> dict[str, list[tuple[int, set[str]]]]:
+    found: dict[str, list[tuple[int, set[str]]]] = {}
+    for at, message in enumerate(messages()):
+        for words in message.words:
+            found.setdefault(max(sorted(words), key=len), []).append((at, words))
+    return found
+
+
+def matches(text: str) -> Iterator[tuple[Message, re.Match[str]]]:
+    """In the table's order. Of two that overlap and both have a name, only the first."""
+    flat, taken = text.lower().replace("\n", ""), set[int]()
+    rows = (row for longest, rows in _by_longest_word().items() if longest in flat for row in rows)
+    for at in sorted({at for at, words in rows if all(word in flat for word in words)}):
+        for match in (message := messages()[at]).pattern.finditer(text):
+            if not message.kind or taken.isdisjoint(range(*match.span())):
+                taken.update(range(*match.span()) if message.kind else ())
+                yield message, match
+
+
+def by_number(line: str, number: int) -> Iterator[Failure]:
+    for match in _NUMBER.finditer(line):
+        code, before = (
+            int(match[1], 16 if "x" in match[1].lower() else 10),
+            line[max(match.end() - 200, 0) : match.end()],
+        )
+        for message in (message for message in messages() if message.number == code):
+            if re.search(_CUES[message.layer or message.runtime], before, re.I):
+                yield Failure(None, "any", number, line[:500], message.sign, message.runtime)
+                return
+
+
+def of_one_line(found: list[Failure]) -> list[Failure]:
+    """A failure for each name. The line's other messages only add to what is known of it."""
+    signs = [failure for failure in found if failure.sign != "launch"]
+    if not signs:
+        return found[:1]
+    gpu, file, runtime = (
+        next(filter(None, (getattr(f, key) for f in found)), "") for key in ("gpu", "file", "runtime")
+    )
+    named = [replace(f, sign=signs[0].sign) if f.sign == "launch" else f for f in found if f.name]
+    return [replace(f, gpu=gpu, file=file, runtime=f.runtime or runtime) for f in named or signs[:1]]

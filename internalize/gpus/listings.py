@@ -71,6 +71,8 @@ _SOURCES: dict[str, list[tuple[str, Callable[[str], str | None]]]] = {
         (rf"{_PREFIX}(?:\d+, )?((?:NVIDIA|Tesla|GeForce|Quadro) [^,:|\n]*)(?:,|$)", _product),
     ],
 }
+_LONE = (_SOURCES["amd"][1], _SOURCES["amd"][6], _SOURCES["nvidia"][1])
+"""A target alone on a line, which in a log may as well be one that the program was built for."""
 _RELEASES = {
     "rocm": (rf"(?i:(?:ROCm|HIP)[ _]version){_VALUE}(\d+\.\d+)",),
     "cuda": (r"CUDA (?:UMD )?Version *: *(\d+\.\d+)",),
@@ -111,7 +113,8 @@ def read_listing(text: str, *, is_log: bool = False) -> Listing:
     if not re.search(_CSV_TITLE, text) and (is_log or re.search(r"[^\d.,\s]", text)):
         sources["nvidia"] = sources["nvidia"][1:]
     if is_log:
-        sources["nvidia"] = sources["nvidia"][:-1]
+        sources["nvidia"] = [source for source in sources["nvidia"][:-1] if source not in _LONE]
+        sources["amd"] = [source for source in sources["amd"] if source not in _LONE]
     found = [d for vendor in sources for d in _devices(text, _listed(text, sources[vendor]), vendor)]
     devices = [device for device in found if device.gpu.processor[0] != "?"]
     assigned = re.findall(rf"""\b({VARIABLES})=["']?([-\w.,]*)""", text)
@@ -123,6 +126,10 @@ def read_listing(text: str, *, is_log: bool = False) -> Listing:
     ):
         variables.pop("ROCR_VISIBLE_DEVICES", None)  # rocminfo has applied it already.
     releases = [Release.of(f"{name}-{v}") for name, all in _RELEASES.items() for p in all for v in re.findall(p, text)]
+    if is_log and not re.search(r"Driver Version|NVIDIA-SMI", text):  # Otherwise it is the toolkit's version.
+        releases = [release for release in releases if release.runtime != "cuda"]
+    if is_log and len(installed := set(re.findall(r"/opt/rocm-(\d+\.\d+)[\w.]*/lib\b", text))) == 1:
+        releases += [] if any(r.runtime == "rocm" for r in releases) else [Release.of(f"rocm-{installed.pop()}")]
     if not any(release.runtime == "cuda" for release in releases):
         releases += filter(None, (cuda_of_driver(int(major)) for major in _pattern(_DRIVER).findall(text)))
     unknown = [str(device.gpu)[1:] for device in found if device not in devices]

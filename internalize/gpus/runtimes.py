@@ -15,7 +15,7 @@ Kind = Literal[
     "driver", "sm", "hip-goes-on",
 ]  # fmt: skip
 _TITLES = {"rocm": "ROCm", "cuda": "CUDA", "libomptarget": "libomptarget"}
-NEWEST_RUN = {"rocm": (7, 2), "libomptarget": (22,)}
+RUN: dict[str, list[Version]] = {"rocm": [(6, 1), (6, 3), (6, 4), (7, 2)], "libomptarget": [(19,), (22,)]}
 
 
 def _version(text: str) -> Version:
@@ -87,3 +87,9 @@ class Ability(NamedTuple):
 
 def cuda_of_driver(major: int) -> Release | None:
     return Ability("cuda", "driver", str(major)).oldest
+
+
+def known_releases() -> list[Release]:
+    """Those that were run, and the CUDA drivers that are still in use. The oldest come first."""
+    drivers = (Ability("cuda", "driver", name[7:]).oldest for _, name in _table() if name.startswith("driver-"))
+    return [*(Release(runtime, version) for runtime in RUN for version in RUN[runtime]), *filter(None, drivers)]

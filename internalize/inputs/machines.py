@@ -11,7 +11,7 @@ from ..base.names import listing
 from ..base.textio import PathLike, label, read_text
 from ..errors import InputError
 from ..gpus.machine import Machine, as_the_runtime_sees
-from ..gpus.runtimes import NEWEST_RUN, Release
+from ..gpus.runtimes import RUN, Release
 from ..gpus.targets import CodeTarget, Gpu
 from ..options import Options
 
@@ -82,7 +82,7 @@ def machine_of(found: Listing, origin: str) -> Machine:
 
 def _notes(machines: Sequence[Machine], options: Options) -> Iterator[str]:
     for release in dict.fromkeys(release for machine in machines for release in machine.releases):
-        if release.version > (newest := NEWEST_RUN.get(release.runtime, release.version)):
+        if release.version > (newest := RUN.get(release.runtime, [release.version])[-1]):
             yield (
                 f"{release.title} is taken to load what {Release(release.runtime, newest).title} does, the newest "
                 f"that was run"

@@ -12,7 +12,7 @@ from ..model import Decision, Origin
 from ..results import SCHEMA, Finding, Image, Report
 
 Json = dict[str, Any]
-_HIDDEN = {Finding: ("step", "observed_rule", "member", "fat_binaries"), Decision: ("symbol", "users")}
+_HIDDEN = {Finding: ("step", "observed_rule", "member", "fat_binaries", "kind"), Decision: ("symbol", "users")}
 
 
 def render(report: Report) -> str:

@@ -80,10 +80,9 @@ def _missing_archs(page: Page, report: Report) -> None:
             _block(page, [Group(finding, ())])
 
 
-def _check(page: Page, report: Report) -> None:
-    if report.gpus:
-        page.line((Table(report.gpus).headline(), "strong"))
-    _headings(page, report.images)
+def _diagnoses(page: Page, report: Report) -> None:
+    shown = {finding.rule for finding in report.findings}
+    earlier: dict[object, int] = {}
     for diagnosis in page.some(report.diagnoses, "logged failures"):
         page.gap()
         repeats = f" (and {diagnosis.repeats - 1:,} more)" if diagnosis.repeats > 1 else ""
@@ -92,6 +91,25 @@ def _check(page: Page, report: Report) -> None:
             (display(diagnosis.symbol) if diagnosis.symbol else diagnosis.text, "strong"),
         )
         page.line(f"  {diagnosis.explanation}")
+        if not diagnosis.causes or (diagnosis.symbol and diagnosis.confirmed):
+            continue  # Its finding follows in full.
+        first, *others = diagnosis.causes
+        if (line := earlier.setdefault(diagnosis.causes[:3], diagnosis.line)) != diagnosis.line:
+            page.field(first.certainty, f"as for line {line}")
+            continue
+        page.field(first.certainty, first.why)
+        for label, text in (("fix", first.fix * (first.rule not in shown)), ("to confirm", first.to_confirm)):
+            if text:
+                page.field(label, text)
+        for cause in others:
+            page.field("or", f"{cause.why}; fix: {cause.fix}")
+
+
+def _check(page: Page, report: Report) -> None:
+    if report.gpus:
+        page.line((Table(report.gpus).headline(), "strong"))
+    _headings(page, report.images)
+    _diagnoses(page, report)
     _findings(page, report)
     page.gap()
     for kind, label in (("gained", "gained"), ("dropped", "no longer needed")):

@@ -143,6 +143,12 @@ def stale_message(entry: BaselineEntry) -> str:
 def remarks(report: Report) -> list[str]:
     """Notes, and what else a reader of the findings alone would miss."""
     said = [f"line {d.line} of the log{f', {d.symbol}' if d.symbol else ''}: {d.explanation}" for d in report.diagnoses]
+    for diagnosis in (d for d in report.diagnoses if not (d.symbol and d.confirmed)):
+        said += (
+            f"line {diagnosis.line}, {c.certainty} cause: {c.why}. Fix: {c.fix}"
+            + (f". To confirm: {c.to_confirm}" if c.to_confirm else "")
+            for c in diagnosis.causes
+        )
     return [*said, *report.notes]
 
 
@@ -206,7 +212,7 @@ def _diff_summary(report: Report) -> list[str]:
 
 
 def _diagnose_summary(report: Report) -> list[str]:
-    if not any(diagnosis.symbol for diagnosis in report.diagnoses):
+    if not report.diagnoses:
         return _needs_summary(report)
     confirmed = sum(diagnosis.confirmed for diagnosis in report.diagnoses)
     return [f"{confirmed:,} of {plural(len(report.diagnoses), 'logged failure')} explained"]

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 from ..errors import InputError
+from ..gpus.triples import family
 from ..model import Need
 from ..passes.llvm_link import BUILTIN
 from ..policy.policies import FLAG, default_name, fitting
@@ -18,18 +20,24 @@ from ..simulation.pipeline import Pipelines
 from ..simulation.simulator import Simulation
 from . import by_id, locations
 from .judge import ImageResult, LinkJudge
-from .unresolved import fixes
 from .unresolved.causes import Cause, SimulatedCauses
 from .unresolved.fixes import Fix
+
+_WITH_THE_RUNTIME = Cause(
+    "internalized",
+    f"once the device runtime is inlined, nothing uses it, so {FLAG} makes it internal and GlobalDCE deletes it",
+    f"link without {FLAG}",
+    step=FLAG,
+)
 
 
 class Attribution(NamedTuple):
     policy: str
     flag: str | None
-    exact: bool
-    """It loses just the names that the image lost, no more and no fewer."""
     lost: int
     loss: Cause
+    has_list: bool = False
+    """The policy fits only with a public API list."""
 
 
 class Attributor:
@@ -55,14 +63,22 @@ class Attributor:
         found = {}
         if source.link.command:  # Its own policy is the answer if it fits, and the others need not be simulated.
             found = _best_fit(self._simulations(source, 1), source.link, needs, lost)
-        if not any(attribution.exact for attribution in found.values()):
+        if not found:
             found = _best_fit(self._simulations(source), source.link, needs, lost)
         self.found |= {(image.origin, name): attribution for name, attribution in found.items()}
-        findings = (
-            _with_cause(f, found.get(f.symbol), source.link) if by_id()[f.rule].is_failed_lookup else f
-            for f in result.findings
-        )
+        plain = {} if lost <= found.keys() else self._in_every_build(source, needs, lost - found.keys())
+        findings = (_with_cause(f, found.get(f.symbol), plain.get(f.symbol), source.link) for f in result.findings)
         return result._replace(findings=tuple(findings))
+
+    def _in_every_build(self, source: LinkedImage, needs: Sequence[Need], lost: set[str]) -> dict[str, Cause]:
+        """The causes that are in the objects themselves, such as a static variable or a target that one lacks."""
+        simulations = self._simulations(source, 1 if not lost & source.link.available else None)
+        causes = [SimulatedCauses(s, source.link, {need.symbol for need in needs}) for s in simulations[:1]]
+        # An object's own need says which object it is from.
+        needs = list({need.symbol: need for need in (*needs, *source.needs)}.values())
+        always = (n for n in needs if n.symbol in lost and not any(s.exports.resolves(n) for s in simulations))
+        found = {need.symbol: own.explain(need) for need in always for own in causes}
+        return {name: cause for name, cause in found.items() if cause.rule != "internalized"}
 
     def policies_losing(self, name: str) -> list[str]:
         """For a name that resolves under the chosen policy, where no finished image says what really ran."""
@@ -91,33 +107,43 @@ class Attributor:
 def _best_fit(
     simulations: Sequence[Simulation], link: DeviceLink, needs: Sequence[Need], observed: set[str]
 ) -> dict[str, Attribution]:
-    """For each observed loss that some policy reproduces, the policy that fits the whole image best."""
+    """The causes under the first policy that loses the names that the image lost, and keeps those that it kept."""
     own = [need for need in needs if need.symbol in link.available]  # Other objects may not have been given.
     seen = observed & link.available
+    # Whether a kernel's environment has a use when the flag acts depends on the device runtime's code.
+    open_ended = {n.symbol for n in own if n.role == "kernel-environment" and link.lacks_openmp_runtime}
     predicted = [(s, {need.symbol for need in own if not s.exports.resolves(need)}) for s in simulations]
-    found: dict[str, Attribution] = {}
-    for simulation, lost in sorted(predicted, key=lambda pair: len(pair[1] ^ seen)):
-        losses = SimulatedCauses(simulation, link, {need.symbol for need in needs})
-        for need in own:
-            if need.symbol in lost and need.symbol in seen and need.symbol not in found:
-                loss = losses.explain(need)
-                decision = simulation.last(need.symbol, "internalized") if loss.rule == "internalized" else None
-                flag = decision and (decision.step if decision.step in (FLAG, BUILTIN) else "-passes=internalize")
-                found[need.symbol] = Attribution(simulation.pipeline.policy.name, flag, lost == seen, len(lost), loss)
-    return found
+    for has_list, (simulation, lost) in product((False, True), predicted):
+        name = simulation.pipeline.policy.name
+        # Some list fits any loss. On AMDGPU, so does some version script, and LTO leaves no trace of which it was.
+        excused = open_ended if name == "amdgpu-lto" else set()
+        excused = lost - seen if has_list and name == "generic" and family(link.triple) != "amdgpu" else excused
+        if (lost ^ seen) - excused:
+            continue
+        losses, found = SimulatedCauses(simulation, link, {need.symbol for need in needs}), {}
+        for need in (need for need in own if need.symbol in seen):
+            decision = simulation.last(need.symbol, "internalized")
+            loss = losses.explain(need) if need.symbol in lost else _WITH_THE_RUNTIME
+            step = decision.step if decision else FLAG
+            flag = (step if step in (FLAG, BUILTIN) else "-passes=internalize") if loss.rule == "internalized" else None
+            found[need.symbol] = Attribution(name, flag, len(seen), loss, has_list)
+        return found
+    return {}
 
 
-def _with_cause(finding: Finding, attribution: Attribution | None, link: DeviceLink) -> Finding:
-    if attribution is None:
+def _with_cause(finding: Finding, attribution: Attribution | None, plain: Cause | None, link: DeviceLink) -> Finding:
+    if not by_id()[finding.rule].is_failed_lookup:
+        return finding
+    loss = attribution.loss if attribution else plain
+    if loss is None:
         return _unexplained(finding, link)
-    loss = attribution.loss
     return finding._replace(
         rule=loss.rule,
         cause=loss.cause,
         fix=loss.fix,
         users=loss.users,
         location=locations.of_symbol(loss.definition, link.modules) if loss.definition else None,
-        policy=attribution.policy,
+        policy=attribution.policy if attribution else None,
         step=loss.step,
         observed_rule=finding.rule,
     )
@@ -127,11 +153,8 @@ def _unexplained(finding: Finding, link: DeviceLink) -> Finding:
     """The objects were given, so the fix must not ask for them."""
     if finding.fix is not Fix.UNKNOWN_LOSS:
         return finding
-    if finding.symbol not in link.available:
-        return finding._replace(
-            cause=f"{finding.cause}; {link.name} does not define it either", fix=fixes.for_missing(None)
-        )
-    cause = f"{finding.cause}; it is defined in {link.name}, and no Internalize option would lose it"
-    return finding._replace(
-        cause=cause, fix="look for a version script, --exclude-libs or a strip step in the device link"
+    cause = f"{finding.cause}; it is defined in {link.name}, and no policy loses exactly these names"
+    fix = (
+        "look in the device link for a version script, --exclude-libs, a public API list or a strip step that omits it"
     )
+    return finding._replace(cause=cause, fix=fix)

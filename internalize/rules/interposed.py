@@ -57,6 +57,8 @@ def _in_process(
             left -= taken
             if functions := sorted(name for name in taken if name.startswith(_LINKED_BINARY)):
                 yield from _registrations(winner, loser, functions[0])
+            if taken and all(any(need.language == "cuda" for need in host.needs) for host in (winner, loser)):
+                yield from _other_runtime(winner, loser, taken, bindings)
             if taken and (gaps := _lacking(winner, loser, case)):
                 for kernel, launcher in bindings(winner).launchers(taken, winner.handles, gaps).items():
                     yield from (_launch(winner, loser, kernel, launcher, target) for target in gaps[kernel])
@@ -77,6 +79,27 @@ def _registrations(winner: HostCode, loser: HostCode, function: str) -> Iterator
             yield in_file(
                 Finding("interposed", "error", need.symbol, "", need.evidence, cause, effect, fix), loser.place
             )
+
+
+def _other_runtime(
+    winner: HostCode, loser: HostCode, taken: set[str], bindings: Callable[[HostCode], Bindings]
+) -> Iterator[Finding]:
+    """A static CUDA runtime knows only the kernels of the file that it is linked into."""
+    if not (bindings(winner).has_own_cuda_runtime or bindings(loser).has_own_cuda_runtime):
+        return
+    first, second, known = winner.place.input.file, loser.place.input.file, set(winner.handles.values())
+    for kernel, helper in bindings(loser).handed_to(taken, loser.handles).items():
+        # A stub that both export binds to the winner too, and its runtime knows that one.
+        is_shared = kernel in known and kernel in taken
+        if not is_shared and bindings(winner).calls_cuda(helper):
+            cause = (
+                f"{first} and {second} each have their own CUDA runtime, and both export {demangle(helper)}. "
+                f"The call in {second} binds to {first}, whose runtime does not know this kernel"
+            )
+            fix = f"link both with -cudart shared, or {_BIND_LOCALLY.format(second)}"
+            effect = '"invalid device function" from that call'
+            finding = Finding("interposed", "error", kernel, "", f"a call in {second}", cause, effect, fix)
+            yield in_file(finding, loser.place)
 
 
 def _lacking(winner: HostCode, loser: HostCode, case: BuildCase) -> dict[str, list[str]]:

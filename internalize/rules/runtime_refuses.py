@@ -30,7 +30,7 @@ _WORDING = {
     "spirv": ("SPIR-V", "the runtime finds no code for the GPU", "build with --offload-arch={gpu}"),
     "gpu": ("any code on {gpu}", "the runtime does not list the GPU", ""),
     "ptx": (
-        "PTX ISA {detail}",
+        "PTX ISA {detail}{since}",
         '"the provided PTX was compiled with an unsupported toolchain"',
         "add a cubin (-gencode arch=compute_{sm},code=sm_{sm}), or build with {release}",
     ),
@@ -43,8 +43,9 @@ _WORDING = {
 
 
 def subject(refusal: Refusal, gpu: Gpu) -> str:
+    since = f", from {oldest.title}" if (oldest := refusal.ability.oldest) else ""
     return _WORDING[refusal.ability.kind][0].format(
-        detail=refusal.ability.detail, gpu=gpu.processor, version=refusal.image.version
+        since=since, detail=refusal.ability.detail, gpu=gpu.processor, version=refusal.image.version
     )
 
 
@@ -65,6 +66,14 @@ def fix_for(refusal: Refusal, gpu: Gpu) -> str:
         change += f" and --offload-arch={gpu.processor}"
     use = f"use {title(oldest)}{' or later' * (oldest > release)}" if oldest else ""
     return ", or ".join(filter(None, (change, use))) or "build it again with a current compiler"
+
+
+def finding(program: Program, fat: FatBinary, gpu: Gpu, refusal: Refusal) -> Finding:
+    kind, name = refusal.ability.kind, str(gpu._replace(modes=()))
+    where = f", as {program.file} has for {fat.landmark}" if fat.landmark else f", as in {program.file}"
+    cause = f"{title(refusal.release)} cannot load {subject(refusal, gpu)}{where * (kind != 'gpu')}"
+    details = (str(refusal.release), cause, _WORDING[kind][1], fix_for(refusal, gpu))
+    return in_program(Finding("runtime-refuses", "error", name, name, *details, kind=kind), program)
 
 
 def _refused(program: Program, machine: Machine) -> Iterator[tuple[FatBinary, Gpu, Refusal, Severity]]:
@@ -90,21 +99,12 @@ def find(case: MachineCase) -> Iterator[Finding]:
                     alike.setdefault((gpu, refusal.ability, severity), []).append((fat, refusal))
             for (gpu, _, severity), found in alike.items():
                 fat, refusal = found[0]
-                release, what = title(refusal.release), subject(refusal, gpu)
-                if not refusal.is_certain:
-                    message = (
-                        f"it is unknown whether {release} loads {what}: that was not run, and no source settles it"
-                    )
+                if refusal.is_certain:
+                    yield finding(program, fat, gpu, refusal)._replace(severity=severity, fat_binaries=len(found))
+                else:
+                    what = f"{title(refusal.release)} loads {subject(refusal, gpu)}"
+                    message = f"it is unknown whether {what}: that was not run, and no source settles it"
                     case.remarks.append(Gap(str(program.file), message, (program.file,)))
-                    continue
-                where = f", as {program.file} has for {fat.landmark}" if fat.landmark else f", as in {program.file}"
-                where = "" if refusal.ability.kind == "gpu" else where
-                name, effect = str(gpu._replace(modes=())), _WORDING[refusal.ability.kind][1]
-                cause = f"{release} cannot load {what}{where}"
-                finding = Finding(
-                    "runtime-refuses", severity, name, name, str(refusal.release), cause, effect, fix_for(refusal, gpu)
-                )
-                yield in_program(finding._replace(fat_binaries=len(found)), program)
 
 
 RULE = Rule(

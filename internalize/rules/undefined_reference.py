@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from ..base.names import demangle, listing
 from ..facts.exemptions import Exemption
@@ -11,6 +11,7 @@ from ..model import USED_LISTS, Module, Symbol
 from ..passes.global_dce import reachable
 from ..passes.resolution import resolve
 from ..policy.policies import FLAG
+from ..program.images import FinishedImage
 from ..results import Finding, Severity
 from ..simulation.simulator import Simulation
 from .rule import FinishedCase, LinkCase, PlannedCase, Rule, SimulatedCase
@@ -108,6 +109,18 @@ def _undefined(simulation: Simulation, symbol: Symbol, needed_by: str) -> Findin
     if _as_linked(symbol, simulation).linkage == "extern_weak":
         cause, effect, fix = f"{cause}; {_WEAK}", _LOAD_FAILS, _FOR_WEAK
     return Finding("undefined-reference", "warning", symbol.name, "", needed_by, cause, effect, fix)
+
+
+def with_finished_definition(finding: Finding, finished: Sequence[FinishedImage]) -> Finding:
+    """Corrects a finding of a link if one of its objects does define the name, in code that is already finished."""
+    if finding.rule != "undefined-reference" or finding.step:
+        return finding
+    own = (i for i in finished if i.scopes and not i.places[0].linked_in and i.arch == finding.arch)
+    if not (image := next((i for i in own if finding.symbol in (*i.definitions(), *i.other_names())), None)):
+        return finding
+    file = image.inputs[0]
+    cause = f"{file} defines it, but was compiled without -fgpu-rdc, so the device link never sees its code"
+    return finding._replace(severity="error", cause=cause, fix=f"compile {file} with -fgpu-rdc too")
 
 
 def _is_late_call(simulation: Simulation, name: str) -> bool:

@@ -39,7 +39,7 @@ def _find(case: FinishedCase) -> Iterator[Finding]:
             "it has been stripped, and ROCr takes names only from .symtab",
             "it loads, and then every look-up fails",
             "keep -s, --strip-all and strip away from the device link; --strip-debug does no harm",
-        )
+        )._replace(kind="stripped")
     if image.lacks_processor:
         cause = "its header names no processor, as llc leaves it without -mcpu"
         yield finding(image.target, cause, "the loader refuses it", "give llc or the device link -mcpu=GPU")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from internalize import Options
 from internalize.diagnosis import logs
 from tests.support import samples
 from tests.support.paths import DEVRT, FIXTURES, GRID, GRID_LOST, expected
@@ -35,7 +36,7 @@ DRESSINGS = {
 
 def read(tmp_path, data):
     (tmp_path / "log").write_bytes(data if isinstance(data, bytes) else data.encode())
-    return logs.read_log(tmp_path / "log")
+    return logs.read_log(tmp_path / "log", Options()).failures
 
 
 @pytest.mark.parametrize("dressing", DRESSINGS.values(), ids=DRESSINGS)

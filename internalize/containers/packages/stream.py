@@ -2,36 +2,55 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
+import io
 import re
 import zlib
+from collections.abc import Iterator
+from typing import Any
 
+from ...errors import InputError
 from ..budget import Budget, zstd_module
 from ..format import Container, Part
 from ..reader import Bytes, Stream
 
-_MAGICS = re.compile(rb"(?P<gzip>\x1f\x8b\x08)|(?P<lzma>\xfd7zXZ\0)|(?P<bz2>BZh\d1AY&SY)|(?P<zstd>\x28\xb5\x2f\xfd)")
-_NAMES = {"lzma": "xz", "bz2": "bzip2"}
+_MAGICS = re.compile(
+    rb"(?P<gzip>\x1f\x8b\x08)|(?P<xz>\xfd7zXZ\0)|(?P<bzip2>BZh\d1AY&SY)"
+    rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"  # All of pzstd's output starts with a skippable frame.
+)
+_MODULES = {"xz": "lzma", "bzip2": "bz2", "gzip": "gzip"}
+_LARGEST_WINDOW = 31  # As zstd --long=31 writes.
 
 
-def _method(data: Bytes) -> str:
-    match = _MAGICS.match(data.head(10))
+def _method(head: bytes) -> str:
+    match = _MAGICS.match(head)
     return str(match.lastgroup) if match else ""
 
 
-def contents(data: Bytes, budget: Budget) -> list[Part]:
+@contextlib.contextmanager
+def opened(file: io.BufferedReader[Any], origin: object) -> Iterator[io.BufferedReader[Any]]:
+    """What a file holds once it is decompressed, if it is compressed."""
     import lzma
 
-    method = _method(data)
-    name = _NAMES.get(method, method)
-    module = zstd_module() if method == "zstd" else importlib.import_module(method)
+    if not (method := _method(file.peek(10))):
+        yield file
+        return
+    zstd = zstd_module()
+    module = importlib.import_module(_MODULES[method]) if method in _MODULES else zstd
+    more = {"options": {zstd.DecompressionParameter.window_log_max: _LARGEST_WINDOW}} if module is zstd else {}
     try:
-        with module.open(Stream(data)) as stream:
-            return [Part(name, budget.extract(data, stream), kind="stream")]
+        with module.open(file, **more) as stream:
+            yield io.BufferedReader(stream)
     except EOFError:
-        raise data.error(f"truncated: the {name} stream does not end") from None
-    except (OSError, zlib.error, lzma.LZMAError, zstd_module().ZstdError) as error:
-        raise data.error(f"damaged {name} data: {error}") from None
+        raise InputError(origin, f"truncated: the {method} stream does not end") from None
+    except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+        raise InputError(origin, f"damaged {method} data: {error}") from None
 
 
-CONTAINER = Container(lambda data: bool(_method(data)), contents)
+def contents(data: Bytes, budget: Budget) -> list[Part]:
+    with opened(io.BufferedReader(Stream(data)), data.origin) as stream:
+        return [Part(_method(data.head(10)), budget.extract(data, stream), kind="stream")]
+
+
+CONTAINER = Container(lambda data: bool(_method(data.head(10))), contents)

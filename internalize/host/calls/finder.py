@@ -96,6 +96,13 @@ class CallFinder:
         calls = (call for call in self._calls.values() if call.callee in self._names and call.first == 0)
         return {self._function_around(call.end - 1)[0] for call in calls}
 
+    def passed_to_them(self, addresses: Container[int]) -> dict[int, str]:
+        """For each of `addresses` that is an argument of a call to one of the named functions, that function."""
+        for end in self._direct | self._indirect:
+            self._sweep(*self._function_around(end - 1))
+        calls = ((self._names[call.callee], call) for call in self._calls.values() if call.callee in self._names)
+        return {at: name for name, call in calls for at in map(_constant, call.arguments) if at and at in addresses}
+
     def mentioned_from(self, start: int, addresses: Container[int]) -> set[int]:
         """Those of `addresses` that a function calls or passes on, itself or through a few calls."""
         found, level = set(), {start}

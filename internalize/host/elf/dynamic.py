@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from .memory import Memory
 from .space import ElfSpace
 
 _SHT_DYNAMIC = 6
+_REGISTER = "__cudaRegisterFunction"
 _NEEDED, _SONAME, _RPATH, _RUNPATH = 1, 14, 15, 29
 
 
@@ -36,6 +38,7 @@ class Bindings:
         tables = file.of_type(elf.SHT_DYNSYM)
         symbols = file.symbols(tables[0]) if tables else []
         self.exported = {s.name: s for s in symbols if s.st_shndx != elf.SHN_UNDEF and s.is_exported}
+        self._imported = {s.name for s in symbols if s.st_shndx == elf.SHN_UNDEF}
         relocations = (r for r in file.of_type(elf.SHT_RELA) if tables and r.sh_link == tables[0].number)
         used = {row[2] for section in relocations for row in file.relocations(section)}
         # Under -Bsymbolic or protected visibility the file's own uses are bound at link time, and have no relocation.
@@ -61,3 +64,26 @@ class Bindings:
             for address in reached:
                 found.setdefault(handles[address], name)
         return found
+
+    @cached_property
+    def has_own_cuda_runtime(self) -> bool:
+        """For a file that registers CUDA kernels: it was linked with libcudart_static.a."""
+        return _REGISTER not in self._imported
+
+    def handed_to(self, names: Iterable[str], handles: Mapping[int, str]) -> dict[str, str]:
+        """For each kernel whose address this file passes to one of its exported `names`, that name."""
+        from ..calls.finder import CallFinder
+        from ..calls.search import search
+
+        functions = {self.exported[n].st_value: n for n in sorted(names) if self.exported[n].type == elf.STT_FUNC}
+        passed = CallFinder(self._space, search(self._space, functions)).passed_to_them(handles)
+        return {handles[address]: name for address, name in passed.items()}
+
+    def calls_cuda(self, name: str) -> bool:
+        """Whether an exported function calls the CUDA runtime. Without .symtab, that cannot be seen."""
+        from ..calls.finder import CallFinder
+        from ..calls.search import Mentions
+
+        symbols = (symbol for table in self._file.of_type(elf.SHT_SYMTAB) for symbol in self._file.symbols(table))
+        runtime = {s.st_value for s in symbols if s.type == elf.STT_FUNC and re.match(r"(__)?cuda[A-Z]", s.name)}
+        return bool(CallFinder(self._space, Mentions({}, {}, {})).mentioned_from(self.exported[name].st_value, runtime))
