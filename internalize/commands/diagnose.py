@@ -26,7 +26,7 @@ from .run import Run
 def diagnose(log: PathLike, inputs: Sequence[PathLike] = (), options: Options = DEFAULTS) -> Report:
     """Explains the failed loads and look-ups in a runtime log."""
     read = read_log(log, options)
-    scene, is_blind = scene_with(read, options), not inputs and options.link_command is None
+    scene, is_blind = scene_with(read, options), not (inputs or options.link_command)
     run = Record(COMMAND, scene, inputs) if is_blind else Run(COMMAND, inputs, options, scene)
     run.files.append(os.fspath(log))
     return _diagnose(run, read) if isinstance(run, Run) else _interpret(run, read)

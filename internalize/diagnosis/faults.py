@@ -91,6 +91,14 @@ FAULTS = {fault.name: fault for fault in (
         _CHECK, "openmp hsa cuda",
     ),
     Fault(
+        "wrong-gpu", "missing-arch", _NO_CODE, "the program has no code for the GPU",
+        "build with --offload-arch or -gencode for that GPU", _MACHINE,
+    ),
+    Fault(
+        "uneven", "uneven-targets", _NO_CODE, "one source file was built for other GPUs than the rest",
+        "build every file for the same GPUs", _MACHINE,
+    ),
+    Fault(
         "size", "size-mismatch", "size openmp:not-found hip:bad-value offload? not-loaded?",
         "a variable has one size on the host and another on the device", "give it one type on both sides", _CHECK,
     ),
@@ -98,23 +106,6 @@ FAULTS = {fault.name: fault for fault in (
         "undefined", "undefined-reference", f"undefined hip:no-binary hip:crash bad-ptx bad-image? {_REFUSED}",
         "device code uses a name that nothing defines, so its image does not load", "link the code that defines it",
         _CHECK,
-    ),
-    Fault(
-        "stripped", "unloadable", f"bad-elf bad-function bad-file hip:crash hsa:not-found openmp:not-found {_REFUSED}",
-        "the code object has been stripped", "keep -s and strip away from the device link", _CHECK,
-        "hip hsa openmp sycl",
-    ),
-    Fault(
-        "no-device-code", "no-image", f"{_NO_CODE} no-entry",
-        "the program was linked without its device code", "give the link --offload-arch too", _CHECK,
-    ),
-    Fault(
-        "uneven", "uneven-targets", _NO_CODE, "one source file was built for other GPUs than the rest",
-        "build every file for the same GPUs", _MACHINE,
-    ),
-    Fault(
-        "wrong-gpu", "missing-arch", _NO_CODE, "the program has no code for the GPU",
-        "build with --offload-arch or -gencode for that GPU", _MACHINE,
     ),
     Fault(
         "generic", "runtime-refuses",
@@ -146,6 +137,15 @@ FAULTS = {fault.name: fault for fault in (
         "cubin", "runtime-refuses", "bad-image old-driver not-loaded? launch offload no-binary?",
         "the cubin is from a newer major release of CUDA than the driver",
         "update the driver, or build with an older toolkit", _DRIVER, "cuda openmp sycl",
+    ),
+    Fault(
+        "stripped", "unloadable", f"bad-elf bad-function bad-file hip:crash hsa:not-found openmp:not-found {_REFUSED}",
+        "the code object has been stripped", "keep -s and strip away from the device link", _CHECK,
+        "hip hsa openmp sycl",
+    ),
+    Fault(
+        "no-device-code", "no-image", f"{_NO_CODE} no-entry",
+        "the program was linked without its device code", "give the link --offload-arch too", _CHECK,
     ),
     Fault(
         "unloadable", "unloadable",

@@ -69,7 +69,8 @@ def _failures(text: str, end: int, number: int) -> Iterator[Failure]:
     for at in sorted(_lines_near_keywords(text, end)):
         number += text.count("\n", counted, at)
         counted, stop = at, _end_of_line(text, at)
-        window = text[at : _end_of_line(text, stop + 1, lines=3)]
+        if not messages.may_have_one(window := text[at : _end_of_line(text, stop + 1, lines=3)]):
+            continue
         found: dict[int, list[Failure]] = {}
         parts = {part.start(): part[0].strip() for part in re.finditer(r"[^\r]+", text[at:stop])}
         for message, match in messages.matches(window):

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Literal
 
 from ..base.tables import read_table
@@ -91,7 +91,7 @@ class Message:
         self.kind = next((_KINDS[role] for role in self.roles if role in _KINDS), None)
         # For each way to write it, the words that it always has.
         forms = (re.sub(_SLOT, " ", self.template), *self.names)
-        self.words = [words for form in forms if (words := set(re.findall(r"[a-z]{5,}", form.lower())))]
+        self.words = [words for form in forms if (words := set(re.sub(r"\d", "", form.lower()).split()))]
 
     @cached_property
     def pattern(self) -> re.Pattern[str]:
@@ -119,7 +119,7 @@ class Message:
                 found.sizes += (int(text),)
             else:
                 found.file = text
-        if found.name and (rest := re.compile(rf"(?:\n{_WORD})+").match(match.string, match.end())):
+        if self.kind and (rest := re.compile(rf"(?:\n{_WORD})+").match(match.string, match.end())):
             found.rest = tuple(rest[0].split())
         if self.template in _shared_texts() and match[0].lower() not in map(str.lower, self.names):
             found.runtime = next((name for name in ("hip", "cuda") if re.search(_CUES[name], line, re.I)), "")
@@ -141,7 +141,8 @@ def keywords() -> list[str]:
     """A few words, of which every message has one. A substring search is far faster than the patterns."""
     chosen, left = list(_BEFORE_NUMBER), [" ".join(words) for message in messages() for words in message.words]
     while left := [words for words in left if not any(word in words for word in chosen)]:
-        chosen.append(max(sorted({*" ".join(left).split()}), key=lambda w: (sum(w in each for each in left), len(w))))
+        options = sorted(set(re.findall(r"[a-z]{5,}", " ".join(left))))
+        chosen.append(max(options, key=lambda w: (sum(w in each for each in left), len(w))))
     return chosen
 
 
@@ -154,11 +155,28 @@ def _by_longest_word() -> dict[str, list[tuple[int, set[str]]]]:
     return found
 
 
+@lru_cache(maxsize=1 << 12)
+def _candidates(letters: bytes) -> tuple[list[int], bool]:
+    """The rows whose words are all in a text, and whether it names a runtime."""
+    flat = letters.decode().lower()
+    rows = (row for longest, rows in _by_longest_word().items() if longest in flat for row in rows)
+    has_cue = any(re.search(cue, letters.decode(), re.I) for cue in _CUES.values())
+    return sorted({at for at, words in rows if all(word in flat for word in words)}), has_cue
+
+
+def _letters(text: str) -> bytes:
+    """Most lines of a long log differ only in their numbers."""
+    return text.encode("ascii", "replace").translate(None, b"0123456789")
+
+
+def may_have_one(text: str) -> bool:
+    return any(_candidates(_letters(text).replace(b"\n", b""))) or _candidates(_letters(text))[1]
+
+
 def matches(text: str) -> Iterator[tuple[Message, re.Match[str]]]:
     """In the table's order. Of two that overlap and both have a name, only the first."""
-    flat, taken = text.lower().replace("\n", ""), set[int]()
-    rows = (row for longest, rows in _by_longest_word().items() if longest in flat for row in rows)
-    for at in sorted({at for at, words in rows if all(word in flat for word in words)}):
+    taken = set[int]()
+    for at in _candidates(_letters(text).replace(b"\n", b""))[0]:
         for match in (message := messages()[at]).pattern.finditer(text):
             if not message.kind or taken.isdisjoint(range(*match.span())):
                 taken.update(range(*match.span()) if message.kind else ())
@@ -166,7 +184,7 @@ def matches(text: str) -> Iterator[tuple[Message, re.Match[str]]]:
 
 
 def by_number(line: str, number: int) -> Iterator[Failure]:
-    for match in _NUMBER.finditer(line):
+    for match in _NUMBER.finditer(line) if _candidates(_letters(line))[1] else ():
         code, before = (
             int(match[1], 16 if "x" in match[1].lower() else 10),
             line[max(match.end() - 200, 0) : match.end()],

@@ -37,7 +37,7 @@ class _Score(NamedTuple):
 
 
 def rank(suspects: Iterable[Suspect], failure: Failure, company: Sequence[Failure], *, has_file: bool) -> Verdict:
-    """`company` holds the log's other messages. A cause has to predict them too, unless both it and one that does are sure."""
+    """`company` holds the log's messages. A cause has to predict them all, but sure faults may share that."""
     signs = {(other.sign, other.runtime) for other in company}
     suspects = [s._replace(doubts=0) if s.fault.proof in dict(signs) and s.findings else s for s in suspects]
     sure = [s for s in suspects if not s.doubts]
@@ -55,19 +55,17 @@ def rank(suspects: Iterable[Suspect], failure: Failure, company: Sequence[Failur
     scored = [(score, s) for score, s in scored if score.unpredicted <= scored[0][0].unpredicted]
     (best, first), others = scored[0], scored[1:]
     rivals = [
-        s
+        score
         for score, s in others
-        if (best.is_doubtful or not score.is_rare)
-        and s.fault.name != "other-code"
-        and (s.fault.name in FAULTS or failure.sign in _AMBIGUOUS or best.doubts > 1)
+        if s.fault.name in FAULTS or (s.fault.name != "other-code" and (failure.sign in _AMBIGUOUS or best.doubts > 1))
     ]
-    stands_alone = bool(first.findings) and not (
-        best.unpredicted or best.is_rare or rivals or (failure.is_hint and best.doubts)
-    )
+    is_weak = best.is_rare or (failure.is_hint and best.doubts > 0)
+    stands_alone = bool(first.findings) and not (best.unpredicted or is_weak) and all(s.is_rare for s in rivals)
+    is_confirmed = stands_alone and not (rivals and best.is_doubtful)
     # A guess at the machine could also be wrong because the message is about code that was not given.
-    is_confirmed = stands_alone and (best.doubts < 2 or has_file) and (has_file or not failure.file)
+    is_confirmed &= (best.doubts < 2 or has_file) and (has_file or not failure.file)
     kept = [first] if is_confirmed else [s for _, s in scored[:_MOST]]
-    certainty: Certainty = "confirmed" if is_confirmed else "possible" if best.is_rare or failure.is_hint else "likely"
+    certainty: Certainty = "confirmed" if is_confirmed else "possible" if is_weak and best.doubts else "likely"
     causes = (
         Cause(s.fault.rule, "possible" if at else certainty, s.why, s.fix, None if is_confirmed else s.fault.to_confirm)
         for at, s in enumerate(kept)

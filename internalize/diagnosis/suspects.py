@@ -126,7 +126,8 @@ class Evidence:
         language = fats[0][1].language
         if not self.gpus and (wrong := self._wrong_gpu()):
             yield wrong._replace(language=language)
-        if language == "hip" and not self.is_whole and not (self.gpus and "no-image" in signs):
+        is_settled = self.gpus and ("no-image" in signs or any(f.rule == "missing-arch" for f in self.findings))
+        if language == "hip" and not (self.is_whole or is_settled):
             yield Suspect.of(FAULTS["second-gpu"], 2)._replace(language=language)
         if "other-release" in signs:
             fault = FAULTS["other-release"]
@@ -150,7 +151,10 @@ class Evidence:
             targets := {i.target + " PTX" * i.code.is_ptx for f in program.fat_binaries for i in f.images if i.arch}
         ):
             return None
-        how = {"nvcc": "with -gencode for that GPU", "icpx": "with that device in -fsycl-targets"}
+        how = {
+            "nvcc": "with -gencode for that GPU",
+            "icpx": "with that device in -fsycl-targets, or with spir64 first in it",
+        }
         fix = f"build {how.get(program.fat_binaries[0].compiler, 'with --offload-arch for that GPU')}"
         if any("xnack+" in target for target in targets):
             fix += ", or run with HSA_XNACK=1 if it is the GPU of an xnack+ target"
@@ -175,7 +179,7 @@ class Evidence:
             fault = FAULTS[name]
             if refusal.release.runtime == "libomptarget":
                 fault = fault._replace(to_confirm="ldd PROGRAM | grep omptarget, and add --runtime libomptarget-N")
-            yield Suspect(fault, finding.cause, fix, [finding._replace(fix=fix)], 2, fat.language)
+            yield Suspect(fault, finding.cause, fix, [finding._replace(fix=fix, needed_by="the log")], 2, fat.language)
 
     def _refused(self, fat: FatBinary, machine: Machine) -> Iterator[tuple[Gpu, Refusal | None]]:
         yield from ((gpu, load(fat, gpu, machine).refusal) for gpu in self.gpus)

@@ -64,7 +64,7 @@ def assemble(paths: Sequence[PathLike], scene: Scene, *, keep_data: bool = False
     return Build(
         contents=contents,
         links=tuple(image for image in selected if isinstance(image, LinkedImage) and is_judged(image)),
-        sources=tuple(image for image in selected if isinstance(image, LinkedImage) and image.product),
+        sources=tuple(image for image in images if isinstance(image, LinkedImage) and image.product),
         finished=tuple(image for image in selected if isinstance(image, FinishedImage)),
         unselected=tuple(image for image in images if not scene.selects(image.code) and not image.product),
         prelinked=tuple(FinishedImage.of(code) for code in contents.finished if code.place.region == "prelink"),

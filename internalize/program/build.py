@@ -76,4 +76,5 @@ class Build:
 
     def with_sources_judged(self) -> Build:
         """For the commands that look into IR, and so have a use for a link even if its finished image is there."""
-        return replace(self, links=tuple(dict.fromkeys((*self.links, *self.sources))), sources=())
+        chosen = (image for image in self.sources if self.scene.selects(image.code))
+        return replace(self, links=tuple(dict.fromkeys((*self.links, *chosen))), sources=())

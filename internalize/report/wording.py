@@ -215,7 +215,9 @@ def _diagnose_summary(report: Report) -> list[str]:
     if not report.diagnoses:
         return _needs_summary(report)
     confirmed = sum(diagnosis.confirmed for diagnosis in report.diagnoses)
-    return [f"{confirmed:,} of {plural(len(report.diagnoses), 'logged failure')} explained"]
+    likely = sum(not d.confirmed and any(cause.certainty == "likely" for cause in d.causes) for d in report.diagnoses)
+    total = plural(len(report.diagnoses), "logged failure")
+    return [f"{confirmed:,} of {total} explained" + f", and {likely:,} with a likely cause" * bool(likely)]
 
 
 def targets_of(group: Group) -> str:

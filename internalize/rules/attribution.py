@@ -20,7 +20,7 @@ from ..simulation.pipeline import Pipelines
 from ..simulation.simulator import Simulation
 from . import by_id, locations
 from .judge import ImageResult, LinkJudge
-from .unresolved.causes import Cause, SimulatedCauses
+from .unresolved.causes import Cause, SimulatedCauses, lacks_target
 from .unresolved.fixes import Fix
 
 _WITH_THE_RUNTIME = Cause(
@@ -53,9 +53,10 @@ class Attributor:
 
     def explain(self, image: FinishedImage, result: ImageResult) -> ImageResult:
         """Replaces what could be observed of each loss with the cause that the objects show."""
+        result = self._with_objects_lacking(image, result)
         sources = self._build.sources_of(image)
         lost = {need.symbol for need in result.image.needs or () if not need.resolvable} if sources else set()
-        if not lost:
+        if not (lost := lost - {finding.symbol for finding in result.findings if finding.observed_rule}):
             return result
         source, needs = sources[0], image_needs.of_finished(image, sources)
         if source not in self._judges:  # Every later fork would pay for the memory of the earlier programs.
@@ -70,12 +71,29 @@ class Attributor:
         findings = (_with_cause(f, found.get(f.symbol), plain.get(f.symbol), source.link) for f in result.findings)
         return result._replace(findings=tuple(findings))
 
+    def _with_objects_lacking(self, image: FinishedImage, result: ImageResult) -> ImageResult:
+        """A name is missing from an image if its object was compiled only for the program's other targets."""
+        links = [link for link in self._build.sources if link.product in image.scopes] if result.findings else []
+        targets: dict[str, set[str]] = {}
+        for link in links:
+            for place in link.places:
+                targets.setdefault(str(place.scopes[0].host) if place.scopes else "", set()).add(link.target)
+        present = {link.target for link in links if link.may_become(image)}
+        owners = {n.symbol: n.origin for link in links for n in link.needs if n.symbol in link.link.defined}
+
+        def explained(finding: Finding) -> Finding:
+            own = targets.get(owners.get(finding.symbol, "?"))
+            if finding.rule != "missing" or not own or own & present:
+                return finding
+            loss = lacks_target(owners[finding.symbol], sorted(own), image.target)
+            return finding._replace(cause=loss.cause, fix=loss.fix, observed_rule=finding.rule)
+
+        return result._replace(findings=tuple(map(explained, result.findings)))
+
     def _in_every_build(self, source: LinkedImage, needs: Sequence[Need], lost: set[str]) -> dict[str, Cause]:
-        """The causes that are in the objects themselves, such as a static variable or a target that one lacks."""
+        """The causes that are in the objects themselves, such as a static variable."""
         simulations = self._simulations(source, 1 if not lost & source.link.available else None)
         causes = [SimulatedCauses(s, source.link, {need.symbol for need in needs}) for s in simulations[:1]]
-        # An object's own need says which object it is from.
-        needs = list({need.symbol: need for need in (*needs, *source.needs)}.values())
         always = (n for n in needs if n.symbol in lost and not any(s.exports.resolves(n) for s in simulations))
         found = {need.symbol: own.explain(need) for need in always for own in causes}
         return {name: cause for name, cause in found.items() if cause.rule != "internalized"}
@@ -132,7 +150,7 @@ def _best_fit(
 
 
 def _with_cause(finding: Finding, attribution: Attribution | None, plain: Cause | None, link: DeviceLink) -> Finding:
-    if not by_id()[finding.rule].is_failed_lookup:
+    if finding.observed_rule or not by_id()[finding.rule].is_failed_lookup:
         return finding
     loss = attribution.loss if attribution else plain
     if loss is None:

@@ -4,75 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from internalize import Options
-from internalize.diagnosis import logs
 from tests.support import samples
+from tests.support.messages import NAMED, NAMELESS
 from tests.support.paths import DEVRT, FIXTURES, GRID, GRID_LOST, expected
 
 FLAG = "-amdgpu-internalize-symbols"
-NAMED, NAMELESS = (
-    [line for line in part.splitlines() if line and not line.startswith("# ")]
-    for part in (FIXTURES / "reports/error-lines.txt").read_text().split("# The lines below carry NO symbol name.")
-)
-MAIN = "__omp_offloading_fe00_20e791_main_l5"
-NAMES = [
-    *("tide_table", MAIN, MAIN, "tide_table", "__omp_offloading_2a_1b3c5d_loom_weave_l14", "tide_table", "kiln_fault"),
-    *("kiln_fire", "tide_table", "tide_table", "mill_stock", "__omp_offloading_2a_1b3c5d_mill_grind_l9"),
-    *("_Z10dye_fabricPu6__bf16", "_ZL9reed_hook.static.7e57ab1e5eed0b0e", "plough", "__orchard_abi_level"),
-    *("orchard_weigh", "__orchard_abi_level", "orchard_weigh(int)", "_ZTS11LanternGlow", "_ZTS11LanternGlow"),
-    *("counter", "counter", "counter", "k", *["__omp_offloading_fe00_1_callback_l21"] * 2),
-    *("table", "table", "counter", "helper", "widen_bf16"),
-]
-DRESSINGS = {
-    "plain": "{}\n",
-    "no newline": "{}",
-    "rank": "[1,12]<stderr>: {}\n",
-    "slurm": " 17: {}\n",
-    "timestamp, CRLF": "2026-03-01T10:11:12.1234567Z {}\r\n",
-    "colour": "\x1b[1;31m{}\x1b[0m\n",
-    "progress bar": "42%\r43%\r{}\n",
-}
-
-
-def read(tmp_path, data):
-    (tmp_path / "log").write_bytes(data if isinstance(data, bytes) else data.encode())
-    return logs.read_log(tmp_path / "log", Options()).failures
-
-
-@pytest.mark.parametrize("dressing", DRESSINGS.values(), ids=DRESSINGS)
-def test_every_format(tmp_path, dressing):
-    for line, name in zip([*NAMED, *NAMELESS], [*NAMES, *[None] * len(NAMELESS)], strict=True):
-        assert [failure.name for failure in read(tmp_path, dressing.format(line))] == [name], line
-
-
-def test_ordinary_output_is_no_failure(tmp_path):
-    assert read(tmp_path, "3 tests failed\nlaunching kernel foo\nwarning: undefined behaviour\nfile not found\n") == []
-
-
-@pytest.mark.parametrize(
-    "log",
-    [
-        ":0:hip_global.cpp:109 : Cannot find Symbol with name: \n_Z1kv\n",
-        "[3] Cannot find Symbol with name:\r\n[7] other\r\n\r\n[3] _Z1kv \r\n",
-        "12:00:01 3: Cannot find Symbol with name:\n12:00:01 3: _Z1kv\n",
-        "omptarget \x1b[31merror: \x1b[0mFailed to load \x1b[1mkernel _Z1kv\x1b[0m",
-    ],
-)
-def test_a_name_on_the_next_line_or_inside_colour(tmp_path, log):
-    assert [failure.name for failure in read(tmp_path, log)] == ["_Z1kv"]
-
-
-def test_a_message_whose_name_was_cut_off_is_still_a_failure(tmp_path):
-    assert [f.name for f in read(tmp_path, "Cannot find Symbol with name:\nAborted (core dumped)\n")] == [None]
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
-@pytest.mark.parametrize("chunk", [128, 131, 1000])
-def test_the_log_is_a_stream(tmp_path, monkeypatch, encoding, chunk):
-    monkeypatch.setattr(logs, "_CHUNK", chunk)
-    text = ("noise é\r\n" * 7 + "Cannot find Symbol with name:\r\n_Z1kv\r\n" + NAMED[0] + "\r\n") * 50
-    found = [(f.name, f.line, f.repeats) for f in read(tmp_path, text.encode(encoding))]
-    assert found == [("_Z1kv", 8, 50), ("tide_table", 10, 50)]
 
 
 @pytest.mark.parametrize("objects", [["grid.22.o"], ["grid.22.o", DEVRT], ["grid.22.full.bc"]])
@@ -102,7 +38,7 @@ def test_objects_alone_give_a_prediction_or_the_policies_that_would(cli):
 @pytest.mark.parametrize(("program", "lost"), expected("openmp-host-run")["lost"].items())
 def test_real_libomptarget_logs(cli, program, lost):
     run = cli.cd("openmp-host-run")(f"diagnose --log {program}.log {program} run.bc")
-    assert (run.code, run.rules) == (bool(lost), {("internalized", name) for name in lost})
+    assert (run.code, run.rules) == (1 if lost else 3, {("internalized", name) for name in lost})
     assert [d["flag"] for d in run.json["diagnoses"]] == ["-passes=internalize"] * len(lost)
 
 
@@ -125,7 +61,7 @@ def test_a_log_from_another_build_of_the_same_source(cli):
 def test_without_a_name_everything_is_checked(cli, log):
     Path("log").write_text(log)
     assert cli("diagnose --log log", GRID / "app-flag").findings.keys() == GRID_LOST
-    assert cli("diagnose --log log", GRID / "app-normal").code == 0
+    assert cli("diagnose --log log", GRID / "app-normal").code == 3
 
 
 def test_names_that_only_the_log_knows(cli):
@@ -149,9 +85,9 @@ def diagnosis(cli, line, *inputs):
 
 def test_a_fault_at_nil_runs_the_full_check_and_points_at_the_kernel_environment(cli):
     line = next(line for line in NAMELESS if "(nil)" in line)
-    for program, code in (("app-flag", 1), ("app-normal", 0)):
+    for program, code in (("app-flag", 1), ("app-normal", 3)):
         run, found = diagnosis(cli, line, GRID / program)
-        assert (run.code, found["confirmed"]) == (code, bool(code))
+        assert (run.code, found["confirmed"]) == (code, False)
         assert "_kernel_environment" in found["explanation"]
 
 
@@ -166,7 +102,7 @@ def test_the_file_in_the_log_has_to_be_among_the_inputs(cli):
     line = "Cannot find CO in the bundle /opt/{} for ISA: amdgcn-amd-amdhsa--gfx90a"
     run, found = diagnosis(cli, line.format("libother.so"), FIXTURES / "hip-basic/app")
     assert (run.code, "libother.so" in found["explanation"]) == (3, True)
-    assert diagnosis(cli, line.format("app"), FIXTURES / "hip-basic/app")[0].code == 0
+    assert diagnosis(cli, line.format("app"), FIXTURES / "hip-basic/app")[0].code == 3
 
 
 def test_the_sizes_in_the_log_are_compared_with_a_bare_image(cli):
@@ -185,14 +121,6 @@ def test_ptx_that_is_too_new_is_answered_from_its_version(cli):
     assert [image["version"] for image in cli("images k.ptx").json["images"]] == ["9.0"]
 
 
-@pytest.mark.parametrize(
-    "piece", sorted({line[: len(line) * cut // 4] for line in NAMED + NAMELESS for cut in (3,)})[::7]
-)
-def test_a_line_of_a_megabyte_is_read_to_its_end(tmp_path, piece):
-    line = piece * (2**20 // len(piece)) + " Cannot find the function: last"
-    assert "last" in [failure.name for failure in read(tmp_path, line)] or "undefined" in piece
-
-
 def test_a_log_that_was_copied_from_a_web_page(cli):
     Path("run.log").write_text((GRID / "run.log").read_text().replace(" ", "\xa0"), encoding="utf-8")
     assert [d["symbol"] for d in cli("diagnose --log run.log", GRID / "app-flag").json["diagnoses"]] == ["grid_points"]
@@ -201,6 +129,57 @@ def test_a_log_that_was_copied_from_a_web_page(cli):
 @pytest.mark.parametrize(("gpu", "is_the_cause"), [("gfx1100", True), ("gfx90a", False)])
 def test_a_loss_on_another_gpu_is_not_the_cause(cli, gpu, is_the_cause):
     """The fixture has lost its kernels on gfx1100 alone."""
-    Path("log").write_text(f"launch for ISA: {gpu}: invalid device function\n")
-    [diagnosis] = cli("diagnose --log log", FIXTURES / "hip-basic/broken").json["diagnoses"]
-    assert diagnosis["confirmed"] == is_the_cause
+    Path("log").write_text("HIP error: invalid device function")
+    run = cli("diagnose --log log --require-arch", gpu, FIXTURES / "hip-basic/broken")
+    assert ("missing" in causes(run), run.code) == (is_the_cause, 1 if is_the_cause else 3)
+
+
+def causes(run):
+    return {cause["rule"]: cause["certainty"] for cause in reversed(run.json["diagnoses"][0]["causes"])}
+
+
+def test_with_no_input_it_says_what_the_log_means_and_what_to_collect(cli):
+    run, found = diagnosis(cli, "CUDA error: no kernel image is available for execution on the device")
+    assert (run.code, found["causes"][0]["rule"], found["confirmed"]) == (3, "missing-arch", False)
+    assert "--machine" in run.err
+    assert "HIP" not in str(found["causes"])
+
+
+def test_a_cuda_message_is_not_blamed_on_broken_amd_code(cli):
+    run, found = diagnosis(cli, "CUDA error: named symbol not found", FIXTURES / "hip-basic/broken")
+    assert (run.code, run.json["findings"], {cause["rule"] for cause in found["causes"]}) == (3, [], {None})
+
+
+def test_a_miss_that_successful_runs_print_is_no_fault_in_a_module(cli):
+    module, hint = FIXTURES / "hip-basic/main.gfx90a.co", "Cannot find the function: Cijk_Ailk\n"
+    assert diagnosis(cli, hint, module)[0].json["findings"] == []
+    Path("log").write_text(f"{hint}HIP error: named symbol not found")
+    assert cli("diagnose --log log", module).rules == {("missing", "Cijk_Ailk")}
+
+
+def test_a_name_that_a_terminal_broke_in_two(cli):
+    run, found = diagnosis(cli, "omptarget error: Failed to load sym\nbol grid_p\noints\nAborted", GRID / "app-flag")
+    assert (run.code, found["symbol"]) == (1, "grid_points")
+
+
+def test_the_gpu_that_the_runtime_names_wins_over_the_machine(cli):
+    Path("node.txt").write_text("gfx90a")
+    run, _ = diagnosis(
+        cli, "No compatible code objects found for: gfx942", FIXTURES / "hip-basic/app", "--machine=node.txt"
+    )
+    assert (run.rules, causes(run)) == ({("missing-arch", "gfx942")}, {"missing-arch": "confirmed"})
+
+
+def test_the_text_has_the_first_cause_in_full_and_a_line_for_each_other(cli):
+    Path("log").write_text("HIP error: invalid device function")
+    lines = cli.text("diagnose --log log", FIXTURES / "hip-basic/app").out.splitlines()
+    labels = [line[2:12].strip() for line in lines if line.startswith("  ")][1:]
+    assert labels == ["likely", "fix", "to confirm", "or", "or", "or"][: len(labels)]
+    assert len(labels) > 4
+
+
+def test_the_flag_is_blamed_when_the_device_runtime_is_not_given(cli):
+    """The program was linked with the real runtime, whose inlining leaves the kernel's environment with no use."""
+    run = cli.cd("toolchains")("check loop-flagged loop.o")
+    assert any(name.endswith("_kernel_environment") for name in run.findings)
+    assert all(FLAG in finding["cause"] for finding in run.json["findings"])

@@ -12,7 +12,7 @@ from .programs import Unit
 
 MAIN = """
 extern "C" {
-int printf(const char *, ...), fflush(void *), hipSetDevice(int), run_0(), run_1();
+int printf(const char *, ...), fflush(void *), hipSetDevice(int), hipGetDeviceCount(int *), run_0(), run_1();
 const char *hipGetErrorString(int), *hipGetErrorName(int);
 int check(int error) {
   if (error) { REPORT; fflush(0); }
@@ -20,7 +20,9 @@ int check(int error) {
 }
 }
 int main() {
-  hipSetDevice(DEVICE);
+  int count = 0;
+  hipGetDeviceCount(&count);
+  hipSetDevice(count - 1);
   return (run_0() | run_1()) != 0;
 }
 """
@@ -99,43 +101,48 @@ class Job(NamedTuple):
         return done.returncode, done.stdout + crash.get(done.returncode, "")
 
 
-def build(kind, seed, releases, *, fixed=()):
-    """Builds `app` in the working directory. With `fixed`, it has those flags, or lacks the fault if that is True."""
+def build(kind, seed, releases, *, flags=(), edit=("", ""), drop=False, bundle_version=None):
+    """Builds `app` in the working directory.
+
+    The keywords carry out a fix: more flags, an edit of the source, dropping the faulty option, or another format.
+    """
     rng = random.Random(f"{kind} {seed}")
     release = rng.choice([release for release in KINDS[kind].releases if release in releases])
     own, other, absent = rng.sample(sorted(GPUS), 3)
     if kind.startswith("OpenMP"):
-        return _openmp(kind, release, own, other, fixed)
+        return _openmp(kind, release, own, other, flags, edit, drop)
     own = {"wrong xnack mode": "gfx90a", "generic target": "gfx1100"}.get(kind, own)
     other, absent = [gpu for gpu in dict.fromkeys((other, absent, *GPUS)) if gpu != own][:2]
     version = 6 if kind == "code object version" else rng.choice([5, 5 if release == "6.1" else 6])
     bundles = {"6.1": [0], "6.3": [0, 2]}.get(release, [0, 2, 3])
     bundle = 3 if kind == "bundle version" else 0 if kind == "second GPU" else rng.choice(bundles)
     target = {"wrong xnack mode": f"{own}:xnack+", "generic target": "gfx11-generic"}.get(kind, own)
-    units = [Unit([target, other], version, bundle)] * 2
+    units = [Unit([target, other], version, bundle := bundle_version or bundle)] * 2
     faulty = rng.randrange(2)
     units[faulty] = units[faulty]._replace(fault=kind, targets=[other] if kind == "other targets" else [target, other])
     if rng.random() < 0.5 and kind != "bundle version":  # The first target is the one that a guard leaves out.
         units[1 - faulty] = Unit([other, target], version, bundle, rng.choice(["guarded kernel", "undefined"]))
     objects, order = [], rng.choice(["launch() || copy()", "copy() || launch()", "launch() | copy()"])
     for n, unit in enumerate(units):
-        if fixed is True and n == faulty:
+        if drop and n == faulty:
             unit = unit._replace(fault="")
-        Path(f"unit{n}.hip").write_text(programs.source_of(n, unit) + USES.format(n=n, order=order))
+        Path(f"unit{n}.hip").write_text((programs.source_of(n, unit) + USES.format(n=n, order=order)).replace(*edit))
         sizes = ["-Xarch_host", f"-DSIZE={16 if unit.fault == 'size' else 8}", "-Xarch_device", "-DSIZE=8"]
-        objects.append(programs.compile_unit(f"unit{n}.hip", unit, *sizes, *(() if fixed is True else fixed)))
+        objects.append(programs.compile_unit(f"unit{n}.hip", unit, *sizes, *flags))
     gpus = {"wrong GPU": [absent], "second GPU": [absent, own]}.get(kind, [own])
-    Path("main.cpp").write_text(MAIN.replace("REPORT", rng.choice(REPORTS)).replace("DEVICE", str(len(gpus) - 1)))
+    Path("main.cpp").write_text(MAIN.replace("REPORT", rng.choice(REPORTS)))
     programs.link("app", "main.cpp", *objects)
     return Job(kind, release, [GPUS[gpu] for gpu in gpus], ["app"], {"AMD_LOG_LEVEL": rng.choice("001")})
 
 
-def _openmp(kind, release, own, other, fixed):
-    Path("device.map").write_text("{ local: host_only; };")
+def _openmp(kind, release, own, other, more, edit, drop):
+    # A script that hid host_only alone would make the same file as the flag does.
+    Path("device.map").write_text("{ local: table; };")
     flags = {
         "OpenMP flag": FLAG,
         "OpenMP script": ["-Xoffload-linker", "--version-script=device.map"],
         "OpenMP size": ["-Xarch_host", "-DSIZE=8", "-Xarch_device", "-DSIZE=4"],
     }.get(kind, [])
-    openmp.build(own, 4 if kind == "OpenMP code object version" else 5, *([] if fixed is True else [*flags, *fixed]))
+    version = 4 if kind == "OpenMP code object version" and not drop else 5
+    openmp.build(own, version, *([] if drop else flags), *more, source=openmp.SOURCE.replace(*edit))
     return Job(kind, release, [GPUS[other if kind == "OpenMP wrong GPU" else own]], ["app", "a.o", "runtime.bc"], {})

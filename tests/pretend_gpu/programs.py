@@ -56,8 +56,8 @@ def compile_unit(source, unit, *more):
     """Returns the object's name."""
     Path(f"{source}.o").unlink(missing_ok=True)
     version = 6 if any("generic" in target for target in unit.targets) else unit.version
-    flags = [f"--offload-arch={','.join(unit.targets)}", f"-mcode-object-version={version}", *more]
-    flags += ["--offload-compress"] * bool(unit.bundle)
+    flags = [f"--offload-arch={','.join(unit.targets)}", f"-mcode-object-version={version}"]
+    flags += ["--offload-compress"] * bool(unit.bundle) + list(more)
     if unit.fault == "script":
         Path("device.map").write_text("{ local: table_*; };")
     linker = {"undefined": "--unresolved-symbols=ignore-all", "stripped": "-s", "script": "--version-script=device.map"}

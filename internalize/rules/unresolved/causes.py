@@ -77,6 +77,11 @@ def on_some_targets(having: Iterable[str], triple: str) -> Cause:
     )
 
 
+def lacks_target(origin: str, targets: Iterable[str], wanted: str) -> Cause:
+    cause = f"{origin} has device code only for {listing(list(targets), most=8)}, and the rest of its link has {wanted}"
+    return Cause("missing", cause, f"compile {origin} with the same --offload-arch as the other files")
+
+
 class SimulatedCauses:
     def __init__(self, simulation: Simulation, link: DeviceLink, needed: set[str]) -> None:
         self._simulation = simulation
@@ -113,10 +118,7 @@ class SimulatedCauses:
 
     def _undefined(self, need: Need) -> Cause:
         if targets := self._link.absent.get(need.origin):
-            wanted = self._link.arch or self._link.triple
-            have = listing(list(targets), most=8)
-            cause = f"{need.origin} has device code only for {have}, and the rest of its link has {wanted}"
-            return Cause("missing", cause, f"compile {need.origin} with the same --offload-arch as the other files")
+            return lacks_target(need.origin, targets, self._link.arch or self._link.triple)
         if symbol := self._unlinked.get(need.symbol):
             if symbol.unit in self._link.modules:
                 cause = f"it is in the builtin library {symbol.unit}, from which only what device code uses is linked"

@@ -1,0 +1,52 @@
+"""The table of messages."""
+
+import re
+import subprocess
+import sys
+
+from internalize import Options
+from internalize.diagnosis.faults import FAULTS, OUTSIDE, SIGNS
+from internalize.diagnosis.logs import read_log
+from internalize.diagnosis.messages import messages
+from internalize.rules import by_id
+from tests.pretend_gpu import rig
+from tests.support import messages as manual
+from tests.support.paths import ROOT
+
+
+def test_each_row_is_found_by_its_example_and_its_names(tmp_path):
+    for row in messages():
+        for text in filter(None, (row.example, *row.names)):
+            (tmp_path / "log").write_text(f"{row.runtime} says: {text}\n")
+            [found] = read_log(tmp_path / "log", Options()).failures
+            assert (found.sign, bool(found.name), found.runtime) == (row.sign, bool(row.kind), row.runtime), text
+
+
+def test_the_tables_agree():
+    faults = (*FAULTS.values(), *OUTSIDE.values())
+    assert {row.sign for row in messages()} - {"gpu"} == SIGNS.keys()
+    assert {re.sub(r".*:|\?", "", word) for fault in faults for word in fault.signs.split()} == SIGNS.keys()
+    assert {fault.rule for fault in faults} <= {None, *by_id()}
+    assert all(any(fault.gives(sign, "") == 2 for fault in faults) for sign in SIGNS)
+
+
+def test_the_manual_has_the_table():
+    assert (ROOT / "docs/messages.md").read_text() == manual.page()
+
+
+ASK = """
+import ctypes, sys
+hip = ctypes.CDLL(sys.argv[1])
+hip.hipGetErrorName.restype = hip.hipGetErrorString.restype = ctypes.c_char_p
+for code in map(int, sys.argv[2:]):
+    print(hip.hipGetErrorName(code).decode(), hip.hipGetErrorString(code).decode())
+"""
+
+
+@rig.needs_runtimes
+def test_hips_codes_are_the_real_ones():
+    rows = [row for row in messages() if row.runtime == "hip" and row.names]
+    command = [sys.executable, "-c", ASK, rig.RUNTIMES / "6.3/lib/libamdhip64.so", *(str(row.number) for row in rows)]
+    for row, said in zip(rows, subprocess.check_output(command, text=True).splitlines(), strict=True):
+        assert said.startswith(f"{row.names[0]} ")
+        assert row.example.rpartition(": ")[2] in said
