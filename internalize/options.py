@@ -156,6 +156,9 @@ class Options:
             # A string is a sequence too, and would be read a letter at a time.
             if option.is_list and isinstance(getattr(self, option.name), str | os.PathLike):
                 raise UsageError(f"{option.name} takes a list, not a single string")
+            values = getattr(self, option.name) if option.is_list else [getattr(self, option.name)]
+            if any(isinstance(value, str) and not value.strip(f" \t\n{option.flag.separators}") for value in values):
+                raise UsageError(f"--{option.key} has an empty value, as from a variable that is not set")
         for name, read in (("arch", as_typed), ("require_arch", as_required)):
             typed = getattr(self, name)
             if (targets := [target for text in typed for target in read(text)]) != list(typed):

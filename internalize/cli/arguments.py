@@ -19,7 +19,11 @@ _SEPARATORS = {option.name: option.flag.separators for option in declared() if o
 def options_of(command: Command, arguments: argparse.Namespace, progress: Callable[[str], None]) -> Options:
     given = {key: value for key, value in vars(arguments).items() if value is not None}
     for key in given.keys() & _SEPARATORS:
-        given[key] = [item for items in given[key] for item in re.split(f"[{_SEPARATORS[key]}]", items) if item]
+        # A value with no item at all stays as it is, for Options to refuse.
+        split = (
+            [item for item in re.split(f"[{_SEPARATORS[key]}]", text) if item.strip()] or [text] for text in given[key]
+        )
+        given[key] = [item for items in split for item in items]
     keys = [argument.flags[0].lstrip("-") for argument in command.arguments if argument.is_read]
     keys += (option.name for option in declared() if option.flag.value == "path" and option.is_list)
     if (

@@ -22,7 +22,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return USAGE
     try:
         command = named(words[0])
-        return _run(command, parser.command_parser(command).parse_intermixed_args(_expanded(words[1:])))
+        words = _expanded(words[1:])
+        if any(word.startswith(("-o", "--output")) for word in words) and not {"-h", "--help"}.intersection(words):
+            from . import old_report
+
+            old_report.void(command, words)
+        return _run(command, parser.command_parser(command).parse_intermixed_args(words))
     except KeyboardInterrupt:
         return INTERRUPTED
     except InternalizeError as error:
@@ -56,6 +61,8 @@ def _run(command: Command, arguments: argparse.Namespace) -> int:
     from .arguments import options_of
     from .progress import Progress
 
+    if empty := next((key for key in ("output", "config", "log") if getattr(arguments, key, None) == ""), None):
+        raise UsageError(f"--{empty} has an empty value, as from a variable that is not set")
     if command.uses:
         settings.fill_in(command, arguments)
     if arguments.format not in (None, *command.formats):

@@ -56,7 +56,7 @@ def _table(path: str) -> tuple[str, dict[str, Any]] | None:
         text = read_text(path)
     except InputError as error:
         raise UsageError(str(error)) from None
-    if shared and "internalize" not in text:
+    if shared and "internali" not in text.lower():
         return None  # Another project's file is not ours to judge.
     import tomllib
 
@@ -68,6 +68,12 @@ def _table(path: str) -> tuple[str, dict[str, Any]] | None:
     table = tool.get("internalize") if isinstance(tool, dict) and (shared or len(document) == 1) else None
     if table is not None and not isinstance(table, dict):
         raise UsageError(f"{path}: tool.internalize must be a table")
+    if shared and table is None:
+        scopes = [("", document), *((f"{key}.", document[key]) for key in document if key.lower() in ("tool", "tools"))]
+        tables = ((prefix, key, value) for prefix, s in scopes if isinstance(s, dict) for key, value in s.items())
+        for prefix, key, value in tables:
+            if isinstance(value, dict) and key.lower() in ("internalize", "internalise", "internalizer"):
+                raise UsageError(f"{path}: [{prefix}{key}] is not read; name the table [tool.internalize]")
     return (path, table) if table is not None else None if shared else (path, document)
 
 
@@ -85,6 +91,8 @@ def _checked(path: str, key: str, value: Any) -> Any:
             raise UsageError(f"{path}: {key}: {error}") from None
     if not _has_type(value, kind):
         raise UsageError(f"{path}: '{key}' must be {_NOUNS[kind]}")
+    if "" in (value if kind is list else [value]):
+        raise UsageError(f"{path}: '{key}' has an empty value")
     if option.flag.value == "path":  # Relative to the settings file, so that any subdirectory gets the same answer.
         folder, items = os.path.dirname(path), value if kind is list else [value]
         paths = [item if (key, item) == ("machine", "here") else os.path.join(folder, item) for item in items]

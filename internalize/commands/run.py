@@ -182,7 +182,7 @@ class Run(Record):
             unchecked = {file for gap in self.gaps for file in gap.files}
             unchecked |= {host.place.input for host in self.build.contents.hosts if host.unregistered}
             judged = [image for image in self._judged if unchecked.isdisjoint(image.inputs)]
-            self.add(coverage.nothing_needed(judged, images, self.options))
+            self.add(coverage.nothing_needed(judged, images))
 
     def conclude(
         self, images: Sequence[Image], findings: Sequence[Finding], *, needs: Needs = "required", **own: Any

@@ -18,8 +18,11 @@ CONTAINERS = LazyList[Container | Blob](__name__, "CONTAINER", [
     "packages.stream",
     "packages.zip",
     "packages.tar",
+    "packages.rpm",
+    "packages.cpio",
     "offload.kpack",
     "objects.coff_sections",
     "offload.text_bundle",
     "offload.sycl_table",
+    "packages.closed",
 ])  # fmt: skip

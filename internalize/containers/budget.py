@@ -19,6 +19,7 @@ Method = Literal["zlib", "zstd"]
 _CHUNK = 1 << 20
 _SPILL_FROM, _MEMBER_SPILLS_FROM = 64 << 20, 8 << 20
 _SHARING, _SMALLEST_ENTRY = 256, 8
+_MANY = 20_000
 _BOMB_FROM, _BOMB_RATIO = 256 << 20, 100
 
 
@@ -49,6 +50,12 @@ class Budget:
         self._count += items
         if self._count > self._limits.max_count:
             cause = f"it has more than {self._limits.max_count:,} members and images (raise --max-count)"
+            raise LimitError(data.origin, cause)
+        # That limit is so high that reaching it would take a minute, and no real file holds a member in two bytes.
+        if self._limits.max_count <= Limits().max_count and self._count > _MANY + self._size // 2:
+            cause = (
+                f"it has over {self._count - 1:,} members in {self._size:,} bytes (a higher --max-count allows that)"
+            )
             raise LimitError(data.origin, cause)
 
     def reserve(self, data: Bytes, size: int) -> None:

@@ -42,6 +42,9 @@ class Part(NamedTuple):
     is_tied: bool = False
     """The SYCL runtime offers it only to the GPU that it was compiled for."""
     region: Region = ""
+    modified: float = 0
+    same_as: str = ""
+    """For a link inside a package, the member that it leads to."""
 
 
 class Place(NamedTuple):
@@ -67,10 +70,12 @@ class Place(NamedTuple):
     variables: tuple[str, ...] = ()
     bundle: int = 0
     is_tied: bool = False
+    modified: float = 0
+    """When its input file was last written, if that is known."""
 
     @classmethod
-    def of(cls, file: Origin) -> Place:
-        return cls(file, file)
+    def of(cls, file: Origin, modified: float = 0) -> Place:
+        return cls(file, file, modified=modified)
 
     @property
     def is_packaged(self) -> bool:
@@ -116,6 +121,7 @@ class Container(NamedTuple):
     """What holds for all of its parts."""
     is_code: bool = False
     """It is host or device code as well as a container, as an ELF file is."""
+    is_package: bool = False
 
 
 class Blob(NamedTuple):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Generic, Literal, NamedTuple, TypeVar
@@ -11,6 +10,7 @@ from ..errors import InputError, LimitError, attempt
 from ..model import Origin, Scope
 from . import CONTAINERS
 from .budget import Budget
+from .endings import says_more, should_be_read, shows_offloading
 from .format import Blob, InputFile, Part, Place
 from .objects import elf, ir_text
 from .reader import SNIFFED, Bytes
@@ -48,12 +48,6 @@ class Unreadable(NamedTuple):
 
 Found = Iterator[IRFile | MachineCode[F] | Unreadable | InputFile]
 
-# A file with such a name that is in no known format is damaged, or was never filled in.
-_CODE_ENDING = re.compile(
-    r"\.(?:bc|ll|co|hsaco|cubin|ptx|hipfb|fatbin|spv|o|a|so(?:\.\d+)*|dll|pyd|kpack|whl|conda|deb)\Z"
-)
-_LINKER_SCRIPT = re.compile(r"^\s*(?:INPUT|GROUP)\s*\(", re.M)
-
 
 class Unpacker(Generic[F]):
     """Opens one input file. An unreadable part is reported, and the other parts are still read."""
@@ -78,18 +72,23 @@ class Unpacker(Generic[F]):
 
     def unpack_anything(self, data: Bytes, place: Place) -> Found[F]:
         """For what a search, an archive or a package turns up, most of which has nothing to do with GPUs."""
-        if self._is_recognised(data) or _should_be_code(str(place.origin), data):
+        if self._is_recognised(data) or should_be_read(str(place.origin), data):
             yield from self.unpack(data, place)
         elif b"\0" in data.head(SNIFFED):
             from . import embedded
 
             yield from self.parts(embedded.search(data), place.as_scope().as_linked(), data.named(place.origin))
 
+    def unpack_again(self, data: Bytes, place: Place) -> Found[F]:
+        """For a file that was read under a name that let it be anything, and has another that does not."""
+        if not self._is_recognised(data) and should_be_read(str(place.origin), data):
+            yield from self.unpack(data, place)
+
     def _is_recognised(self, data: Bytes) -> bool:
         if data.starts_with(elf.MAGIC) and not elf.is_readable(data):
             # It cannot be opened, so only a CPU's file with no sign of offloading is known to be harmless.
             is_cpu = elf.header(data).e_machine in elf.CPU_MACHINES
-            return not is_cpu or any(data.find(sign) >= 0 for sign in (b"fatbin", b"offload"))
+            return not is_cpu or shows_offloading(data)
         if any(container.recognise(data) for container in CONTAINERS):
             return True
         return self._recognise(data, Place.of(data.origin)) is not None or ir_text.starts_as_ir(data)
@@ -110,6 +109,7 @@ class Unpacker(Generic[F]):
 
     def parts(self, parts: Iterable[Part], place: Place, parent: Bytes | None = None) -> Found[F]:
         seen: Counter[str] = Counter()
+        read: dict[str, str] = {}
         for part in parts:
             if not place.depth and not self._wanted(part.name):
                 continue
@@ -120,7 +120,11 @@ class Unpacker(Generic[F]):
             if is_whole and (reason := self._excluded(inner.origin)):
                 yield InputFile(inner.origin, "excluded", reason)
                 continue
+            if part.same_as in read and not says_more(name, read[part.same_as]):
+                continue
             if part.kind == "file":
+                is_again = part.same_as in read
+                read[part.same_as or name] = name
                 yield InputFile(inner.input, "no-device-code")
                 if name.startswith("/") or ".." in name.split("/"):
                     yield Unreadable(InputError(inner.origin, "this member's name leads out of the package"), inner)
@@ -129,6 +133,8 @@ class Unpacker(Generic[F]):
                 raise data
             if isinstance(data, InputError):
                 yield Unreadable(InputError(inner.origin, data.cause), inner)
+            elif part.kind == "file" and is_again:
+                yield from self.unpack_again(data, inner)
             elif part.kind == "module":
                 yield IRFile("bitcode", data, inner)
             elif part.kind in ("member", "file") or (part.kind == "stream" and inner.role != "device"):
@@ -148,6 +154,8 @@ class Unpacker(Generic[F]):
             yield MachineCode(code, data, place)
         if container:
             yield from self.parts(container.parts(data, self.budget), container.inside(data, place), data)
+            if data.starts_with((elf.MAGIC, b"MZ")) and place.origin == place.input:
+                yield from self.parts(_appended(data, self.budget), place)
         elif code is None:
             ir_text.require_ir(data)
             yield IRFile("ir", data, place)
@@ -174,14 +182,24 @@ class Unpacker(Generic[F]):
             blob.slice(0, size, "").release()
 
 
-def _should_be_code(name: str, data: Bytes) -> bool:
-    return bool(_CODE_ENDING.search(name)) and not _LINKER_SCRIPT.search(data.text_head())
+def _appended(data: Bytes, budget: Budget) -> Iterable[Part]:
+    """The archive at the end of a program that unpacks itself, such as an AppImage."""
+    from .packages import zip
+
+    if zip.ends_as_zip(data):
+        return zip.members(data, budget)
+    if not data.starts_with(elf.MAGIC) or not elf.is_readable(data):
+        return ()
+    table, count = data.unpack("Q12xH", 40, "the header")
+    rest = data.rest(min(table + 64 * count, data.size))
+    is_archive = rest.size and any(c.recognise(rest) for c in CONTAINERS if not isinstance(c, Blob) and c.is_package)
+    return [Part("its appended data", rest, kind="file")] if is_archive else ()
 
 
 def _labelled(place: Place, part: Part) -> Place:
     """The place of a part, with what its container says about it."""
     if part.kind == "file":
-        return Place(place.origin, place.origin, place.depth)
+        return Place(place.origin, place.origin, place.depth, modified=part.modified)
     place = place._replace(driver=place.driver or part.driver, region=place.region or part.region)
     if part.bundle or part.is_tied:
         place = place._replace(bundle=part.bundle, is_tied=part.is_tied)

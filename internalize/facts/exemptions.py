@@ -43,8 +43,9 @@ class Exemption(Enum):
     ROCPRIM_TRAMPOLINE = "rocPRIM compiles it only for another wavefront size", "ROCm/rocm-libraries PR 3680"
     RUNTIME_LIBRARY = (
         "it is a runtime, which holds none of a user's kernels", "the packages of glibc, GCC, LLVM, ROCm and CUDA",
-        r"(?:ld-linux|lib(?:c|m|dl|rt|util|pthread|gcc_s|stdc\+\+|c\+\+|c\+\+abi|cuda|cudart|nvidia-ml|amdhip64|amd_comgr"
-        r"|hsa-runtime64|i?omp5?|gomp|omptarget|LLVM|sycl|ze_loader|ur_loader|OpenCL))(?:-[\w.-]+)?\.so.*",
+        r"(?:ld-linux[-\w]*|lib(?:c|m|dl|rt|util|pthread))\.so\.\d+|lib(?:gcc_s|stdc\+\+|c\+\+|c\+\+abi|cuda"
+        r"|cudart|nvidia-ml|amdhip64|amd_comgr|hsa-runtime64|i?omp5?|gomp|omptarget|LLVM|sycl"
+        r"|ze_loader|ur_loader|OpenCL)(?:-[0-9a-f]{8}|-\d[\w.]*)?\.so[.\w]*",
     )  # fmt: skip
     UNUSED_LIBRARY = "it is a library that no link takes code from", "the link, or the package that ships it"
     TOO_NEW = "its IR is too new to read, and its program is checked in its place", "the program's own needs"

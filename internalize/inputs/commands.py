@@ -9,13 +9,18 @@ from ..base.textio import label
 from ..containers.format import InputFile
 from ..errors import InputError
 from ..link_commands.command import LinkCommand
+from ..model import Origin
 from ..options import Options
+from .patterns import FilePatterns
 
 _BUILD_FILES = ("build.ninja", "link.txt")
 
 
 class Commands:
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, patterns: FilePatterns) -> None:
+        self._patterns = patterns
+        self.excluded: list[tuple[LinkCommand, str]] = []
+        """Those whose program is left out, each with the reason."""
         self.all: list[LinkCommand] = []
         self.read = [label(path) for path in options.link_command]
         self.notes: list[str] = []
@@ -41,4 +46,6 @@ class Commands:
             found = [c for c in found if c.links_device_code and os.path.realpath(c.output) not in named]
             self.all += found
             self.read += [path] if found else []
+        self.excluded = [(c, why) for c in self.all if (why := self._patterns.excludes(Origin(c.output)))]
+        self.all = [command for command in self.all if all(command is not other for other, _ in self.excluded)]
         return list(dict.fromkeys(file.path for command in self.all for file in command.files))

@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..base.textio import PathLike
+from ..containers.endings import dangling, says_more
 from ..containers.format import InputFile
 from ..containers.reader import Bytes, map_file
 from ..containers.unpack import Excluded
@@ -19,6 +20,7 @@ from ..model import Origin
 
 class File(NamedTuple):
     data: Bytes
+    modified: float
     was_named: bool
     """A file that is named has to be in a known format. One that a search found may be anything."""
 
@@ -26,6 +28,8 @@ class File(NamedTuple):
 class Duplicate(NamedTuple):
     path: str
     first: str
+    data: Bytes | None = None
+    """If this name says more about what it should be."""
 
 
 Met = File | Duplicate | InputFile | InputError
@@ -46,10 +50,13 @@ def open_inputs(paths: Iterable[PathLike], excluded: Excluded) -> Iterator[Met]:
                 continue
             status = attempt(path, partial(_status, path))
             if isinstance(status, InputError):
-                yield status
+                is_harmless = not was_named and os.path.islink(path) and not dangling(path, os.readlink(path))
+                yield InputFile(Origin(path), "no-device-code", status.cause) if is_harmless else status
                 continue
             if status and (first := seen.get((status.st_dev, status.st_ino))):
-                yield Duplicate(path, first)
+                is_telling = stat.S_ISREG(status.st_mode) and says_more(path, first)
+                again = attempt(path, partial(map_file, path)) if is_telling else None
+                yield again if isinstance(again, InputError) else Duplicate(path, first, again)
                 continue
             if status:
                 seen[status.st_dev, status.st_ino] = path
@@ -62,7 +69,7 @@ def open_inputs(paths: Iterable[PathLike], excluded: Excluded) -> Iterator[Met]:
                 yield InputFile(Origin(path), "no-device-code", "it is not a regular file")
             else:
                 data = attempt(path, partial(map_file, path))
-                yield data if isinstance(data, InputError) else File(data, was_named)
+                yield data if isinstance(data, InputError) else File(data, status.st_mtime if status else 0, was_named)
 
 
 def _why_skipped(path: str) -> str | None:

@@ -8,8 +8,11 @@ from functools import cache
 from string import Template
 
 from ..base.textio import PathLike
+from ..containers.format import Place
 from ..containers.objects import elf
-from ..containers.reader import Bytes
+from ..containers.objects.sections import BUNDLE_SECTION, DEVICE_SECTIONS, KPACK_SECTION
+from ..containers.reader import Bytes, map_file
+from ..errors import InputError
 from ..facts.exemptions import Exemption
 from ..host.format import Dynamic, HostCode
 from ..model import Origin
@@ -19,10 +22,43 @@ Find = Callable[[str, Sequence[HostCode]], HostCode | None]
 """Given a library's name and the chain of files that led to it, the nearest first."""
 
 
-def wanted(host: HostCode) -> list[str]:
-    """The libraries that it loads and that could hold kernels."""
-    needed = host.dynamic.needed if host.dynamic else ()
-    return [name for name in needed if not Exemption.RUNTIME_LIBRARY.covers(name)]
+def wanted(host: HostCode) -> Sequence[str]:
+    return host.dynamic.needed if host.dynamic else ()
+
+
+def _glance(path: str) -> HostCode | None:
+    """A library's own libraries, and whether it has a section of device code. Its code is not read."""
+    from ..host.elf import dynamic
+
+    try:
+        file = elf.Elf(map_file(path))
+        offloads = any(
+            s.name in DEVICE_SECTIONS or s.name.startswith((BUNDLE_SECTION, KPACK_SECTION)) for s in file.sections
+        )
+        return HostCode(Place.of(Origin(path)), offloads, dynamic=dynamic.read(file))
+    except InputError:
+        return None
+
+
+def is_runtime(name: str, path: str | None) -> bool:
+    """It has a runtime's name, and if it can be found, no device code."""
+    if not Exemption.RUNTIME_LIBRARY.covers(name):
+        return False
+    return path is None or ((library := _glance(path)) is not None and not library.offloads)
+
+
+def left_out(hosts: Sequence[HostCode]) -> Iterator[str]:
+    """The libraries with device code that these files load, and that are not among them."""
+    given = {name for host in hosts for name in names_of(host)}
+    glance, seen = cache(_glance), set[str]()
+
+    def find(name: str, chain: Sequence[HostCode]) -> HostCode | None:
+        path = None if name in given or name in seen else locate(name, chain, ())
+        seen.add(name)
+        return glance(path) if path else None
+
+    for host in (host for host in hosts if host.dynamic and not host.place.is_packaged):
+        yield from (library.place.origin.file for library in load_order(host, find)[1:] if library.offloads)
 
 
 def names_of(host: HostCode) -> set[str]:

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from shlex import quote
 from typing import Any
 
 from ..base.textio import PathLike, decode_text
@@ -19,6 +20,7 @@ from ..containers.unpack import Found, IRFile, MachineCode, Unpacker, Unreadable
 from ..device import DEVICE_FORMATS
 from ..device.format import DeviceFormat
 from ..errors import InputError, attempt
+from ..facts.exemptions import Exemption
 from ..gpus.targets import CodeTarget
 from ..gpus.triples import family
 from ..host import HOST_FORMATS
@@ -32,7 +34,7 @@ from ..options import Options
 from . import kpacks
 from .contents import Contents, DeviceIR, FinishedCode
 from .files import Duplicate, open_inputs
-from .outcomes import exclusion
+from .patterns import FilePatterns
 from .workers import Workers
 
 Format = DeviceFormat | HostFormat
@@ -42,12 +44,17 @@ _LARGE_HOST_CODE = 128 << 20  # Below this, a worker's own start-up and pickling
 
 
 def load(
-    paths: Sequence[PathLike], options: Options, *, keep_data: bool = False, more: More = lambda _: ()
+    paths: Sequence[PathLike],
+    options: Options,
+    patterns: FilePatterns,
+    *,
+    keep_data: bool = False,
+    more: More = lambda _: (),
 ) -> Contents:
     """`keep_data` holds on to each image's bytes, which a check has no use for."""
     # The cap on address space is for LLVM. These workers inherit mapped files of any size.
     with closing(Pool[Any](replace(options.limits, max_memory=0), options.jobs)) as pool:
-        return _Loader(options, keep_data, pool).load(paths, more)
+        return _Loader(options, patterns, keep_data, pool).load(paths, more)
 
 
 def _recognise(data: Bytes, place: Place) -> Format | None:
@@ -56,7 +63,8 @@ def _recognise(data: Bytes, place: Place) -> Format | None:
 
 
 class _Loader:
-    def __init__(self, options: Options, keep_data: bool, pool: Pool[Any]) -> None:
+    def __init__(self, options: Options, patterns: FilePatterns, keep_data: bool, pool: Pool[Any]) -> None:
+        self._excluded = patterns.excludes
         self._options = options
         self._keep_data = keep_data
         self._workers = Workers(pool, self._take_finished, keep_data=keep_data)
@@ -73,20 +81,25 @@ class _Loader:
         self._offloading_hosts: set[Scope] = set()
 
     def _open(self, paths: Iterable[PathLike], wanted: Callable[[str], bool] = lambda _: True) -> None:
-        excluded = exclusion(self._options.exclude)
-        for met in open_inputs(paths, excluded):
+        def unpacker_for(data: Bytes) -> Unpacker[Format]:
+            return Unpacker(Budget(self._options.limits, data.size), _recognise, self._excluded, self._files, wanted)
+
+        for met in open_inputs(paths, self._excluded):
             if isinstance(met, InputError):
                 self._unreadable.append(Unreadable.of(met))
             elif isinstance(met, InputFile):
                 self._inputs.append(met)
             elif isinstance(met, Duplicate):
                 self._duplicates[met.path] = met.first
+                if met.data:
+                    place, unpacker = Place.of(met.data.origin), unpacker_for(met.data)
+                    self._take(unpacker.unpack_again(met.data, place), place, unpacker)
             else:
-                data, place = met.data, Place.of(met.data.origin)
+                data, place = met.data, Place.of(met.data.origin, met.modified)
                 self._options.progress(f"reading {data.origin}")
                 self._inputs.append(InputFile(place.input, "no-device-code"))
                 self._real_paths[data.origin.file] = os.path.realpath(data.origin.file)
-                unpacker = Unpacker(Budget(self._options.limits, data.size), _recognise, excluded, self._files, wanted)
+                unpacker = unpacker_for(data)
                 self._take(
                     (unpacker.unpack if met.was_named else unpacker.unpack_anything)(data, place), place, unpacker
                 )
@@ -127,16 +140,23 @@ class _Loader:
     def _open_libraries(self) -> None:
         from . import libraries
 
-        excluded = exclusion(self._options.exclude)
         given = [host for host in self._hosts.values() if host.dynamic]
 
         def find(name: str, chain: Sequence[HostCode]) -> HostCode | None:
             if named := next((host for host in given if name in libraries.names_of(host)), None):
                 return named
             path, user = libraries.locate(name, chain, self._options.library_path), chain[0].place
+            if libraries.is_runtime(name, path):
+                self._inputs.append(InputFile(Origin(path or name), "excluded", Exemption.RUNTIME_LIBRARY.reason))
+                return None
             if path is None:
-                cause = f"it loads {name}, which cannot be found; name its folder with -L, or pass --exclude {name}"
-                self._unreadable += [] if excluded(Origin(name)) else [Unreadable(InputError(user.origin, cause), user)]
+                if reason := self._excluded(Origin(name)):
+                    self._inputs.append(InputFile(Origin(name), "excluded", reason))
+                    return None
+                cause = (
+                    f"it loads {name}, which cannot be found; name its folder with -L, or pass --exclude {quote(name)}"
+                )
+                self._unreadable.append(Unreadable(InputError(user.origin, cause), user))
                 return None
             real = os.path.realpath(path)
             if real not in self._real_paths.values():

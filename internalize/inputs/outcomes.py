@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..base.glob import GlobList
 from ..containers.format import InputFile
-from ..containers.unpack import Excluded
 from ..facts.exemptions import Exempted
 from ..model import Origin
 from ..results import Input
@@ -47,21 +44,3 @@ def settled(inputs: Iterable[InputFile], gaps: Sequence[Gap], duplicates: Mappin
         outcome = outcomes[Origin(first)].outcome if Origin(first) in outcomes else "excluded"
         outcomes.setdefault(Origin(path), InputFile(Origin(path), outcome, f"it is the same as {first}"))
     return tuple(Input(str(file), outcome, reason) for file, outcome, reason in outcomes.values())
-
-
-def exclusion(patterns: Sequence[str]) -> Excluded:
-    """A pattern matches a whole path or its last components, so `tests` leaves out every folder of that name."""
-    globs = {pattern: GlobList([os.path.normpath(pattern)]) for pattern in patterns}
-
-    def excluded(file: Origin) -> str | None:
-        for pattern, glob in globs.items():
-            # The folders above the working directory count too, but a leading * must not match their names.
-            outer = (os.path.normpath if pattern.startswith("*") else os.path.abspath)(file.file).split("/")
-            parts = [*outer, *(name for part in file.parts for name in os.path.normpath(part).split("/"))]
-            # A package has no entry for a folder, so there a folder's name has to match each of its members.
-            tails = ("/".join(parts[start:end]) for end in range(len(outer), len(parts) + 1) for start in range(end))
-            if glob.match(str(file)) or any(map(glob.match, tails)):
-                return f"--exclude {pattern}"
-        return None
-
-    return excluded

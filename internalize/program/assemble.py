@@ -12,13 +12,16 @@ from ..inputs.commands import Commands
 from ..inputs.load import load
 from ..inputs.machines import Scene, files_of
 from ..inputs.outcomes import Gap, Remark
+from ..inputs.patterns import FilePatterns
 from . import coverage, linking
 from .build import Build
 from .groups import Group, form_groups
 from .images import DeviceImage, FinishedImage, LinkedImage
+from .lineage import with_needs_of_twins
 from .outcomes import outcomes
 from .owners import Owners
-from .pairing import pair, with_needs
+from .pairing import pair
+from .requests import with_requested
 from .rocprim import without_trampolines
 
 
@@ -26,13 +29,14 @@ def assemble(paths: Sequence[PathLike], scene: Scene, *, keep_data: bool = False
     options = scene.options
     if isinstance(paths, str | os.PathLike) or not (paths or options.link_command):
         raise UsageError("the inputs must be a list of one path or more, unless --link-command gives them")
-    requested, commands = requested_needs(options), Commands(options)
-    contents = load(paths, options, keep_data=keep_data, more=commands.files)
-    builtins = {os.fspath(path): load([path], options) for path in options.builtin}
+    patterns = FilePatterns(options.exclude, (*paths, *options.builtin))
+    requested, commands = requested_needs(options), Commands(options, patterns)
+    contents = load(paths, options, patterns, keep_data=keep_data, more=commands.files)
+    builtins = {os.fspath(path): load([path], options, patterns) for path in options.builtin}
     libraries = [ir for library in builtins.values() for ir in library.ir]
 
     owners = Owners(contents)
-    groups = form_groups(contents, commands.all, owners, options)
+    groups, on_groups = form_groups(contents, commands, owners, options)
     links = {group: list(linking.images_of(group, owners, libraries)) for group in groups if linking.can_link(group)}
     embedded = linking.images_of(Group((), [ir for ir in contents.ir if ir.place.linked_in]), owners, libraries)
     finished = (FinishedImage.of(code) for code in contents.finished if code.place.region != "prelink")
@@ -41,11 +45,15 @@ def assemble(paths: Sequence[PathLike], scene: Scene, *, keep_data: bool = False
     def is_judged(image: DeviceImage) -> bool:
         return bool(options.policy or not image.product)
 
-    images, absent = without_trampolines(with_needs(paired.images, requested, list(filter(is_judged, paired.images))))
+    prelinked = tuple(FinishedImage.of(code) for code in contents.finished if code.place.region == "prelink")
+    every = list(with_needs_of_twins(paired.images, prelinked))
+    images, absent = without_trampolines(with_requested(every, requested, list(filter(is_judged, every)), paths))
     unlinked = (host for group in filter(linking.skips_device_link, groups) for host in group.linked_hosts)
     without_image = (*((h, h.needs) for h in unlinked if h in owners.fat and h.needs), *paired.without_image)
     remarks: list[Remark] = [
         *outcomes(contents, builtins.values(), commands.read, images, options),
+        *on_groups,
+        *(f"--exclude {pattern} matches nothing" for pattern in patterns.unused),
         *commands.notes,
         *scene.notes,
         *coverage.builtins(builtins),
@@ -67,7 +75,7 @@ def assemble(paths: Sequence[PathLike], scene: Scene, *, keep_data: bool = False
         sources=tuple(image for image in images if isinstance(image, LinkedImage) and image.product),
         finished=tuple(image for image in selected if isinstance(image, FinishedImage)),
         unselected=tuple(image for image in images if not scene.selects(image.code) and not image.product),
-        prelinked=tuple(FinishedImage.of(code) for code in contents.finished if code.place.region == "prelink"),
+        prelinked=prelinked,
         without_image=without_image,
         scene=scene,
         remarks=tuple(remarks),

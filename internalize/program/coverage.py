@@ -21,6 +21,7 @@ from ..model import Origin, Scope
 from ..options import Options
 from ..results import Image
 from .images import DeviceImage, FinishedImage, LinkedImage
+from .lineage import is_older
 
 _NO_DEVICE_CODE = (
     "no device code found. Pass device bitcode or IR, a code object, cubin or PTX, or an object, "
@@ -55,11 +56,16 @@ def builtins(libraries: Mapping[str, Contents]) -> Iterator[Gap]:
 
 def unreadable(contents: Contents, scene: Scene) -> Iterator[Remark]:
     """An object that cannot be read is no gap if its finished program is checked in its place."""
-    names = [
-        {need.symbol for need in host.needs} for host in contents.hosts if host.is_linked and not scene.options.policy
-    ]
-    objects = (host for host in contents.hosts if host.needs and not host.is_linked and not host.problems)
-    spare = {h.scope for h in objects if any(needed.issuperset(n.symbol for n in h.needs) for needed in names)}
+    programs = [(h, {n.symbol for n in h.needs}) for h in contents.hosts if h.is_linked and not scene.options.policy]
+    spare = {
+        host.scope
+        for host in contents.hosts
+        if host.needs and not host.is_linked and not host.problems
+        if any(
+            names.issuperset(n.symbol for n in host.needs) and not is_older(p.place, host.place)
+            for p, names in programs
+        )
+    }
     for part in contents.unreadable:
         if isinstance(part.error, TooNewError) and spare.intersection(part.place.scopes):
             yield InputFile(part.place.input, "excluded", Exemption.TOO_NEW.reason)
@@ -95,10 +101,11 @@ def of_inputs(
 ) -> Iterator[Remark]:
     yield from _empty_folders(paths, contents, has_exclusions=bool(options.exclude))
     yield from _debug_files(contents.hosts)
-    needed = {
-        name for host in contents.hosts if host.dynamic and options.with_libraries for name in host.dynamic.needed
-    }
-    yield from (Exempted(Exemption.RUNTIME_LIBRARY, name) for name in needed if Exemption.RUNTIME_LIBRARY.covers(name))
+    if images and not options.with_libraries and any(host.dynamic for host in contents.hosts):
+        from ..inputs import libraries
+
+        if found := list(libraries.left_out(contents.hosts)):
+            yield f"the device code in {listing(found)} is loaded too, and was not checked; --with-libraries checks it"
     unread = (CodeTarget.of(part.place.arch) for part in contents.unreadable if part.place.arch)
     yield from unmatched_archs({*(image.code for image in images), *unread}, options)
 
@@ -109,7 +116,8 @@ def nothing_found(contents: Contents, images: Sequence[DeviceImage], options: Op
 
         files = listing(list(contents.files) or [str(item.file) for item in contents.inputs])
         given = {name for host in contents.hosts for name in libraries.names_of(host)}
-        loaded = dict.fromkeys(name for host in contents.hosts for name in libraries.wanted(host) if name not in given)
+        names = (name for host in contents.hosts for name in libraries.wanted(host) if name not in given)
+        loaded = dict.fromkeys(name for name in names if not Exemption.RUNTIME_LIBRARY.covers(name))
         return [Gap(files, _IN_LIBRARIES.format(listing(list(loaded), most=8)) if loaded else _NO_DEVICE_CODE)]
     if options.builtin and not any(isinstance(image, LinkedImage) and image.link.builtins for image in images):
         return [Gap("", "no device IR among the inputs has the target of the --builtin libraries")]
@@ -150,14 +158,16 @@ def _debug_files(hosts: Sequence[HostCode]) -> Iterator[Remark]:
             yield Gap(str(host.place.origin), message, (host.place.input,))
 
 
-def nothing_needed(images: Sequence[DeviceImage], results: Sequence[Image], options: Options) -> Iterator[Remark]:
+def nothing_needed(images: Sequence[DeviceImage], results: Sequence[Image]) -> Iterator[Remark]:
     """An image that nothing was looked up in has not been checked, and must not pass as clean."""
     checked = {image.origin for image in results if any(need.source != "runtime" for need in image.needs or ())}
-    requested = bool(checked) and bool(options.need or options.need_file)
+    # A name that was asked for in one image of a file shows that the user knows what that file is for.
+    asked = (image for image in images if any(need.source == "option" for need in image.needs))
+    requested = {image.inputs for image in asked}
     bare: list[DeviceImage] = []
     in_data: dict[Origin, list[DeviceImage]] = {}
     for image in images:
-        if image.origin in checked or (checked and image.has_host) or requested:
+        if image.origin in checked or (checked and image.has_host) or image.inputs in requested:
             continue
         if image.region == "data":
             in_data.setdefault(image.inputs[0], []).append(image)

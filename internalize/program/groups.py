@@ -5,15 +5,18 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 
-from ..containers.format import Place
+from ..containers.format import InputFile, Place
 from ..host.format import HostCode
 from ..host.inferred import inferred_needs
+from ..inputs.commands import Commands
 from ..inputs.contents import Contents, DeviceIR
+from ..inputs.outcomes import Remark
 from ..link_commands.command import LinkCommand
 from ..options import Options
 from ..passes.archives import select
+from .lineage import Lineage
 from .owners import Owners
 
 
@@ -47,25 +50,35 @@ class Group:
         return [host for host in self.hosts if host in taken or not host.table]
 
 
-def form_groups(contents: Contents, commands: Sequence[LinkCommand], owners: Owners, options: Options) -> list[Group]:
+def form_groups(
+    contents: Contents, commands: Commands, owners: Owners, options: Options
+) -> tuple[list[Group], list[Remark]]:
     """By the best evidence for each file: a link command, then a finished program, then its symbols."""
     hosts = [host for host in contents.hosts if not host.is_linked]
     ir = [module for module in contents.ir if not module.place.linked_in]
     finished = {scope for code in contents.finished for scope in code.place.scopes}
     programs = [host for host in contents.hosts if host.is_linked and host.scope in finished]
     libraries = [module for module in ir if module not in owners.of and not _names(module)]
-    groups = [_of_command(command, contents, hosts, ir, libraries) for command in commands]
+    groups = [_of_command(command, contents, hosts, ir, libraries) for command in commands.all]
+    evidence = _Evidence(contents, owners)
+    groups = [group if evidence.made(group) else replace(group, product=None) for group in groups]
     groups = [group for group in groups if group.ir or not (group.command and group.command.was_found)]
     used = {item for group in groups for item in (*group.hosts, *group.ir)}
     copies = {(module.digest, module.arch) for group in groups for module in group.ir if module not in libraries}
     used |= {owners.embedding.get(module, module) for module in ir if (module.digest, module.arch) in copies}
+    for command, reason in commands.excluded:  # Its archives are libraries in their own right.
+        own = _of_command(command, contents, hosts, ir, ())
+        items: list[HostCode | DeviceIR] = [*own.hosts, *own.ir]
+        objects = [item for item in items if item not in used and not item.place.member]
+        evidence.remarks += (InputFile(item.place.input, "excluded", f"{reason}, its program") for item in objects)
+        used.update(objects)
     hosts = [host for host in hosts if host not in used]
     ir = _without_copies([m for m in ir if m in libraries or (m not in used and owners.of.get(m) not in used)])
     fat = set(map(owners.embedding.get, ir))
     hosts = [host for host in hosts if host in fat or host not in owners.fat]
     explained: set[HostCode | DeviceIR] = set()
     for program in programs:
-        if found := _objects_of(program, hosts, ir, owners):
+        if found := {item for item in _objects_of(program, hosts, ir, owners) if evidence.is_in(item, program)}:
             explained |= found
             if all(group.product is not program for group in groups):
                 groups.append(_of_program(program, found, hosts, ir, owners))
@@ -75,7 +88,43 @@ def form_groups(contents: Contents, commands: Sequence[LinkCommand], owners: Own
     is_shipped = finished and not (options.need or options.need_file) and all(m.place.is_packaged for m in ir)
     if not (groups or is_shipped) or any(host.needs for host in hosts) or any(map(_names, ir)):
         groups += _guess(hosts, ir, owners)
-    return [replace(group, whole_archive=options.whole_archive) for group in groups]
+    doubts = (note for item, note in evidence.doubts.items() if item not in explained)
+    return [replace(group, whole_archive=options.whole_archive) for group in groups], [*evidence.remarks, *doubts]
+
+
+class _Evidence:
+    def __init__(self, contents: Contents, owners: Owners) -> None:
+        self._lineage = cache(lambda program: Lineage(program, contents))
+        self._stated = owners.stated
+        self._modules: dict[HostCode | DeviceIR, list[DeviceIR]] = {}
+        for module in contents.ir:
+            self._modules.setdefault(owners.of.get(module, module), []).append(module)
+        self.remarks: list[Remark] = []
+        self.doubts: dict[HostCode | DeviceIR, str] = {}
+
+    def is_in(self, item: HostCode | DeviceIR, program: HostCode) -> bool:
+        host = item if isinstance(item, HostCode) else None
+        if doubt := self._lineage(program).doubt(host, self._modules.get(item, ())):
+            self.doubts[item] = f"{item.place.input} {doubt} {program.place.input}, so it is checked on its own"
+        return not doubt
+
+    def made(self, group: Group) -> bool:
+        """Whether a link command's output is what the command would make today."""
+        if (program := group.product) is None:
+            return True
+        needed = {need.symbol for need in program.needs} | self._stated.get(program.scope, set())
+        objects = [host for host in group.linked_hosts if host in self._modules]
+        for host in objects:
+            if (
+                not (host.place.member or program.problems)
+                and needed
+                and any(n.symbol not in needed for n in host.needs)
+            ):
+                self.doubts[host] = (
+                    f"{host.place.input} has names that {program.place.input} lacks, so its link is simulated"
+                )
+                return False
+        return all(self.is_in(host, program) for host in objects if host.needs)
 
 
 def _names(module: DeviceIR) -> set[str]:

@@ -34,7 +34,8 @@ def render(report: Report) -> str:
         "tool": {"driver": {"name": "internalize", "version": __version__, "rules": rules}},
         "invocations": [
             {
-                "executionSuccessful": not report.problems,
+                # GitHub drops every result of an unsuccessful run. With no result, that keeps it from closing alerts.
+                "executionSuccessful": bool(findings) or not report.problems,
                 "toolExecutionNotifications": [
                     {"level": level, "message": _message(printable(text))} for level, text in notifications
                 ],

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from shlex import quote
 from typing import Literal, NamedTuple
 
 from ...base.names import listing, plural, stable
@@ -116,7 +117,7 @@ def _faults(side: Side) -> Iterator[Finding]:
     for image in side.images:
         for need in image.needs or ():
             if not need.resolvable and (need.symbol, image.arch, image.program) not in explained:
-                cause, fix = f"{side.name} does not export it", _RESTORE.format(need.symbol)
+                cause, fix = f"{side.name} does not export it", _RESTORE.format(quote(need.symbol))
                 finding = Finding("missing", "error", need.symbol, image.arch, need.needed_by, cause, _NOT_FOUND, fix)
                 yield finding._replace(origin=image.origin, file=side.name, program=image.program)
 
@@ -198,7 +199,9 @@ class Comparison:
 
     def _unexported(self, name: str, image: DeviceImage) -> Finding:
         cause = f"it resolves in {self._old.name}, and {self._new.name} does not export it"
-        return Finding("missing", "error", name, image.arch, self._old.name, cause, _NOT_FOUND, _RESTORE.format(name))
+        return Finding(
+            "missing", "error", name, image.arch, self._old.name, cause, _NOT_FOUND, _RESTORE.format(quote(name))
+        )
 
     def _fell_back(self, name: str, image: DeviceImage) -> Finding:
         cause = (

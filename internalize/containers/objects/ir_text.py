@@ -14,7 +14,9 @@ _IR_AT_ONCE = re.compile(r"(?:[ \t]*(?:;[^\n]*)?\n)*+" + _IR_LINE, re.X)
 
 def starts_as_ir(data: Bytes) -> bool:
     """The first line that is not a comment is IR. Strict, for the files that a search finds."""
-    return bool(_IR_AT_ONCE.match(data.text_head()))
+    head = data.text_head()
+    # An assignment to source_filename could be Python's or a Makefile's.
+    return bool(_IR_AT_ONCE.match(head) and _IR.search(head.replace("source_filename", "")))
 
 
 def require_ir(data: Bytes) -> None:

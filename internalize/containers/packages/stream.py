@@ -53,4 +53,4 @@ def contents(data: Bytes, budget: Budget) -> list[Part]:
         return [Part(_method(data.head(10)), budget.extract(data, stream), kind="stream")]
 
 
-CONTAINER = Container(lambda data: bool(_method(data.head(10))), contents)
+CONTAINER = Container(lambda data: bool(_method(data.head(10))), contents, is_package=True)

@@ -2,33 +2,67 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from typing import Self
 
+from ...errors import LimitError
 from ..budget import Budget
 from ..format import Container, Part
 from ..reader import Bytes, Stream, part_of
+from .links import followed
 
 _BLOCK = 512
+_LARGEST_HEADER, _MOST_DIGITS = 256 << 10, 300
+_RECORD = re.compile(rb"(\d+) [^=]{1,1024}=")
+
+
+def _check_extended(data: Bytes) -> None:
+    """Before Python 3.11.10, tarfile takes quadratic time over a malformed pax header."""
+    header = data.head(_BLOCK)
+    if header[156:157] not in (b"x", b"g", b"X") or not re.fullmatch(rb" *[0-7]+[ \0]*", field := header[124:136]):
+        return
+    if (size := int(field.strip(b" \0"), 8)) > _LARGEST_HEADER:
+        raise LimitError(data.origin, f"an extended header is larger than the limit of {_LARGEST_HEADER:,} bytes")
+    records, at = data.read(_BLOCK, size, "an extended header"), 0
+    if re.search(rb"(?<!\d)\d{%d}" % _MOST_DIGITS, records):
+        raise LimitError(data.origin, f"an extended header has a number longer than the limit of {_MOST_DIGITS} digits")
+    while at < size and records[at]:
+        if not (record := _RECORD.match(records, at)) or at + int(record[1]) <= record.end():
+            raise data.error("damaged tar file: an extended header is malformed")
+        at += int(record[1])
 
 
 def members(data: Bytes, budget: Budget) -> Iterator[Part]:
     import tarfile
 
+    class Header(tarfile.TarInfo):
+        @classmethod
+        def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+            _check_extended(data.rest(min(stream.tell(), data.size)))
+            return super().fromtarfile(archive)
+
+    files, links, stream = [], {}, Stream(data)
     try:
-        with tarfile.open(fileobj=Stream(data), mode="r:") as archive:
+        with tarfile.open(fileobj=stream, mode="r:", tarinfo=Header) as archive:
             for info in archive:
                 budget.count(data)
                 name = info.name.removeprefix("./")
                 if info.issparse():
                     yield Part(name, data.error("a sparse member cannot be read; unpack the file first"), kind="file")
-                elif info.isreg():  # What a link points to is another member, or is not in this package.
-                    yield Part(name, part_of(data, info.offset_data, info.size, "the member"), kind="file")
+                elif info.isreg():
+                    contents = part_of(data, info.offset_data, info.size, "the member")
+                    files.append(Part(name, contents, kind="file", modified=info.mtime))
+                    yield files[-1]
+                elif info.issym() or info.islnk():
+                    links[name] = "/" * info.islnk() + info.linkname
             end = archive.offset
     except (tarfile.TarError, OSError, ValueError, OverflowError, RecursionError) as error:
         raise data.error(f"truncated or damaged tar file: {error}") from None
+    yield from followed(links, files, data)
     # tarfile stops without a word at a header that it cannot read.
     if data.rest(min(end, data.size)).head(_BLOCK) != bytes(_BLOCK):
         raise data.error(f"truncated or damaged tar file: it has no end mark at offset {end:,}")
 
 
-CONTAINER = Container(lambda data: data.head(262)[257:] == b"ustar", members)
+CONTAINER = Container(lambda data: data.head(262)[257:] == b"ustar", members, is_package=True)

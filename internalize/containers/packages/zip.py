@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import os
+import stat
+import time
 import zlib
-from collections.abc import Iterator
 
 from ...errors import InputError
 from ..budget import Budget
 from ..format import Container, Part
 from ..reader import Bytes, Stream
+from .links import followed
+
+_END, _END_WITHIN = b"PK\x05\x06", 22 + 0xFFFF
+_LONGEST_PATH = 4096
 
 
-def members(data: Bytes, budget: Budget) -> Iterator[Part]:
+def members(data: Bytes, budget: Budget) -> list[Part]:
     import lzma
     import zipfile
 
@@ -23,6 +29,7 @@ def members(data: Bytes, budget: Budget) -> Iterator[Part]:
         raise data.error(f"truncated or damaged zip file: {error}") from None
     listed = [info for info in archive.infolist() if not info.filename.endswith("/")]
     budget.count(data, len(listed))
+    files, links = [], {}
     for info in listed:
 
         def read(info: zipfile.ZipInfo = info) -> Bytes | InputError:
@@ -32,7 +39,29 @@ def members(data: Bytes, budget: Budget) -> Iterator[Part]:
             except faults as error:
                 return data.error(f"this member cannot be read: {error}")
 
-        yield Part(info.filename, read, kind="file")
+        if (
+            stat.S_ISLNK(info.external_attr >> 16)
+            and info.file_size < _LONGEST_PATH
+            and isinstance(link := read(), Bytes)
+        ):
+            links[info.filename] = os.fsdecode(link.all())
+        else:
+            files.append(Part(info.filename, read, kind="file", modified=time.mktime((*info.date_time, 0, 0, 0))))
+    return [*files, *followed(links, files, data)]
 
 
-CONTAINER = Container(lambda data: data.starts_with((b"PK\x03\x04", b"PK\x05\x06")), members)
+def ends_as_zip(data: Bytes) -> bool:
+    """Anything may come before a zip file, as a launcher does in a zipapp or a self-extracting program."""
+    tail = data.rest(max(data.size - _END_WITHIN, 0)).all()
+    at = tail.rfind(_END)
+    if at < 0 or at + 22 + int.from_bytes(tail[at + 20 : at + 22], "little") != len(tail):
+        return False
+    directory = data.size - len(tail) + at - int.from_bytes(tail[at + 12 : at + 16], "little")
+    return b"PK\x06\x07" in tail[-200:] or (directory >= 0 and data.rest(directory).starts_with(b"PK\x01\x02"))
+
+
+def _recognise(data: Bytes) -> bool:
+    return data.starts_with((b"PK\x03\x04", _END)) or (not data.starts_with(b"MZ") and ends_as_zip(data))
+
+
+CONTAINER = Container(_recognise, members, is_package=True)

@@ -1,0 +1,49 @@
+"""Makes sure that an earlier run's report at -o does not pass for this run's."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Sequence
+
+from ..base.textio import stream_of, write_atomically
+from ..commands.command import Command
+from ..errors import InternalizeError
+from ..results import Problem, Report
+
+# Only a file that is known to be a report may be replaced this early, since -o could name an input by mistake.
+_FORMATS = {
+    "json": rb'\A\{\s+"schema": \d+,\s+"command": "',
+    "sarif": rb'(?s)\A\{\s+"\$schema": "[^"]*sarif.{0,200}"name": "internalize"',
+    "junit": rb'\A<\?xml [^>]*>\s*<testsuites name="internalize"',
+    "markdown": rb"\A## internalize ",
+    "html": rb"(?s)\A<!doctype html>.*<title>internalize",
+    "text": rb"(?m)^(?:all [\d,]+|the one|[\d,]+ of [\d,]+) (?:host symbol|runtime look-up|logged failure)"
+    rb"|^[\d,]+ names? lost, |\A(?:everything runs on|no GPU (?:runs|is known))",
+}
+_SNIFFED = 4096
+
+
+def void(command: Command, words: Sequence[str]) -> None:
+    """Works from the bare words, because the run may fail before they are parsed."""
+    for at, word in enumerate(words):
+        if "gate" in command.uses and (match := re.fullmatch(r"(?s)(?:-o=?|--output(?:=|\Z))(.*)", word)):
+            path, rest = (match[1], words[at + 1 :]) if match[1] else ("".join(words[at + 1 : at + 2]), words[at + 2 :])
+            with contextlib.suppress(OSError, ValueError, InternalizeError):
+                _void(command, path, (*words[:at], *rest))
+
+
+def _void(command: Command, path: str, others: Sequence[str]) -> None:
+    named = (name for word in others for name in (word, word.partition("=")[2]) if os.path.isfile(name))
+    if not os.path.isfile(path) or stream_of(path) is not None or any(os.path.samefile(path, name) for name in named):
+        return
+    with open(path, "rb") as file:
+        ends = file.read(_SNIFFED)
+        file.seek(max(os.path.getsize(path) - _SNIFFED, len(ends)))
+        ends += b"\n" + file.read()
+    if b"\0" not in ends and (format := next((f for f in _FORMATS if re.search(_FORMATS[f], ends)), None)):
+        from ..report.render import render
+
+        problem = Problem("", "the last run did not finish; its standard error says why")
+        write_atomically(path, render(Report(command=command.name, problems=(problem,)), format).encode())

@@ -1,0 +1,75 @@
+"""Whether a finished program was made from a file, so that it can be checked in that file's place."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from ..containers.format import Place
+from ..gpus.targets import CodeTarget
+from ..gpus.triples import family
+from ..host.format import HostCode
+from ..inputs.contents import Contents, DeviceIR
+from .images import DeviceImage, FinishedImage
+
+_UNIT_ID = "__hip_cuid_"
+
+
+def is_older(program: Place, part: Place) -> bool:
+    """A checkout or a copy writes files in any order, but close together. A zip file keeps only even seconds."""
+    return bool(program.modified) and part.modified - program.modified > (2 if part.is_packaged else 1)
+
+
+class Lineage:
+    def __init__(self, program: HostCode, contents: Contents) -> None:
+        self._program = program
+        self._images = [code.exports for code in contents.finished if program.scope in code.place.scopes]
+        self._units = {name for image in self._images for name in image.variables if name.startswith(_UNIT_ID)}
+
+    def doubt(self, host: HostCode | None, modules: Sequence[DeviceIR]) -> str | None:
+        """Why the program cannot have been made from an object as it now is."""
+        places = [host.place] if host else [module.place for module in modules]
+        if any(is_older(self._program.place, place) for place in places):
+            return "is newer than"
+        for module in modules:
+            symbols, code = module.unit.outline.symbols, module.code
+            units = {name for name in symbols if name.startswith(_UNIT_ID) and symbols[name].defined}
+            if units and self._units and not units & self._units:
+                return "is from another compilation than"
+            # The object is what defines the names that it registers.
+            absent = (
+                [n for n in host.needs if n.symbol not in symbols and not n.role and n.language == "hip"]
+                if host
+                else []
+            )
+            images = (i for i in self._images if absent and code == CodeTarget.of(i.arch))
+            if len(modules) == len({m.arch for m in modules}) and any(i.resolves(n) for i in images for n in absent):
+                return "lacks names that are in"
+        return None
+
+
+def with_needs_of_twins(images: Sequence[DeviceImage], prelinked: Iterable[FinishedImage]) -> Iterator[DeviceImage]:
+    """-save-temps and nvcc -keep leave copies of a program's images. Each copy has to resolve the same names."""
+    hosted = [image for image in images if isinstance(image, FinishedImage) and image.has_host]
+    loose = [i for i in images if isinstance(i, FinishedImage) and not (i.has_host or i.needs or i.region == "data")]
+    twins = {_contents(image): image for image in hosted if loose and _contents(image)[1]}
+    for part in prelinked if loose else ():
+        if whole := next(
+            (i for i in hosted if i.inputs == part.inputs and part.exports.kernels <= i.exports.kernels), None
+        ):
+            twins.setdefault(_contents(part), replace(whole, needs=tuple(filter(part.exports.resolves, whole.needs))))
+    copies: dict[DeviceImage, DeviceImage] = {}
+    for image in loose:
+        if not _contents(image)[1]:
+            is_stub = hosted and re.search(
+                r"_dlink\.", image.inputs[0].member or image.file
+            )  # nvcc's empty device link
+            copies |= {image: replace(image, has_host=True)} if is_stub else {}
+        elif (twin := twins.get(_contents(image))) and not is_older(twin.places[0], image.places[0]):
+            copies[image] = replace(image, needs=twin.needs, has_host=True)
+    return (copies.get(image, image) for image in images)
+
+
+def _contents(image: FinishedImage) -> tuple[str, frozenset[str]]:
+    return family(image.triple), frozenset(image.exports.kernels or image.exports.variables)
