@@ -36,7 +36,7 @@ def assemble(paths: Sequence[PathLike], scene: Scene, *, keep_data: bool = False
     libraries = [ir for library in builtins.values() for ir in library.ir]
 
     owners = Owners(contents)
-    groups, on_groups = form_groups(contents, commands, owners, options)
+    groups, on_groups = form_groups(contents, commands, owners, options, {os.fspath(path) for path in paths})
     links = {group: list(linking.images_of(group, owners, libraries)) for group in groups if linking.can_link(group)}
     embedded = linking.images_of(Group((), [ir for ir in contents.ir if ir.place.linked_in]), owners, libraries)
     finished = (FinishedImage.of(code) for code in contents.finished if code.place.region != "prelink")

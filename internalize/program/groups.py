@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 
 from ..containers.format import InputFile, Place
 from ..host.format import HostCode
@@ -14,9 +14,10 @@ from ..inputs.commands import Commands
 from ..inputs.contents import Contents, DeviceIR
 from ..inputs.outcomes import Remark
 from ..link_commands.command import LinkCommand
+from ..model import Origin
 from ..options import Options
 from ..passes.archives import select
-from .lineage import Lineage
+from .lineage import Evidence
 from .owners import Owners
 
 
@@ -51,7 +52,7 @@ class Group:
 
 
 def form_groups(
-    contents: Contents, commands: Commands, owners: Owners, options: Options
+    contents: Contents, commands: Commands, owners: Owners, options: Options, named: Collection[str]
 ) -> tuple[list[Group], list[Remark]]:
     """By the best evidence for each file: a link command, then a finished program, then its symbols."""
     hosts = [host for host in contents.hosts if not host.is_linked]
@@ -60,17 +61,20 @@ def form_groups(
     programs = [host for host in contents.hosts if host.is_linked and host.scope in finished]
     libraries = [module for module in ir if module not in owners.of and not _names(module)]
     groups = [_of_command(command, contents, hosts, ir, libraries) for command in commands.all]
-    evidence = _Evidence(contents, owners)
-    groups = [group if evidence.made(group) else replace(group, product=None) for group in groups]
+    evidence = Evidence(contents, owners)
+    groups = [
+        group if evidence.made(group.product, group.linked_hosts) else replace(group, product=None) for group in groups
+    ]
     groups = [group for group in groups if group.ir or not (group.command and group.command.was_found)]
     used = {item for group in groups for item in (*group.hosts, *group.ir)}
     copies = {(module.digest, module.arch) for group in groups for module in group.ir if module not in libraries}
     used |= {owners.embedding.get(module, module) for module in ir if (module.digest, module.arch) in copies}
+    remarks: list[Remark] = []
     for command, reason in commands.excluded:  # Its archives are libraries in their own right.
         own = _of_command(command, contents, hosts, ir, ())
         items: list[HostCode | DeviceIR] = [*own.hosts, *own.ir]
         objects = [item for item in items if item not in used and not item.place.member]
-        evidence.remarks += (InputFile(item.place.input, "excluded", f"{reason}, its program") for item in objects)
+        remarks += (InputFile(item.place.input, "excluded", f"{reason}, its program") for item in objects)
         used.update(objects)
     hosts = [host for host in hosts if host not in used]
     ir = _without_copies([m for m in ir if m in libraries or (m not in used and owners.of.get(m) not in used)])
@@ -87,44 +91,9 @@ def form_groups(
     # A package may ship a device library for its users' links beside its own finished code.
     is_shipped = finished and not (options.need or options.need_file) and all(m.place.is_packaged for m in ir)
     if not (groups or is_shipped) or any(host.needs for host in hosts) or any(map(_names, ir)):
-        groups += _guess(hosts, ir, owners)
+        groups += (_with_one_copy(group, owners, named) for group in _guess(hosts, ir, owners))
     doubts = (note for item, note in evidence.doubts.items() if item not in explained)
-    return [replace(group, whole_archive=options.whole_archive) for group in groups], [*evidence.remarks, *doubts]
-
-
-class _Evidence:
-    def __init__(self, contents: Contents, owners: Owners) -> None:
-        self._lineage = cache(lambda program: Lineage(program, contents))
-        self._stated = owners.stated
-        self._modules: dict[HostCode | DeviceIR, list[DeviceIR]] = {}
-        for module in contents.ir:
-            self._modules.setdefault(owners.of.get(module, module), []).append(module)
-        self.remarks: list[Remark] = []
-        self.doubts: dict[HostCode | DeviceIR, str] = {}
-
-    def is_in(self, item: HostCode | DeviceIR, program: HostCode) -> bool:
-        host = item if isinstance(item, HostCode) else None
-        if doubt := self._lineage(program).doubt(host, self._modules.get(item, ())):
-            self.doubts[item] = f"{item.place.input} {doubt} {program.place.input}, so it is checked on its own"
-        return not doubt
-
-    def made(self, group: Group) -> bool:
-        """Whether a link command's output is what the command would make today."""
-        if (program := group.product) is None:
-            return True
-        needed = {need.symbol for need in program.needs} | self._stated.get(program.scope, set())
-        objects = [host for host in group.linked_hosts if host in self._modules]
-        for host in objects:
-            if (
-                not (host.place.member or program.problems)
-                and needed
-                and any(n.symbol not in needed for n in host.needs)
-            ):
-                self.doubts[host] = (
-                    f"{host.place.input} has names that {program.place.input} lacks, so its link is simulated"
-                )
-                return False
-        return all(self.is_in(host, program) for host in objects if host.needs)
+    return [replace(group, whole_archive=options.whole_archive) for group in groups], [*remarks, *doubts]
 
 
 def _names(module: DeviceIR) -> set[str]:
@@ -211,6 +180,20 @@ def _without_copies(ir: Sequence[DeviceIR]) -> list[DeviceIR]:
     """A build folder has both an archive and the objects that it was made from."""
     loose = {(module.digest, module.arch) for module in ir if not module.place.member}
     return [module for module in ir if not module.place.member or (module.digest, module.arch) not in loose]
+
+
+def _with_one_copy(group: Group, owners: Owners, named: Collection[str]) -> Group:
+    """A search may meet one file in two places, such as lib/ and lib64/. Files that were named are all meant."""
+    first: dict[tuple[int, str], Origin] = {}
+    copies = {
+        module
+        for module in group.ir
+        if first.setdefault((module.digest, module.arch), module.place.input) != module.place.input
+        and str(module.place.input) not in named
+    }
+    ir = [module for module in group.ir if module not in copies]
+    spare = set(map(owners.embedding.get, copies)) - set(map(owners.embedding.get, ir))
+    return replace(group, hosts=[host for host in group.hosts if host not in spare], ir=ir)
 
 
 def _linked_with(main: HostCode, mains: Sequence[HostCode], others: Sequence[HostCode]) -> list[HostCode]:

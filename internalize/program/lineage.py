@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 from ..containers.format import Place
 from ..gpus.targets import CodeTarget
@@ -12,6 +13,7 @@ from ..gpus.triples import family
 from ..host.format import HostCode
 from ..inputs.contents import Contents, DeviceIR
 from .images import DeviceImage, FinishedImage
+from .owners import Owners
 
 _UNIT_ID = "__hip_cuid_"
 
@@ -21,7 +23,7 @@ def is_older(program: Place, part: Place) -> bool:
     return bool(program.modified) and part.modified - program.modified > (2 if part.is_packaged else 1)
 
 
-class Lineage:
+class _Lineage:
     def __init__(self, program: HostCode, contents: Contents) -> None:
         self._program = program
         self._images = [code.exports for code in contents.finished if program.scope in code.place.scopes]
@@ -47,6 +49,42 @@ class Lineage:
             if len(modules) == len({m.arch for m in modules}) and any(i.resolves(n) for i in images for n in absent):
                 return "lacks names that are in"
         return None
+
+
+class Evidence:
+    """For the objects of one run. `doubts` has a note for each that could not give way."""
+
+    def __init__(self, contents: Contents, owners: Owners) -> None:
+        self._lineage = cache(lambda program: _Lineage(program, contents))
+        self._stated = owners.stated
+        self._modules: dict[HostCode | DeviceIR, list[DeviceIR]] = {}
+        for module in contents.ir:
+            self._modules.setdefault(owners.of.get(module, module), []).append(module)
+        self.doubts: dict[HostCode | DeviceIR, str] = {}
+
+    def is_in(self, item: HostCode | DeviceIR, program: HostCode) -> bool:
+        host = item if isinstance(item, HostCode) else None
+        if doubt := self._lineage(program).doubt(host, self._modules.get(item, ())):
+            self.doubts[item] = f"{item.place.input} {doubt} {program.place.input}, so it is checked on its own"
+        return not doubt
+
+    def made(self, program: HostCode | None, hosts: Sequence[HostCode]) -> bool:
+        """Whether a link command's output is what the command would make today."""
+        if program is None:
+            return True
+        needed = {need.symbol for need in program.needs} | self._stated.get(program.scope, set())
+        objects = [host for host in hosts if host in self._modules]
+        for host in objects:
+            if (
+                not (host.place.member or program.problems)
+                and needed
+                and any(n.symbol not in needed for n in host.needs)
+            ):
+                self.doubts[host] = (
+                    f"{host.place.input} has names that {program.place.input} lacks, so its link is simulated"
+                )
+                return False
+        return all(self.is_in(host, program) for host in objects if host.needs)
 
 
 def with_needs_of_twins(images: Sequence[DeviceImage], prelinked: Iterable[FinishedImage]) -> Iterator[DeviceImage]:

@@ -130,11 +130,11 @@ def test_law_4_what_resolved_on_a_gpu_still_has_to(tmp_path_factory, libraries, 
             (top / f"{side}/lib{at}.hipfb").write_bytes(samples.bundle(entries))
     options = internalize.Options(need=["counter"])
 
-    def resolves(path, gpu):
+    def status_on(gpu, path):
         (top / "node").write_text(gpu)
-        return internalize.check([path], replace(options, machine=[top / "node"])).exit_code == 0
+        return internalize.check([path], replace(options, machine=[top / "node"])).exit_code
 
-    is_lost = any(resolves(top / "old", gpu) and not resolves(top / "new", gpu) for gpu in GPUS)
+    is_lost = any((status_on(gpu, top / "old"), status_on(gpu, top / "new")) == (0, 1) for gpu in GPUS)
     (top / "old.json").write_text(internalize.render(internalize.check([top / "old"], options), "json"))
     status = internalize.diff(top / ("old.json" if is_saved else "old"), top / "new", options).exit_code
     assert status == 1 or not is_lost

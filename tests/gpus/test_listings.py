@@ -187,5 +187,5 @@ def test_here_asks_nvidias_driver(cli, this_machine):
     causes = {finding["symbol"]: finding["cause"].partition(", as")[0] for finding in run.json["findings"]}
     assert causes == {
         "sm_80": "a driver for CUDA 12.4 cannot load a cubin from CUDA 13.0",
-        "sm_90": "a driver for CUDA 12.4 cannot load PTX ISA 9.0",
+        "sm_90": "a driver for CUDA 12.4 cannot load PTX ISA 9.0, from CUDA 13.0",
     }

@@ -95,7 +95,9 @@ def test_sarif_leaves_out_accepted_findings_and_marks_an_incomplete_run(cli):
     [run] = cli.text("", *COMMANDS["check"], "--format=sarif").json["runs"]
     assert len(run["results"]) == 1
     assert "6 accepted findings not listed" in json.dumps(run["invocations"])
-    assert run["invocations"][0]["executionSuccessful"] is False
+    assert run["invocations"][0]["executionSuccessful"] is True  # Otherwise GitHub would drop the result.
+    [run] = cli.text("check absent.o --format=sarif").json["runs"]
+    assert (run["results"], run["invocations"][0]["executionSuccessful"]) == ([], False)
 
 
 def source_line(text):
