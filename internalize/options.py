@@ -140,6 +140,11 @@ class Options:
     jobs: int = _option(
         1, Flag(RESOURCES, "N", "worker processes; default: one for each core", "count", "read", ("-j", "--jobs"))
     )
+    llvm_library: PathLike | None = _option(
+        None,
+        # Loading it runs its code, so a settings file may not name it.
+        Flag(RESOURCES, "PATH", "your libLLVM, for IR that is newer than llvmlite's", "path", "read", is_setting=False),
+    )
     limits: Limits = field(default_factory=Limits)
     progress: Callable[[str], None] = field(default=lambda _: None, compare=False, repr=False)
 

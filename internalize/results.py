@@ -154,6 +154,8 @@ class PolicyScore(NamedTuple):
     internalized: int
     removed: int
     instructions: int
+    bytes: int | None = None
+    """After one more default<O2>, so that policies with no optimizer of their own can be compared."""
 
 
 class Difference(NamedTuple):
@@ -169,7 +171,8 @@ class Comparison(NamedTuple):
     scores: tuple[PolicyScore, ...]
     differences: tuple[Difference, ...]
     tightest: str | None
-    """Of the policies that lose nothing, the one that exports least."""
+    """Of the policies that lose nothing, the smallest, and then the one that exports least."""
+    bytes_of: Literal["machine code", "bitcode"] | None = None
 
 
 class Story(NamedTuple):
@@ -191,6 +194,8 @@ class Story(NamedTuple):
     root_reason: str = ""
     keeps_alive: tuple[str, ...] = ()
     """What would be deleted with it."""
+    instructions: int | None = None
+    """What keeping it costs: its own IR instructions, and those of what it keeps alive."""
 
 
 Certainty = Literal["confirmed", "likely", "possible"]

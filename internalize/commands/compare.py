@@ -5,10 +5,15 @@ from __future__ import annotations
 from argparse import Namespace
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
+from typing import Literal
 
 from ..base.textio import PathLike
 from ..base.turns import turn
+from ..errors import InputError
+from ..ir.optimizer import size_of
+from ..model import Module
 from ..options import Options
 from ..policy.policies import fitting
 from ..program.images import LinkedImage
@@ -18,33 +23,42 @@ from ..simulation.simulator import Simulation
 from .command import DEFAULTS, INPUTS, Argument, Command
 from .run import Run
 
+_MOST_INSTRUCTIONS = 100_000  # Beyond this, compiling every policy would take minutes.
+
 
 @turn()
-def compare(inputs: Sequence[PathLike], options: Options = DEFAULTS, *, policies: Sequence[str] = ()) -> Report:
-    """Policies side by side; by default all the built-in ones that fit the target."""
+def compare(
+    inputs: Sequence[PathLike], options: Options = DEFAULTS, *, policies: Sequence[str] = (), summary: bool = False
+) -> Report:
+    """Policies side by side; by default all the built-in ones that fit the target.
+
+    With `summary`, the symbols on which they differ are left out.
+    """
     run = Run(COMMAND, inputs, options)
     compared = run.each_link(run.only_links(), partial(_compare, run, policies))
     results = [result for _, found in compared for result in found]
-    tables = tuple(table for table, _ in compared)
+    tables = tuple(table._replace(differences=()) if summary else table for table, _ in compared)
     return run.conclude([result.image for result in results], run.findings(results), comparisons=tables)
 
 
 def _run(given: Namespace, options: Options) -> Report:
-    return compare(
-        given.inputs, options, policies=[name for text in given.policies or () for name in text.split(",") if name]
-    )
+    names = [name for text in given.policies or () for name in text.split(",") if name]
+    return compare(given.inputs, options, policies=names, summary=given.summary)
 
 
 def _compare(run: Run, names: Sequence[str], image: LinkedImage) -> tuple[Comparison, list[ImageResult]]:
     link = image.link
     judge = LinkJudge(image, run.pipelines, list(dict.fromkeys(names)) or fitting(link.triple))
-    scores, results = [], []
+    scores, results, modules = [], [], []
     for pipeline in judge.pipelines:
         simulation = judge.simulator.run(pipeline)
         result = judge.judge(simulation, symbols=True)
+        modules.append(simulation.result)
         scores.append(_score(simulation, result))
         findings = tuple(finding._replace(policy=pipeline.policy.name) for finding in result.findings)
         results.append(result._replace(findings=findings))
+    kind, sizes = _sizes(modules, image, run.options)
+    scores = [score._replace(bytes=size) for score, size in zip(scores, sizes, strict=True)]
     needed = {need.symbol for result in results for need in result.image.needs or ()}
     rows = {
         score.policy: {row.name: row for row in v.image.symbols or ()} for score, v in zip(scores, results, strict=True)
@@ -56,8 +70,22 @@ def _compare(run: Run, names: Sequence[str], image: LinkedImage) -> tuple[Compar
             differences.append(Difference(name, name in needed, outcomes))
     differences.sort(key=lambda difference: not difference.needed)
     safe = [score for score in scores if needed and not score.lost and not score.other_errors]
-    tightest = min(safe, key=lambda score: (score.exported, score.instructions)).policy if safe else None
-    return Comparison(link.name, link.arch or link.triple, tuple(scores), tuple(differences), tightest), results
+    tightest = (
+        min(safe, key=lambda score: (score.bytes or 0, score.exported, score.instructions)).policy if safe else None
+    )
+    return Comparison(link.name, link.arch or link.triple, tuple(scores), tuple(differences), tightest, kind), results
+
+
+def _sizes(
+    modules: Sequence[Module], image: LinkedImage, options: Options
+) -> tuple[Literal["machine code", "bitcode"] | None, Sequence[int | None]]:
+    """All in one unit, or none."""
+    is_small = all(sum(s.instructions for s in module.symbols.values()) <= _MOST_INSTRUCTIONS for module in modules)
+    kinds: tuple[Literal["machine code", "bitcode"], ...] = ("machine code", "bitcode")
+    for kind in kinds if is_small else ():
+        with suppress(InputError):  # NVPTX and SPIR-V have no machine code, and a back end may refuse a broken link.
+            return kind, [size_of(m, image.arch, options.limits, machine_code=kind == "machine code") for m in modules]
+    return None, [None] * len(modules)
 
 
 def _score(simulation: Simulation, result: ImageResult) -> PolicyScore:
@@ -81,6 +109,7 @@ COMMAND = Command(
     (
         INPUTS,
         Argument("--policy", dest="policies", action="append", help="repeat it; default: all that fit the target"),
+        Argument("--summary", action="store_true", help="only the table, without the symbols on which they differ"),
     ),
     formats=("text", "json", "markdown", "html"), view="comparisons",
 )  # fmt: skip

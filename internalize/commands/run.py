@@ -142,7 +142,7 @@ class Run(Record):
             self.add((*result.notes, *result.gaps, *result.remarks))
         if self.options.policy and self._judged and not set(self.build.links).intersection(self._judged):
             self.notes.append("finished code is observed as it is, so --policy changes nothing here")
-        return in_order((*found, *self.build_findings(gate=True)))
+        return in_order(map(locations.from_here, (*found, *self.build_findings(gate=True))))
 
     def check(self, *, with_symbols: bool = False) -> Report:
         results = self.judge_all(symbols=lambda _: with_symbols)

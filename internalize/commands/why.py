@@ -82,14 +82,17 @@ def _with_references(stories: list[Story], simulation: Simulation) -> Iterator[S
         copies = simulation.copies.get(name, [])
         chain = graph.chain(name)
         root = simulation.last(chain[0], "preserved") if chain else None
+        symbols = simulation.result.symbols
+        kept = tuple(other for other in graph.keeps_alive(name) if symbols[other].defined)
         yield story._replace(
+            instructions=sum(symbols[n].instructions for n in (name, *kept)) if name in symbols else None,
             definition="; ".join(dict.fromkeys(map(_describe, [s for s in copies if s.defined] or copies))),
             users=as_users(uses.of(name)),
             refs=tuple(dict.fromkeys(ref for symbol in copies for ref in symbol.refs)),
             decisions=tuple(dict.fromkeys(simulation.history.get(name, ()))),
             chain=tuple(chain),
             root_reason=root.reason if root else "it is an external definition" if chain else "",
-            keeps_alive=tuple(n for n in graph.keeps_alive(name) if simulation.result.symbols[n].defined),
+            keeps_alive=kept,
         )
 
 

@@ -83,7 +83,9 @@ class NamesInInputs:
     def find(self, logged: str) -> tuple[str | None, list[Finding]]:
         """The name as the inputs have it, and the findings that make it fail."""
         name = logged if logged in self._working.raw else self._failing.logged(logged) or self._working.logged(logged)
-        return name, self._by_symbol.get(name or "", [])
+        found = self._by_symbol.get(name or "", [])
+        # A step that lost it from the whole program says more than its absence from each image.
+        return name, [f for f in found if f.rule == "not-linked" and not f.arch] or found
 
     def is_assumed(self, finding: Finding) -> bool:
         """It comes from a policy, and nothing shows that the real link had that policy."""

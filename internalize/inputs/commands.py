@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 
 from ..base.textio import label
@@ -13,7 +14,7 @@ from ..model import Origin
 from ..options import Options
 from .patterns import FilePatterns
 
-_BUILD_FILES = ("build.ninja", "link.txt")
+_BUILD_FILE = re.compile(r"build(?:-\w+)?\.ninja|link\.txt")
 
 
 class Commands:
@@ -32,7 +33,7 @@ class Commands:
     def files(self, met: Sequence[InputFile]) -> list[str]:
         """Reads the build files among those that were met, and returns the inputs of every command."""
         paths = (item.file.file for item in met if item.outcome != "excluded" and not item.file.parts)
-        on_disk = [path for path in paths if os.path.basename(path) in _BUILD_FILES]
+        on_disk = [path for path in paths if _BUILD_FILE.fullmatch(os.path.basename(path))]
         named = {os.path.realpath(command.output) for command in self.all}
         for path in filter(os.path.isfile, on_disk):
             from ..link_commands import sources
@@ -44,6 +45,7 @@ class Commands:
                 continue
             # A link that does no offloading needs no explanation, and its libraries may be large.
             found = [c for c in found if c.links_device_code and os.path.realpath(c.output) not in named]
+            named.update(os.path.realpath(command.output) for command in found)
             self.all += found
             self.read += [path] if found else []
         self.excluded = [(c, why) for c in self.all if (why := self._patterns.excludes(Origin(c.output)))]

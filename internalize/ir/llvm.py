@@ -1,17 +1,24 @@
-"""The calls into llvmlite. All but `load` belong in a worker: LLVM aborts, and its options are global."""
+"""The calls into llvmlite, or into the user's libLLVM.
+
+All but `load` belong in a worker: LLVM aborts, and its options are global.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import re
 from collections.abc import Iterable
+from contextvars import ContextVar
 from functools import cache
 from itertools import repeat, takewhile
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from ..base.names import decode, printable
 from ..errors import InputError
 from .syntax import escape_stray_bytes
+
+if TYPE_CHECKING:
+    from .library import Library
 
 LLVMModule = Any  # llvmlite has no type annotations.
 LLVMFunction = Any
@@ -35,6 +42,7 @@ _PASSES = {
     "tailcallelim": "add_tail_call_elimination_pass",
 }
 _PRODUCER = re.compile(r"Producer: '\D*(\d+)[^']*' Reader: 'LLVM (\d+)")
+_LIBRARY = ContextVar[str | None]("library", default=None)
 _KEPT_UNTIL_EXIT: list[LLVMModule] = []
 
 
@@ -49,12 +57,50 @@ def load() -> Any:
     return binding
 
 
+def use(path: str | None) -> None:
+    """Chooses the LLVM for the rest of this thread's run. None is llvmlite's."""
+    _LIBRARY.set(path)
+
+
+def is_users() -> bool:
+    return _LIBRARY.get() is not None
+
+
+def users_library() -> Library:
+    from .library import opened
+
+    return opened(_LIBRARY.get())
+
+
+def _pass_parser() -> Any:
+    from . import pass_parser
+
+    return pass_parser.find(load().ffi.lib._lib)
+
+
+def is_exact() -> bool:
+    """Whether LLVM's own pipelines can be run. Asked before forking, every worker inherits the look-up."""
+    return is_users() or _pass_parser() is not None
+
+
 def set_options(*options: str) -> None:
     for option in options:
-        load().set_option("internalize", option)
+        if is_users():
+            users_library().set_option(option)
+        else:
+            load().set_option("internalize", option)
 
 
 def parse(ir: bytes | str, origin: str, context: Any = None) -> LLVMModule:
+    if not is_users():
+        return parse_in_llvmlite(ir, origin, context)
+    try:
+        return users_library().parse(escape_stray_bytes(ir).encode() if isinstance(ir, str) else ir, context)
+    except RuntimeError as error:
+        raise InputError(origin, _parse_failure(ir, str(error))) from None
+
+
+def parse_in_llvmlite(ir: bytes | str, origin: str, context: Any = None) -> LLVMModule:
     # A shared context would rename the types of the second module read into it.
     context = context or load().create_context()
     try:
@@ -91,7 +137,7 @@ def _parse_failure(ir: bytes | str, message: str) -> str:
         return "invalid IR: " + re.sub(r"^<string>:(\d+):(\d+): error:", r"line \1, column \2:", first)
     versions = _PRODUCER.search(message)
     if "Incompatible epoch" in message or (versions and int(versions[1]) > int(versions[2])):
-        return f"bitcode from a newer LLVM than llvmlite's {load().llvm_version_info[0]} can read: {first}"
+        return f"bitcode from a newer LLVM than the one that reads it: {first}"
     return f"damaged or unsupported bitcode: {first}"
 
 
@@ -105,7 +151,7 @@ def verify(module: LLVMModule, origin: str) -> None:
 
 
 def link(parts: list[str], origin: str) -> LLVMModule:
-    context = load().create_context()
+    context = users_library().make("ContextCreate") if is_users() else load().create_context()
     modules = [parse(part, origin, context) for part in parts]
     # Pairwise, since each link costs time in proportion to its destination.
     while len(modules) > 1:
@@ -154,20 +200,27 @@ def variable_sizes(module: LLVMModule) -> list[int]:
     return [layout.get_abi_size(variable.global_value_type) for variable in module.global_variables]
 
 
-def emit_object(module: LLVMModule) -> bytes:
+def emit_object(module: LLVMModule, arch: str = "", level: int = 0) -> bytes:
+    processor, features = _processor(arch)
+    if is_users():
+        return bytes(module.emit_object(processor, features, level))
     load().initialize_all_asmprinters()
     target = load().Target.from_triple(module.triple)
-    return bytes(target.create_target_machine(opt=0, reloc="pic", codemodel="small").emit_object(module))
+    return bytes(target.create_target_machine(processor, features, level, "pic", "small").emit_object(module))
+
+
+def _processor(arch: str) -> tuple[str, str]:
+    processor, *features = printable(arch).split(":")  # A label is any bytes, and llvmlite takes only UTF-8.
+    return processor, ",".join(feature[-1:] + feature[:-1] for feature in features)
 
 
 def _machine(module: LLVMModule, arch: str) -> Any:
     binding = load()
-    processor, *features = printable(arch).split(":")  # A label is any bytes, and llvmlite takes only UTF-8.
+    processor, attributes = _processor(arch)
     try:
         target = binding.Target.from_triple(module.triple)
     except RuntimeError:  # SPIR has no back end, and IR need not name a triple.
         return binding.Target.from_default_triple().create_target_machine()
-    attributes = ",".join(feature[-1:] + feature[:-1] for feature in features)
     machine = target.create_target_machine(cpu=processor, features=attributes, codemodel="default")
     if not module.data_layout:
         module.data_layout = str(machine.target_data)
@@ -178,7 +231,27 @@ def _pass_builder(module: LLVMModule, arch: str, level: int) -> Any:
     return load().create_pass_builder(_machine(module, arch), load().create_pipeline_tuning_options(speed_level=level))
 
 
+def run_pipeline(module: LLVMModule, pipeline: str, arch: str, level: int) -> None:
+    """As `opt -passes=` does. It works only if `is_exact`."""
+    from . import pass_parser
+
+    if is_users():
+        module.run(pipeline, *_processor(arch))
+        return
+    options = load().create_pipeline_tuning_options(speed_level=level)
+    options.loop_vectorization = options.slp_vectorization = level > 1  # As in lld.
+    builder, manager = (
+        load().create_pass_builder(_machine(module, arch), options),
+        load().create_new_module_pass_manager(),
+    )
+    pass_parser.add(_pass_parser(), builder, manager, pipeline)
+    manager.run(module, builder)
+
+
 def run_passes(module: LLVMModule, passes: Iterable[str], arch: str = "") -> None:
+    if is_users():
+        module.run(",".join(passes), *_processor(arch))
+        return
     manager = load().create_new_module_pass_manager()
     for name in passes:
         getattr(manager, _PASSES[name])()
@@ -194,6 +267,9 @@ def run_on_functions(module: LLVMModule, functions: Iterable[LLVMFunction], name
 
 
 def run_default_pipeline(module: LLVMModule, arch: str, level: int) -> None:
+    if is_users():
+        module.run(f"default<O{level}>", *_processor(arch))
+        return
     builder = _pass_builder(module, arch, level)
     builder.getModulePassManager().run(module, builder)
 

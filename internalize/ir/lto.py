@@ -1,4 +1,4 @@
-"""lto<O2> and lto<O3>, rebuilt from llvmlite's single passes and from default<On> with passes switched off.
+"""lto<O2> and lto<O3>, approximated for an llvmlite whose own cannot be reached (see pass_parser.py).
 
 The order matters. One InstCombine more or fewer, or in another place, changes which loads fold away.
 Each step needs a worker of its own, since a pass that has been switched off cannot be switched on again.

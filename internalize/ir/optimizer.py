@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 from ..base.names import decode
 from ..base.worker import isolated
+from ..containers.objects.elf import SHF_ALLOC, Elf
+from ..containers.reader import Bytes
 from ..errors import InputError
-from ..model import Module
+from ..model import Module, Origin
 from ..options import Limits
-from . import llvm, lto
+from . import llvm
 from .pipelines import EARLY, IRRELEVANT, LATE, optimize
 from .scanner import scan
 from .syntax import escape_stray_bytes
@@ -45,7 +47,17 @@ class Optimizer(NamedTuple):
         return self._run(module, partial(self._pipeline, EARLY | LATE | {"globaldce"}))
 
     def lto(self, module: Module) -> Module:
-        """lto<O2> and lto<O3>. They inline before simplifying, and run GlobalOpt only in between."""
+        def run(ir: llvm.LLVMModule) -> str:
+            llvm.set_options("-opt-disable=amdgpu-attributor")  # It is slow, and comes after the flag's Internalize.
+            llvm.run_pipeline(ir, f"lto<O{self.level}>", self.arch, self.level)
+            return llvm.print_last(ir)
+
+        return self._run(module, run)
+
+    def approximate_lto(self, module: Module) -> Module:
+        """lto<O2> and lto<O3> from single passes. They inline before simplifying, and run GlobalOpt only in between."""
+        from . import lto
+
         arch, level = self.arch, self.level
         inlined = isolated(module.name, lambda: lto.inline(_materialize(module), arch, level), self.limits, _CRASHED)
         return self._rescan(module, lambda: lto.simplify(inlined, module.name, arch, level))
@@ -105,6 +117,20 @@ def serialize(module: Module, limits: Limits, *, bitcode: bool) -> bytes:
         return bytes(ir.as_bitcode()) if bitcode else llvm.to_text(ir).encode()
 
     return isolated(module.name, run, limits)
+
+
+def size_of(module: Module, arch: str, limits: Limits, *, machine_code: bool) -> int:
+    """Its bytes after default<O2>: of the sections that are loaded, or else of bitcode."""
+
+    def run() -> int:
+        ir = _materialize(module)
+        llvm.run_default_pipeline(ir, arch, 2)
+        if not machine_code:
+            return len(ir.as_bitcode())
+        file = Elf(Bytes(llvm.emit_object(ir, arch, 2), Origin(module.name)))
+        return sum(section.sh_size for section in file.sections if section.sh_flags & SHF_ALLOC)
+
+    return isolated(module.name, run, limits, _CRASHED)
 
 
 def compile_to_object(module: Module, limits: Limits) -> bytes:

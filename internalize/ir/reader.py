@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import suppress
@@ -9,8 +10,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple, TypeVar
 
+from ..base.textio import PathLike
 from ..base.worker import Task, isolated, run_all
-from ..errors import InputError, TooNewError
+from ..errors import InputError, TooNewError, UsageError
 from ..model import DISCARDABLE, Module, Symbol
 from ..options import Limits
 from . import llvm
@@ -133,6 +135,14 @@ def _keep_only(module: llvm.LLVMModule, changes: _Changes) -> None:
     llvm.run_passes(module, ["globaldce"])
 
 
+def choose_llvm(path: PathLike | None, limits: Limits) -> None:
+    llvm.use(None if path is None else os.path.abspath(path))
+    if path is not None:
+        release = isolated(os.fspath(path), lambda: llvm.users_library().release, limits, "it crashed as it was loaded")
+        if release < (ours := llvm.load().llvm_version_info[0]):
+            raise UsageError(f"--llvm-library is LLVM {release}; leave it out, since llvmlite's LLVM {ours} is newer")
+
+
 def read_all(inputs: Sequence[Input], limits: Limits, jobs: int) -> Iterator[Unit | InputError]:
     """Small files share a worker. If it dies, each gets its own, so that one bad file spoils no other."""
     if inputs:
@@ -160,12 +170,14 @@ def _too_new(ir: bytes | str, error: InputError) -> InputError | None:
     else:
         release = max((release_in(ident) or 0 for ident in _IDENT.findall(ir)), default=0)
     ours = llvm.load().llvm_version_info[0]
-    if not release or release <= ours:
+    if not release or release <= ours or llvm.is_users():
         return None
+    from .library import likely_path
+
     return TooNewError(
         error.origin,
         f"LLVM {release} wrote this IR, and it is too new for llvmlite, which holds LLVM {ours}. Check the linked "
-        "program or code object in its place, or compile without debug info, which is the usual obstacle",
+        f"program in its place, or add --llvm-library with that LLVM's library, probably {likely_path(release)}",
     )
 
 
@@ -191,7 +203,7 @@ def _print_outlines(batch: Sequence[Input]) -> list[tuple[str, bool] | InputErro
 
 
 def _print_outline(ir: bytes | str, origin: str) -> tuple[str, bool]:
-    if isinstance(ir, bytes) and len(ir) >= LARGE_BITCODE and (bodies := find_bodies(ir)):
+    if isinstance(ir, bytes) and len(ir) >= LARGE_BITCODE and not llvm.is_users() and (bodies := find_bodies(ir)):
         # In a few kernels linked with a large library, their bodies cost little here and save a round of parsing later.
         exported = set(likely_exported(bodies, ir))
         is_cheap = sum(body.size for body in exported) <= _MOST_IN_OUTLINE * len(ir)

@@ -30,6 +30,11 @@ class LinkCommand(NamedTuple):
     version_script: VersionScript | None = None
     hides_archives: bool = False
     """--exclude-libs=ALL"""
+    undefined: tuple[str, ...] = ()
+    """The names that -u makes the host link look for."""
+    imports_all: bool = False
+    is_unbuilt: bool = False
+    """An object or archive of its own is not there."""
     doubts: tuple[str, ...] = ()
     """Options that may change which names the image exports, and that are not modelled."""
     unknown: tuple[str, ...] = ()

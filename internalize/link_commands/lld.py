@@ -11,35 +11,9 @@ from .libraries import Library, Wanted
 
 _FLAG = re.compile(r"--?amdgpu-internalize-symbols(?:=(\w*))?")
 _LEVEL = re.compile(r"(?:lto-|plugin-opt=)O([0-3])")
-_TAKES_A_VALUE = frozenset(
-    [
-        "o",
-        "m",
-        "L",
-        "l",
-        "z",
-        "flavor",
-        "mllvm",
-        "plugin-opt",
-        "plugin",
-        "version-script",
-        "exclude-libs",
-        "library",
-        "library-path",
-        "soname",
-        "rpath",
-        "Map",
-        "u",
-        "e",
-        "T",
-        "script",
-        "wrap",
-        "defsym",
-        "dynamic-list",
-        "export-dynamic-symbol",
-        "undefined",
-        "entry",
-    ]
+_TAKES_A_VALUE = re.compile(
+    r"--?(?:[omLlzueT]|flavor|mllvm|plugin(?:-opt)?|version-script|exclude-libs|library(?:-path)?|soname|rpath(?:-link)?"
+    r"|Map|script|wrap|defsym|dynamic-list|export-dynamic-symbol|undefined|require-defined|entry|dynamic-linker|h)"
 )
 _HARMLESS = re.compile(
     r"""(?:no-)?(?:undefined|gc-sections|as-needed|demangle|fatal-warnings|export-dynamic|undefined-version)\Z
@@ -63,6 +37,10 @@ class DeviceLinker:
     output: str = ""
     archs: list[str] = field(default_factory=list)
     flag: bool | None = None
+    late_flag: bool | None = None
+    """As -mllvm sets it, which lld applies after -plugin-opt whatever their order."""
+    imports: set[str] = field(default_factory=set)
+    """HIP's two options for ThinLTO, which are modelled only together."""
     opt_level: int | None = None
     version_scripts: list[str] = field(default_factory=list)
     hides_archives: bool = False
@@ -70,13 +48,17 @@ class DeviceLinker:
     unknown: list[str] = field(default_factory=list)
 
     def read(self, words: list[str], folder: str) -> None:
-        whole = False
-        for option in _joined(words):
+        whole, states = False, []
+        for option in joined(words):
             name, _, value = option.lstrip("-").partition("=")
             if not option.startswith("-"):
                 self.wanted.append(Wanted(os.path.join(folder, option), whole))
             elif name in ("whole-archive", "no-whole-archive"):
                 whole = name == "whole-archive"
+            elif name == "push-state":
+                states.append(whole)
+            elif name == "pop-state" and states:
+                whole = states.pop()
             elif name in ("l", "library"):
                 self.wanted.append(Wanted(Library(value, is_device=True), whole))
             elif name in ("L", "library-path"):
@@ -92,22 +74,24 @@ class DeviceLinker:
             elif name == "plugin-opt" and value.startswith("mcpu="):
                 self.archs.append(value.removeprefix("mcpu="))
             elif name in ("mllvm", "plugin-opt") and value.startswith("-"):
-                self.llvm_option(value)
+                self.llvm_option(value, is_late=name == "mllvm")
             elif not _HARMLESS.match(option.lstrip("-")):
                 self.doubts.append(option)
 
-    def llvm_option(self, option: str) -> None:
+    def llvm_option(self, option: str, *, is_late: bool = False) -> None:
         if flag := _FLAG.fullmatch(option):
-            self.flag = (flag[1] or "true").lower() not in ("false", "0")
+            setattr(self, "late_flag" if is_late else "flag", (flag[1] or "true").lower() not in ("false", "0"))
+        elif option.lstrip("-") in ("force-import-all", "avail-extern-to-local"):
+            self.imports.add(option.lstrip("-"))
         else:
             (self.doubts if _CHANGES_PASSES.search(option) else self.unknown).append(option)
 
 
-def _joined(words: list[str]) -> Iterator[str]:
+def joined(words: list[str]) -> Iterator[str]:
     """Writes each option and its value as one word, `-name=value`."""
     remaining = iter(words)
     for word in remaining:
-        if word.startswith("-") and word.lstrip("-") in _TAKES_A_VALUE:
+        if _TAKES_A_VALUE.fullmatch(word):
             yield f"{word}={next(remaining, '')}"
         elif word.startswith(("-L", "-l")) and not word.startswith(("-lto-", "-library")):
             yield f"{word[:2]}={word[2:]}"

@@ -7,68 +7,21 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from ..facts.releases import DEFAULT, RELEASES
 from ..gpus.triples import family
 from ..gpus.typed import as_typed
-from . import libraries
+from . import harmless, libraries
 from .command import LinkCommand, LinkedFile
 from .libraries import Library, Toolchain, Wanted
-from .lld import DeviceLinker
-from .shell import Invocation, Job, with_response_files
+from .lld import DeviceLinker, joined
+from .shell import DRIVER, LINKER, Invocation, Job, with_response_files
 from .version_script import VersionScript
 
-_DRIVER = re.compile(
-    r"(?:\S+-)?(?:(?:amd)?(?:clang(?:\+\+)?|flang(?:-new)?)|hipcc|icp?x|dpcpp|mpi\w+(?:\+\+)?|g?cc|[cg]\+\+|CC|ftn|nvcc)"
-    r"(?:-[\d.]+|\.bin)?"
-)
-_LINKER = re.compile(r"(?:\S+-)?(?:ld(?:\.\w+)?|lld)(?:-\d+)?")
 _SOURCE = re.compile(r"\.(?:c|cc|cpp|cxx|c\+\+|cu|hip|[fF](?:90|95|03|08)?|C)\Z")
 _OFFLOADS = ("--offload-arch", "-fopenmp-targets", "--offload-targets", "--offload-link", "--hip-link", "-fsycl")
+_COMPILES_ONLY = {"-c", "-cc1", "-cc1as", "-fc1", "-E", "-S", "-M", "-MM", "-fsyntax-only", "--version"}
 _ARCHS = ("--offload-arch=", "--cuda-gpu-arch=", "--amdgpu-target=")
 _LEVELS = {"0": 0, "": 1, "1": 1, "g": 1, "2": 2, "s": 2, "z": 2}
-_TAKES_A_VALUE = frozenset(
-    [
-        "-I",
-        "-D",
-        "-U",
-        "-x",
-        "-m",
-        "-z",
-        "-u",
-        "-e",
-        "-T",
-        "-B",
-        "-MF",
-        "-MT",
-        "-MQ",
-        "-include",
-        "-isystem",
-        "-idirafter",
-        "-iquote",
-        "-isysroot",
-        "--sysroot",
-        "-Xclang",
-        "-Xarch_host",
-        "-Xassembler",
-        "-Xpreprocessor",
-        "-Xcuda-ptxas",
-        "-Xcuda-fatbinary",
-        "-Xcompiler",
-        "-rpath",
-        "-rpath-link",
-        "-soname",
-        "-h",
-        "-dynamic-linker",
-        "-plugin",
-        "-plugin-opt",
-        "-dumpdir",
-        "-resource-dir",
-        "--version-script",
-        "-Map",
-        "-flavor",
-        "--config",
-        "-gencode",
-    ]
-)
 
 
 def parse(invocation: Invocation, origin: str) -> LinkCommand | None:
@@ -76,7 +29,26 @@ def parse(invocation: Invocation, origin: str) -> LinkCommand | None:
     reader = _Reader()
     for job in invocation.jobs:
         reader.read(job)
-    return reader.command(origin, invocation.llvm) if reader.toolchain and reader.links else None
+    if reader.toolchain and reader.links:
+        return reader.command(origin, invocation.llvm)
+    for words, folder, _ in invocation.jobs:
+        if _looks_like_a_link(words):
+            cause = f"this looks like a link, but {words[0]} is no known compiler or launcher: {' '.join(words):.200}"
+            return LinkCommand(origin, os.path.normpath(next(_outputs(words, folder), "a.out")), (), (cause,))
+    return None
+
+
+def _looks_like_a_link(words: list[str]) -> bool:
+    if not words or words[0] in ("echo", "printf") or _COMPILES_ONLY.intersection(_own_words(words)):
+        return False
+    has_files = "-o" in words or any(word.endswith((".o", ".a")) for word in words)
+    is_drivers = any(DRIVER.fullmatch(os.path.basename(word)) for word in words)
+    return has_files and any(word.startswith(_OFFLOADS) or (is_drivers and word[:1] == "@") for word in words)
+
+
+def _own_words(words: list[str]) -> Iterator[str]:
+    """Without those that a driver only passes on, such as the -E of `-Xlinker -E`."""
+    return (word for before, word in pairwise(["", *words]) if not before.startswith(("-X", "-mllvm")))
 
 
 class _Reader:
@@ -92,6 +64,9 @@ class _Reader:
         self._sources: list[str] = []
         self._archs: list[str] = []
         self._level: int | None = None
+        self._undefined: list[str] = []
+        self._states: list[tuple[bool, bool]] = []
+        self._is_classic = self._is_unbuilt = False
         self._offloads = self._needs_runtime = self._whole = self._static = False
 
     def read(self, job: Job) -> None:
@@ -103,15 +78,16 @@ class _Reader:
             self._made.update(os.path.join(job.folder, word.partition("=")[2]) for word in replaced)
             words = words[words.index("--") + 1 :]
         tool, folder = os.path.basename(words[0]), job.folder
-        is_linker, is_wrapper = _LINKER.fullmatch(tool), tool.startswith("clang-linker-wrapper")
-        if not (is_linker or is_wrapper or _DRIVER.fullmatch(tool) or tool.startswith("clang-offload-bundler")):
+        is_linker, is_wrapper = LINKER.fullmatch(tool), tool.startswith("clang-linker-wrapper")
+        if not (is_linker or is_wrapper or DRIVER.fullmatch(tool) or tool.startswith("clang-offload-bundler")):
             self._made.update(_outputs(words, folder))
             return
         self.toolchain = self.toolchain or Toolchain(words[0], folder)
-        words = list(with_response_files(words[1:], folder))
+        words = list(with_response_files(_with_configs(words[1:]), folder))
+        self._device.doubts += job.overrides
         if tool.startswith("clang-offload-bundler"):
             self._read_bundler(words, folder)
-        elif {"-c", "-cc1", "-cc1as", "-fc1", "-E", "-S"}.intersection(words) and not is_linker:
+        elif _COMPILES_ONLY.intersection(_own_words(words)) and not (is_linker or is_wrapper):
             self._sources += (word for word in words[-1:] if _SOURCE.search(word) and "-cc1" in words)
             self._made.update(_outputs(words, folder))
         elif is_linker and not any(re.fullmatch(r"elf_x86_64|aarch64(?:linux|elf)|elf64l?ppc", word) for word in words):
@@ -122,7 +98,11 @@ class _Reader:
         else:
             self.links = True
             self._offloads |= is_wrapper or tool.startswith("hipcc")
-            self._read_driver(words, folder, is_wrapper=is_wrapper)
+            is_hip = tool.startswith("hipcc") or "--hip-link" in words
+            choices = [word for word in words if word in ("--offload-new-driver", "--no-offload-new-driver")]
+            by_default = RELEASES[min(max(self.toolchain.llvm or DEFAULT, min(RELEASES)), max(RELEASES))]
+            self._is_classic = is_hip and ("-no-" in choices[-1] if choices else by_default.hip_uses_classic_driver)
+            self._read_driver(words, folder, is_wrapper=is_wrapper, is_linker=bool(is_linker or is_wrapper))
 
     def _read_bundler(self, words: list[str], folder: str) -> None:
         for word in words:
@@ -133,39 +113,43 @@ class _Reader:
             elif name in ("input", "inputs") and "-unbundle" in words:
                 self._wanted += map(Wanted, paths)
 
-    def _read_driver(self, words: list[str], folder: str, *, is_wrapper: bool) -> None:
+    def _read_driver(self, words: list[str], folder: str, *, is_wrapper: bool, is_linker: bool) -> None:
         triples = [w.partition("=")[2] for w in words if w.startswith("--target=")]
         triples += (value for word, value in pairwise(words) if word == "-target")
         is_direct = any(family(triple) in ("amdgpu", "nvptx") for triple in triples)  # No host is involved.
         for_device: list[str] = []
+        for_host: list[str] = []
         remaining = iter(words)
         for word in remaining:
             if word.startswith("-Wl,") or word == "-Xlinker":
                 passed = word.split(",")[1:] if word != "-Xlinker" else [next(remaining, "")]
-                if is_direct:
-                    for_device += passed
-                else:
-                    self._read_host_linker(list(with_response_files(passed, folder)), folder)
+                (for_device if is_direct else for_host).extend(with_response_files(passed, folder))
             elif word.startswith("-Xoffload-linker"):
-                value = next(remaining, "")
-                for_device += [value] if _is_for_amdgpu_or_all(word.removeprefix("-Xoffload-linker-")) else []
-            elif word.startswith("--device-linker="):
-                for_device += _for_device(word.removeprefix("--device-linker="))
-            elif word.startswith(("--device-compiler=", "--opt-level=", "--offload-opt=")):
-                self._read_wrapper_option(word)
+                value, triple = next(remaining, ""), word.removeprefix("-Xoffload-linker").lstrip("-")
+                # The classic driver ignores the triple.
+                for_device += [value] if self._is_classic or family(triple) in ("amdgpu", "") else []
             elif word.startswith(("-Xopenmp-target", "-Xarch_device", "-Xarch_gfx", "-Xarch_amdg", "-Xsycl-target")):
                 self._read_device_compiler_option(next(remaining, ""))
             elif word == "-mllvm" or word.startswith("-mllvm="):
-                self._device.llvm_option(word.partition("=")[2] or next(remaining, ""))
+                self._device.llvm_option(word.partition("=")[2] or next(remaining, ""), is_late=not self._is_classic)
             elif word == "-o":
                 self._output = os.path.join(folder, next(remaining, ""))
-            elif word in _TAKES_A_VALUE or word == "-target":
+            elif harmless.TAKES_A_VALUE.fullmatch(word):
                 next(remaining, None)
-            elif word in ("-L", "-l"):
-                self._read_input(word + next(remaining, ""), folder, is_device=is_direct)
+            elif word in ("-L", "-l", "-u"):
+                (for_device if is_direct else for_host).extend((word, next(remaining, "")))
+            elif not word.startswith("-") and (_SOURCE.search(word) or not is_direct):
+                self._sources += [os.path.join(folder, word)] if _SOURCE.search(word) else []
+                for_host += [] if _SOURCE.search(word) else [word]
+            elif not word.startswith("-") or word.startswith(("-L", "-l", "-u")):
+                (for_device if is_direct else for_host).append(word)
             else:
                 self._read_option(word)
-                self._read_input(word, folder, is_device=is_direct)
+                if word == "-static" or (is_linker and not harmless.to_the_driver(word)):
+                    for_host.append(word)
+                elif not harmless.to_the_driver(word):
+                    self._device.doubts.append(word)
+        self._read_host_linker(for_host, folder, for_device)
         self._device.read(list(with_response_files(for_device, folder)), folder)
         self._offloads |= is_direct
         has_openmp = any(word.startswith(("-fopenmp", "-fiopenmp")) for word in words)
@@ -192,6 +176,9 @@ class _Reader:
         self._offloads |= word.startswith(_OFFLOADS)
         if word.startswith(_ARCHS):
             self._archs += as_typed(word.partition("=")[2])
+        elif word.startswith("--no-offload-arch="):
+            dropped = as_typed(word.partition("=")[2])
+            self._archs = [arch for arch in self._archs if arch not in dropped and dropped != ["all"]]
         elif word.startswith("-mcpu=gfx"):
             self._device.archs.append(word.removeprefix("-mcpu="))
         elif re.fullmatch(r"-O(?:\d?|[gsz]|fast)", word):
@@ -199,50 +186,65 @@ class _Reader:
         elif word == "-fopenmp-target-jit" or word.startswith("--embed-bitcode"):
             self._device.doubts.append(word)
 
-    def _read_host_linker(self, words: list[str], folder: str) -> None:
-        """The words of one -Wl. A file there is read only if it is surely an input, and not an option's value."""
-        for word in words:
-            if "amdgpu-internalize-symbols" in word:
+    def _read_host_linker(self, words: list[str], folder: str, for_device: list[str]) -> None:
+        """With the new driver, the linker wrapper stands in for the host's linker, and acts on its own options."""
+        for word in joined(words):
+            name, _, value = word.lstrip("-").partition("=")
+            if not word.startswith("-"):
+                if word and not libraries.is_shared_library(word):
+                    self._wanted.append(Wanted(os.path.join(folder, word), self._whole))
+            elif name in ("whole-archive", "no-whole-archive"):
+                self._whole = name == "whole-archive"
+            elif name in ("static", "Bstatic", "Bdynamic"):
+                self._static = name != "Bdynamic"
+            elif name == "push-state":
+                self._states.append((self._whole, self._static))
+            elif name == "pop-state" and self._states:
+                self._whole, self._static = self._states.pop()
+            elif name in ("L", "library-path"):
+                self._folders.append(os.path.join(folder, value))
+            elif name in ("l", "library"):
+                self._wanted.append(Wanted(Library(value, False, self._static), self._whole))
+            elif (name in ("u", "undefined", "require-defined") and value) or re.fullmatch(r"-u\w+", word):
+                self._undefined.append(value or word[2:])
+            elif name == "device-linker":
+                for_device += _for_device(value)
+            elif name in ("device-compiler", "opt-level", "offload-opt"):
+                self._read_wrapper_option(f"--{name}={value}")
+            elif "amdgpu-internalize-symbols" in word or not harmless.to_the_host_linker(word):
                 self._device.doubts.append(f"-Wl,{word}")
-            elif word.startswith("-") or word.endswith((".a", ".o")):
-                self._read_input(word, folder)
-
-    def _read_input(self, word: str, folder: str, *, is_device: bool = False) -> None:
-        if word.lstrip("-") in ("whole-archive", "no-whole-archive"):
-            self._whole = word.lstrip("-") == "whole-archive"
-        elif word in ("-static", "-Bstatic", "-Bdynamic"):
-            self._static = word != "-Bdynamic"
-        elif word.startswith("-L"):
-            (self._device.folders if is_device else self._folders).append(os.path.join(folder, word[2:]))
-        elif word.startswith("-l"):
-            self._wanted.append(Wanted(Library(word[2:], is_device, self._static), self._whole))
-        elif _SOURCE.search(word) and not word.startswith("-"):
-            self._sources.append(word)
-        elif word and not word.startswith("-") and not libraries.is_shared_library(word):
-            self._wanted.append(Wanted(os.path.join(folder, word), self._whole))
 
     def command(self, origin: str, llvm: int | None) -> LinkCommand:
         assert self.toolchain
         device = self._device
+        output, sources = os.path.normpath(self._output or device.output or "a.out"), list(dict.fromkeys(self._sources))
+        if sources and _is_up_to_date(output, sources):
+            return LinkCommand(origin, output, (LinkedFile(output),), links_device_code=self._offloads)
         missing = [
-            f"it compiles {source}, so there is no object to read; compile with -c first"
-            for source in dict.fromkeys(self._sources)
+            f"it compiles {source}, so there is no object to read; run it first, or compile with -c"
+            for source in sources
         ]
         files = {os.path.normpath(file.path): file.whole_archive for file in self._files(self.toolchain, missing)}
-        level = next(level for level in (device.opt_level, self._level, 2) if level is not None)
         return LinkCommand(
             origin,
-            os.path.normpath(self._output or device.output or "a.out"),
+            output,
             tuple(LinkedFile(*item) for item in files.items()),
             tuple(missing),
             self._offloads,
             tuple(dict.fromkeys(self._archs or device.archs)),
-            device.flag,
-            level,
+            device.flag if device.late_flag is None else device.late_flag,
+            next(level for level in (device.opt_level, self._level, 2) if level is not None),
             llvm or self.toolchain.llvm,
             VersionScript(device.version_scripts) if device.version_scripts else None,
             device.hides_archives,
-            tuple(dict.fromkeys(device.doubts)),
+            tuple(self._undefined),
+            len(device.imports) == 2,
+            self._is_unbuilt or bool(sources),
+            tuple(
+                dict.fromkeys(
+                    (*device.doubts, *({"force-import-all"} & device.imports if len(device.imports) < 2 else ()))
+                )
+            ),
             tuple(dict.fromkeys(device.unknown)),
         )
 
@@ -263,6 +265,7 @@ class _Reader:
             elif os.path.isfile(what):
                 yield LinkedFile(what, whole)
             elif what not in self._made and not re.fullmatch(r"\w*crt\w*\.o", os.path.basename(what)):
+                self._is_unbuilt = True
                 missing.append(f"its input {os.path.normpath(what)} cannot be found")
 
 
@@ -270,14 +273,26 @@ def _outputs(words: list[str], folder: str) -> Iterator[str]:
     return (os.path.join(folder, value) for word, value in pairwise(words) if word == "-o")
 
 
-def _is_for_amdgpu_or_all(triple: str) -> bool:
-    """The flag and the other options that are modelled are lld's, which does not link for NVPTX."""
-    return family(triple) != "nvptx"
+def _is_up_to_date(output: str, sources: list[str]) -> bool:
+    if not all(map(os.path.isfile, (output, *sources))):
+        return False
+    return all(os.path.getmtime(source) <= os.path.getmtime(output) for source in sources)
+
+
+def _with_configs(words: list[str]) -> list[str]:
+    """A configuration file's options come first. One that has to be searched for stays an unknown option."""
+    words = [
+        f"--config={word}" if before == "--config" else word
+        for before, word in pairwise(["", *words])
+        if word != "--config"
+    ]
+    files = [word for word in words if word.startswith("--config=") and "/" in word]
+    return [*(f"@{word.removeprefix('--config=')}" for word in files), *(word for word in words if word not in files)]
 
 
 def _for_device(value: str) -> list[str]:
-    """The linker wrapper's options may start with `TRIPLE=`."""
+    """The linker wrapper's options may start with `TRIPLE=`. Only lld's, for AMDGPU, are modelled."""
     triple, has_triple, rest = value.partition("=")
     if not has_triple or family(triple) not in ("amdgpu", "nvptx", "spir", "cpu"):
         return [value]
-    return [rest] if _is_for_amdgpu_or_all(triple) or rest.startswith(("-l", "-L")) else []
+    return [rest] if family(triple) == "amdgpu" or rest.startswith(("-l", "-L")) else []

@@ -10,11 +10,25 @@ from typing import NamedTuple
 
 from ..base.textio import read_words
 from ..errors import InputError
+from ..gpus.listings import COLOUR
 
 _BANNER = re.compile(r"(?:\S+ )?[cf]lang(?:-new)? version (\d+)|(Intel\(R\) oneAPI)")
-_PROMPT = re.compile(r"\A\s*(?:\[\s*\d+[/%][^\]]*\]|[$+]+\s|libtool: link:)")
+DRIVER = re.compile(
+    r"(?:\S+-)?(?:(?:amd)?(?:clang(?:\+\+)?|flang(?:-new)?)|hipcc|icp?x|dpcpp|mpi\w+(?:\+\+)?|g?cc|[cg]\+\+|CC|ftn|nvcc)"
+    r"(?:-[\d.]+|\.bin)?"
+)
+LINKER = re.compile(r"(?:\S+-)?(?:ld(?:\.\w+)?|lld)(?:-\d+)?")
+# Times, and Docker's step numbers.
+_STAMP = re.compile(r"\A(?:\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*(?:Z|[-+]\d\d:?\d\d)?\]? |#\d+ \d+\.\d+ )")
+_PROMPT = re.compile(r"\A\s*(?:\[\s*\d+[/%][^\]]*\]|[$+]+\s|libtool: (?:re)?link:)")
+_DIRECTORY = re.compile(r"\S*(?:make|ninja)\S*: (Entering|Leaving) directory [`'\"\u2018](.*)['\"\u2019]\s*")
+_SUBSHELL = re.compile(r"\s*\((.*)\)\s*")
 _ASSIGNMENT = re.compile(r"\w+=.*", re.S)
-_LAUNCHERS = ("ccache", "sccache", "distcc", "env", "time", "exec")
+_OVERRIDES = re.compile(r"\b(?:CCC_OVERRIDE_OPTIONS|HIPCC_\w+_FLAGS_APPEND)(?==['\"]?[^\s'\"])")
+"""Variables that give the driver more options."""
+_LAUNCHERS = re.compile(
+    r"s?ccache|distcc|icecc|buildcache|env|time|exec|command|nice|ionice|nohup|timeout|stdbuf|sudo|srun|cmake|ctest|bear"
+)
 _SEPARATORS = ("&&", "||", ";", "|", "&")
 _DEEPEST_RESPONSE_FILE = 16
 
@@ -22,6 +36,7 @@ _DEEPEST_RESPONSE_FILE = 16
 class Job(NamedTuple):
     words: list[str]
     folder: str
+    overrides: tuple[str, ...] = ()
 
 
 class Invocation(NamedTuple):
@@ -34,19 +49,52 @@ class Invocation(NamedTuple):
 def invocations(text: str, folder: str, origin: str) -> list[Invocation]:
     found: list[Invocation] = []
     listing: Invocation | None = None
-    for line in text.replace("\\\n", " ").split("\n"):
+    entered: list[str] = []
+    exported: list[str] = []
+    lines = (_STAMP.sub("", line) for line in re.sub(COLOUR, "", text).split("\n"))
+    for line in "\n".join(lines).replace("\\\n", " ").split("\n"):
         if banner := _BANNER.match(line):
             if listing is None:  # With -v, each tool that the driver runs prints the banner again.
                 found.append(listing := Invocation([], int(banner[1]) if banner[1] else None))
+        elif change := _DIRECTORY.fullmatch(line):
+            if change[1] == "Entering":
+                entered.append(folder)
+                folder = os.path.join(folder, change[2])
+            elif entered:
+                folder = entered.pop()
         elif line.lstrip().startswith('"') and (listing or line.startswith(' "')):
             if listing is None:
                 found.append(listing := Invocation([]))
             listing.jobs.extend(_jobs(line, folder, origin))
-        elif listing is None:
-            jobs = list(_jobs(_PROMPT.sub("", line), folder, origin))
-            found += (Invocation([job]) for job in jobs if job.words)
-            folder = jobs[-1].folder if jobs and not jobs[-1].words else folder  # A `cd` on a line of its own.
+        elif listing is None or not line.startswith(" "):
+            inner = _SUBSHELL.fullmatch(line := _PROMPT.sub("", line))
+            jobs, overrides = list(_jobs(inner[1] if inner else line, folder, origin)), _OVERRIDES.findall(line)
+            exported += overrides if line.lstrip().startswith("export ") else ()
+            found += (Invocation([job._replace(overrides=(*exported, *overrides))]) for job in jobs if job.words)
+            if any(
+                DRIVER.fullmatch(os.path.basename(job.words[0]))
+                for job in jobs
+                if job.words[1:2] and job.words[1] != "-cc1"
+            ):
+                listing = None
+            folder = (
+                jobs[-1].folder if jobs and not (jobs[-1].words or inner) else folder
+            )  # A `cd` on a line of its own.
     return found
+
+
+def _launched(words: list[str]) -> list[str]:
+    """The command that a launcher such as `time -v` or `cmake -E env A=B` starts."""
+    if not _LAUNCHERS.fullmatch(os.path.basename(words[0])):
+        return words
+    tools = (at for at, word in enumerate(words) if "=" not in word and _is_tool(os.path.basename(word)))
+    start = next(tools, 0)
+    # With these, the paths in the command are relative to another folder.
+    return words if {"-C", "chdir", "echo"}.intersection(words[:start]) else words[start:]
+
+
+def _is_tool(name: str) -> bool:
+    return bool(DRIVER.fullmatch(name) or LINKER.fullmatch(name) or name.startswith("clang-linker-wrapper"))
 
 
 def _jobs(line: str, folder: str, origin: str) -> Iterator[Job]:
@@ -65,13 +113,13 @@ def _jobs(line: str, folder: str, origin: str) -> Iterator[Job]:
             next(remaining, None)  # A redirection, and the number of its stream.
             del words[len(words) - (words[-1:] in (["1"], ["2"])) :]
         elif token not in _SEPARATORS:
-            if words or not (_ASSIGNMENT.fullmatch(token) or os.path.basename(token) in _LAUNCHERS):
+            if words or not _ASSIGNMENT.fullmatch(token):
                 words.append(token)
         elif words[:1] == ["cd"]:
             folder, words = os.path.join(folder, words[-1]), []
             yield Job([], folder)
         elif words:
-            yield Job(words, folder)
+            yield Job(_launched(words), folder)
             words = []
 
 

@@ -1,4 +1,4 @@
-"""Where link commands come from: --link-command, and the files of CMake's Ninja and Makefile generators."""
+"""Where link commands come from: --link-command, and the files that CMake and Meson write."""
 
 from __future__ import annotations
 
@@ -14,15 +14,16 @@ from .parse import parse
 from .shell import invocations
 
 _LINK_TXT = re.compile(r"(.*?)CMakeFiles/[^/]+\.dir/link\.txt")
-_LINK_RULE = re.compile(r"\w+_(?:EXECUTABLE|SHARED_LIBRARY|MODULE_LIBRARY)_LINKER\w*")
+_LINK_RULE = re.compile(r"\w+_(?:EXECUTABLE|SHARED_LIBRARY|MODULE_LIBRARY)_LINKER\w*|(?!STATIC)\w+?_LINKER(?:_RSP)?\Z")
+_NINJA_FILE = re.compile(r"build(?:-\w+)?\.ninja")
 _NINJA_VARIABLE = re.compile(r"\$(?:([ :$])|\{([\w.-]+)\}|([\w-]+))")
-_NINJA_BUILD = re.compile(r"build (?:\$.|[^:$])*: (\S+)((?:\$.|[^|$])*)")
+_NINJA_BUILD = re.compile(r"build (?P<out>(?:\$.|[^:$\s])*)(?:\$.|[^:$])*: (?P<rule>\S+)(?P<in>(?:\$.|[^|$])*)")
 
 
 def named(path: PathLike) -> list[LinkCommand]:
     """The commands in a file given with --link-command. Its paths are relative to here, or else to the file."""
     name, text = label(path), read_text(path)
-    if os.path.basename(name) == "build.ninja":
+    if _NINJA_FILE.fullmatch(os.path.basename(name)):
         return list(_ninja(name))
     in_cmake = _LINK_TXT.fullmatch(name)
     tries = [
@@ -36,11 +37,11 @@ def named(path: PathLike) -> list[LinkCommand]:
 
 
 def in_build_folder(path: str) -> list[LinkCommand]:
-    """The commands in a file that a search met, if it is one of CMake's."""
+    """The commands in a file that a search met, if it is one of CMake's or Meson's."""
     if in_cmake := _LINK_TXT.fullmatch(path):
         commands = _read(read_text(path), in_cmake[1], path)
     else:
-        commands = list(_ninja(path)) if os.path.basename(path) == "build.ninja" else []
+        commands = list(_ninja(path)) if _NINJA_FILE.fullmatch(os.path.basename(path)) else []
     return [command._replace(was_found=True) for command in commands]
 
 
@@ -49,18 +50,20 @@ def _read(text: str, folder: str, origin: str) -> list[LinkCommand]:
 
 
 def _ninja(path: str) -> Iterator[LinkCommand]:
-    """Only as much of Ninja's language as CMake writes for a link."""
+    """Only as much of Ninja's language as CMake and Meson write for a link."""
     folder = os.path.dirname(path)
     top: dict[str, str] = {}
     blocks = list(_blocks(path, folder, top, set()))
     rules = {head.split()[1]: values for head, values in blocks if head.startswith("rule ")}
     for head, values in blocks:
         build = _NINJA_BUILD.match(head)
-        if build and _LINK_RULE.match(build[1]) and build[1] in rules:
-            inputs = " ".join(f'"{word}"' for word in re.findall(r"(?:\$.|[^\s$])+", build[2]))
-            scope = ChainMap({"in": inputs, "in_newline": inputs}, values, rules[build[1]], top)
+        if build and _LINK_RULE.match(build["rule"]) and build["rule"] in rules:
+            inputs = " ".join(f'"{word}"' for word in re.findall(r"(?:\$.|[^\s$])+", build["in"]))
+            scope = ChainMap(
+                {"in": inputs, "in_newline": inputs, "out": f'"{build["out"]}"'}, values, rules[build["rule"]], top
+            )
             # Ninja deletes a response file after the link, so its contents go in its place.
-            command = re.sub(r"@\$(?:RSP_FILE|rspfile)\b", "$rspfile_content", scope.get("command", ""))
+            command = re.sub(r"@\$(?:RSP_FILE|rspfile|out\.rsp)\b", "$rspfile_content", scope.get("command", ""))
             yield from _read(_expanded(command, scope), folder, path)
 
 

@@ -21,7 +21,8 @@ Imports = set[tuple[int, str]]
 
 
 class Index:
-    def __init__(self, modules: Sequence[Module], summarize: Callable[[Symbol], Summary]) -> None:
+    def __init__(self, modules: Sequence[Module], summarize: Callable[[Symbol], Summary], imports_all: bool) -> None:
+        self.imports_all = imports_all
         self.modules = modules
         self.resolution = resolve(modules)
         self.live = live_by_summary(modules, self.resolution)
@@ -123,7 +124,8 @@ class Index:
             eligible = symbol.linkage not in INTERPOSABLE and self._is_eligible(at, body._replace(linkage="external"))
             if eligible and body.kind == "function":
                 summary = self._summary(at, body.name)
-                if not summary.noinline and (body.instructions <= limit or summary.alwaysinline):
+                is_small = body.instructions <= limit or summary.alwaysinline
+                if self.imports_all or (is_small and not summary.noinline):
                     yield at, body
 
     def _import_variables(self, into: int, user: Symbol, imports: Imports) -> None:

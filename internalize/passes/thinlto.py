@@ -20,9 +20,13 @@ from .thin_index import Imports, Index
 
 
 def thin_link(
-    modules: Sequence[Module], summarize: Callable[[Symbol], Summary], zero_initialized: Callable[[Symbol], Symbol]
+    modules: Sequence[Module],
+    summarize: Callable[[Symbol], Summary],
+    zero_initialized: Callable[[Symbol], Symbol],
+    *,
+    imports_all: bool = False,
 ) -> tuple[list[Module], list[Decision]]:
-    index = Index(modules, summarize)
+    index = Index(modules, summarize, imports_all)
     imports = [index.imports_of(at) for at in range(len(modules))]
     backend = _Backend(index, set().union(*imports), zero_initialized)
     result = [backend.run(at, wanted) for at, wanted in enumerate(imports)]
@@ -54,7 +58,8 @@ class _Backend:
                 source[name] = body._replace(
                     name=name, linkage="available_externally", visibility=visibility, comdat=None, dll_storage=""
                 )
-                if self._is_copied(home, donor.symbols[name]):
+                # -force-import-all comes with -avail-extern-to-local, under which an import stays as a local copy.
+                if self._is_copied(home, donor.symbols[name]) or (index.imports_all and body.kind == "function"):
                     copied.add(name)
             mover.move(donor, source, chosen)
         module = mover.finish()

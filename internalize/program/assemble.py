@@ -13,6 +13,7 @@ from ..inputs.load import load
 from ..inputs.machines import Scene, files_of
 from ..inputs.outcomes import Gap, Remark
 from ..inputs.patterns import FilePatterns
+from ..ir.reader import choose_llvm
 from . import coverage, linking
 from .build import Build
 from .groups import Group, form_groups
@@ -29,6 +30,7 @@ def assemble(paths: Sequence[PathLike], scene: Scene, *, keep_data: bool = False
     options = scene.options
     if isinstance(paths, str | os.PathLike) or not (paths or options.link_command):
         raise UsageError("the inputs must be a list of one path or more, unless --link-command gives them")
+    choose_llvm(options.llvm_library, options.limits)
     patterns = FilePatterns(options.exclude, (*paths, *options.builtin))
     requested, commands = requested_needs(options), Commands(options, patterns)
     contents = load(paths, options, patterns, keep_data=keep_data, more=commands.files)
@@ -50,6 +52,7 @@ def assemble(paths: Sequence[PathLike], scene: Scene, *, keep_data: bool = False
     images, absent = without_trampolines(with_requested(every, requested, list(filter(is_judged, every)), paths))
     unlinked = (host for group in filter(linking.skips_device_link, groups) for host in group.linked_hosts)
     without_image = (*((h, h.needs) for h in unlinked if h in owners.fat and h.needs), *paired.without_image)
+    judged = {file for image in images for file in image.inputs}
     remarks: list[Remark] = [
         *outcomes(contents, builtins.values(), commands.read, images, options),
         *on_groups,
@@ -58,7 +61,7 @@ def assemble(paths: Sequence[PathLike], scene: Scene, *, keep_data: bool = False
         *scene.notes,
         *coverage.builtins(builtins),
         *coverage.unreadable(contents, scene),
-        *(remark for group in groups for remark in linking.remarks_on(group, links.get(group, ()))),
+        *(remark for group in groups for remark in linking.remarks_on(group, links.get(group, ()), judged)),
         *paired.remarks,
         *absent,
         *coverage.registrations(contents.hosts, images),

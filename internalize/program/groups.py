@@ -16,7 +16,7 @@ from ..inputs.outcomes import Remark
 from ..link_commands.command import LinkCommand
 from ..model import Origin
 from ..options import Options
-from ..passes.archives import select
+from ..passes.archives import LinkInput, select
 from .lineage import Evidence
 from .owners import Owners
 
@@ -31,6 +31,7 @@ class Group:
     command: LinkCommand | None = None
     product: HostCode | None = None
     """The finished program, if that is among the inputs too."""
+    flag_is_unused: bool = False
 
     @cached_property
     def _whole(self) -> set[str]:
@@ -44,10 +45,11 @@ class Group:
     def linked_hosts(self) -> list[HostCode]:
         """The host code that the host link takes. An archive member that it leaves out registers nothing."""
         tables = {host: host.table._replace(lazy=self.is_lazy(host.place)) for host in self.hosts if host.table}
-        if all(table.lazy for table in tables.values()):
+        if all(table.lazy for table in tables.values()) and not (self.command and self.command.undefined):
             return list(self.hosts)
         objects = list(tables)
-        taken = {objects[index] for index in select(list(tables.values()))}
+        asked = LinkInput((), self.command.undefined if self.command else (), lazy=False)
+        taken = {objects[index - 1] for index in select([asked, *tables.values()]) if index}
         return [host for host in self.hosts if host in taken or not host.table]
 
 
@@ -91,7 +93,22 @@ def form_groups(
     # A package may ship a device library for its users' links beside its own finished code.
     is_shipped = finished and not (options.need or options.need_file) and all(m.place.is_packaged for m in ir)
     if not (groups or is_shipped) or any(host.needs for host in hosts) or any(map(_names, ir)):
-        groups += (_with_one_copy(group, owners, named) for group in _guess(hosts, ir, owners))
+        # Spare files of a build that is seen not to use the flag.
+        built = {
+            m.place.input
+            for g in groups
+            if g.product and evidence.shows_no_flag(g.product, g.ir)
+            for m in g.ir
+            if _names(m)
+        }
+        folders = {os.path.dirname(str(file)) for file in built}
+        for group in _guess(hosts, ir, owners):
+            spare = [module for module in group.ir if _names(module)]
+            is_spare = all(
+                os.path.dirname(str(m.place.input)) in folders and owners.of.get(m, m) not in evidence.doubts
+                for m in spare
+            )
+            groups.append(replace(_with_one_copy(group, owners, named), flag_is_unused=bool(spare) and is_spare))
     doubts = (note for item, note in evidence.doubts.items() if item not in explained)
     return [replace(group, whole_archive=options.whole_archive) for group in groups], [*remarks, *doubts]
 

@@ -10,12 +10,13 @@ from functools import cache
 from ..containers.format import Place
 from ..gpus.targets import CodeTarget
 from ..gpus.triples import family
+from ..host.conventions import KERNEL_ENVIRONMENT
 from ..host.format import HostCode
 from ..inputs.contents import Contents, DeviceIR
 from .images import DeviceImage, FinishedImage
 from .owners import Owners
 
-_UNIT_ID = "__hip_cuid_"
+_UNIT_ID, _INIT = "__hip_cuid_", "__kmpc_target_init"
 
 
 def is_older(program: Place, part: Place) -> bool:
@@ -28,6 +29,24 @@ class _Lineage:
         self._program = program
         self._images = [code.exports for code in contents.finished if program.scope in code.place.scopes]
         self._units = {name for image in self._images for name in image.variables if name.startswith(_UNIT_ID)}
+
+    def shows_no_flag(self, modules: Sequence[DeviceIR]) -> bool:
+        """The program has kept a variable that nothing uses, or a kernel's environment with the runtime inlined."""
+        outlines = [module.unit.outline for module in modules]
+        if any(outline.partial for outline in outlines):
+            return False
+        unused = {name for m in outlines for name in m.symbols} - {n for m in outlines for n in m.users if m.users[n]}
+        has_runtime = any(_INIT in m.symbols and m.symbols[_INIT].defined for m in outlines)
+        return any(
+            not unused.isdisjoint(image.variables)
+            or (
+                not has_runtime
+                and _INIT not in image.local
+                and any(k + KERNEL_ENVIRONMENT in image.variables for k in image.kernels)
+            )
+            for image in self._images
+            if family(image.triple) == "amdgpu"
+        )
 
     def doubt(self, host: HostCode | None, modules: Sequence[DeviceIR]) -> str | None:
         """Why the program cannot have been made from an object as it now is."""
@@ -67,6 +86,9 @@ class Evidence:
         if doubt := self._lineage(program).doubt(host, self._modules.get(item, ())):
             self.doubts[item] = f"{item.place.input} {doubt} {program.place.input}, so it is checked on its own"
         return not doubt
+
+    def shows_no_flag(self, program: HostCode, modules: Sequence[DeviceIR]) -> bool:
+        return self._lineage(program).shows_no_flag(modules)
 
     def made(self, program: HostCode | None, hosts: Sequence[HostCode]) -> bool:
         """Whether a link command's output is what the command would make today."""

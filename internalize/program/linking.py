@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from ..gpus.targets import CodeTarget, Gpu, select
 from ..inputs.contents import DeviceIR
 from ..inputs.outcomes import Gap, Remark
+from ..model import Origin
 from .groups import Group
 from .images import LinkedImage
 from .links import form_links
@@ -15,7 +16,8 @@ from .owners import Owners
 
 
 def _is_unbuilt(group: Group) -> bool:
-    return bool(group.command and group.command.missing and (group.product or group.command.was_found))
+    command = group.command
+    return bool(command and ((command.missing and group.product) or (command.is_unbuilt and command.was_found)))
 
 
 def can_link(group: Group) -> bool:
@@ -45,15 +47,24 @@ def images_of(group: Group, owners: Owners, builtins: Sequence[DeviceIR]) -> Ite
             hosts = (owners.embedding.get(ir) for ir in (*link.taken, *link.left_out))
             present = {str(host.place.origin) for host in hosts if host}
             absent = {origin: archs for origin, archs in targets.items() if origin not in present}
-            link = replace(link, hosted=hosted, absent=absent, command=group.command, targets=formed)
+            link = replace(
+                link,
+                hosted=hosted,
+                absent=absent,
+                command=group.command,
+                targets=formed,
+                flag_is_unused=group.flag_is_unused,
+            )
             yield LinkedImage.of(link, group.product.scope if group.product else None)
 
 
-def remarks_on(group: Group, images: Sequence[LinkedImage]) -> Iterator[Remark]:
+def remarks_on(group: Group, images: Sequence[LinkedImage], judged: Collection[Origin]) -> Iterator[Remark]:
     if (command := group.command) is None or group.product:
         return
     if _is_unbuilt(group):
-        yield f"{command.output} is not built yet ({command.missing[0]}), so its link is not checked"
+        message = f"{command.output} is not built yet ({command.missing[0]}), so its link is not checked"
+        files = tuple(host.place.input for host in group.hosts if host.needs and host.place.input not in judged)
+        yield Gap(command.origin, f"{message}; build it, or leave it out with --exclude", files) if files else message
         return
     yield from (Gap.of(command.origin, reason) for reason in command.missing)
     for gpu in _wanted(group):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ..base.names import demangle, plural
 from ..commands import named
-from ..results import Comparison, Image, Report, Story
+from ..results import Comparison, Difference, Image, Report, Story
 from . import wording
 from .gpu_table import Table
 from .terminal import Page
@@ -171,18 +171,29 @@ def _compare(page: Page, report: Report) -> None:
         page.line((wording.compared(comparison), "strong"))
         page.gap()
         page.table(
-            wording.SCORE_TITLES, [wording.score_cells(score) for score in comparison.scores], numbers=range(1, 6)
+            wording.SCORE_TITLES, [wording.score_cells(score) for score in comparison.scores], numbers=range(1, 7)
         )
-        _differences(page, comparison)
         page.gap()
         page.line((wording.tightest(comparison), "good" if comparison.tightest else "error"))
+    for comparison in report.comparisons:
+        if comparison.differences and len(report.comparisons) > 1:
+            page.gap()
+            page.line((wording.compared(comparison), "strong"))
+        _differences(page, comparison)
     _missing_archs(page, report)
 
 
 def _differences(page: Page, comparison: Comparison) -> None:
-    for difference in page.some(comparison.differences, "symbols on which they differ"):
+    """Symbols that every policy treats alike, as a program's kernels usually are, share one entry."""
+    groups: dict[object, list[Difference]] = {}
+    for difference in comparison.differences:
+        rows = ((policy, row._replace(name="")) for policy, row in difference.outcomes.items())
+        groups.setdefault((difference.needed, *rows), []).append(difference)
+    for difference, *others in page.some(list(groups.values()), "kinds of symbol on which they differ"):
         page.gap()
         page.line((display(difference.symbol), "strong"), " (the host needs it)" if difference.needed else "")
+        for other in page.some(others, "symbols"):
+            page.line(("and ", "faint"), (display(other.symbol), "strong"))
         alike: dict[tuple[str, str], list[str]] = {}
         for policy, row in difference.outcomes.items():
             alike.setdefault(("exported" if row.exported else row.fate, row.reason), []).append(policy)
@@ -220,6 +231,10 @@ def _story(page: Page, story: Story) -> None:
     if story.chain:
         page.field("chain", " -> ".join(page.abridged([demangle(name) for name in story.chain])))
         page.field("root", f"{demangle(story.chain[0])}: {story.root_reason}")
+    if story.instructions:
+        page.field(
+            "costs", plural(story.instructions, "instruction") + ", with what it keeps" * bool(story.keeps_alive)
+        )
     if story.keeps_alive:
         page.field(
             "keeps",

@@ -233,7 +233,7 @@ def compared(comparison: Comparison) -> str:
     return f"{comparison.origin} ({comparison.arch})"
 
 
-SCORE_TITLES = ("policy", "lost needs", "exported", "internalized", "removed", "instructions")
+SCORE_TITLES = ("policy", "lost needs", "exported", "internalized", "removed", "instructions", "bytes")
 
 
 def score_cells(score: PolicyScore) -> list[str]:
@@ -244,12 +244,15 @@ def score_cells(score: PolicyScore) -> list[str]:
         score.policy,
         lost,
         *(f"{number:,}" for number in (score.exported, score.internalized, score.removed, score.instructions)),
+        "" if score.bytes is None else f"{score.bytes:,}",
     ]
 
 
 def tightest(comparison: Comparison) -> str:
     if comparison.tightest:
-        return f"the tightest policy that loses nothing is {comparison.tightest}"
+        size = next(score.bytes for score in comparison.scores if score.policy == comparison.tightest)
+        cost = "" if size is None else f", at {size:,} bytes of {comparison.bytes_of}"
+        return f"the tightest policy that loses nothing is {comparison.tightest}{cost}"
     return (
         "no policy here serves the host"
         if any(s.lost or s.other_errors for s in comparison.scores)

@@ -21,6 +21,8 @@ RULES = LazyList[Rule](__name__, "RULE", [
     "interposed",
     "runtime_refuses",
     "uneven_targets",
+    "unmapped",
+    "skipped_member",
 ])  # fmt: skip
 
 

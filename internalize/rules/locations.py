@@ -65,3 +65,15 @@ def _located(finding: Finding, location: Location | None) -> Finding:
     if location is None or (finding.location and finding.location.line):
         return finding
     return finding._replace(location=Location(location.file, offload_line(finding.symbol) or location.line))
+
+
+def from_here(finding: Finding) -> Finding:
+    """A compiler records a source path from its own folder, which is usually that of its output or one above."""
+    if not finding.location or os.path.isabs(source := finding.location.file):
+        return finding
+    folder = os.path.dirname(os.path.relpath(finding.file or "."))
+    while folder and not folder.startswith(".."):
+        if os.path.isfile(path := os.path.normpath(os.path.join(folder, source))):
+            return finding._replace(location=finding.location._replace(file=path))
+        folder = os.path.dirname(folder)
+    return finding

@@ -81,7 +81,16 @@ def _in_simulation(case: SimulatedCase) -> Iterator[Finding]:
         if symbol.name in live and users and _is_late_call(simulation, symbol.name):
             case.exempt(Exemption.LATE_RUNTIME_CALL, symbol.name)
         elif symbol.name in live and users:
-            yield _undefined(simulation, symbol, f"device code: {listing(users)}")
+            finding = _undefined(simulation, symbol, f"device code: {listing(users)}")
+            yield finding._replace(severity="error") if _knows_every_input(case, symbol.name) else finding
+
+
+def _knows_every_input(case: LinkCase, name: str) -> bool:
+    """A driver may add libraries of its own, but those define only reserved names."""
+    command, link = case.link.command, case.link
+    if not command or command.missing or command.doubts or family(link.triple) != "amdgpu":
+        return False
+    return not demangle(name).startswith("__") and all(ir.place.language != "sycl" for ir in link.taken)
 
 
 def _as_linked(symbol: Symbol, simulation: Simulation) -> Symbol:

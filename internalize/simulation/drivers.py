@@ -40,6 +40,8 @@ def choose(link: DeviceLink, options: Options, name: str | None) -> Choice:
         return Choice(_lto(link, flag), "link-command", llvm, level)
     if name:
         return Choice(_lto(link, passes_flag(link, llvm)), "driver", llvm, level)
+    if link.flag_is_unused:
+        return Choice("lto", "driver", llvm, level)
     return Choice(policies.default_name(link.triple), "assumed", llvm, level)
 
 
@@ -60,6 +62,12 @@ def passes_flag(link: DeviceLink, llvm: int) -> bool:
     if family(link.triple) != "amdgpu" or "linker-wrapper" in drivers or language(link) not in ("hip", "sycl"):
         return False
     return "bundler" in drivers or language(link) == "sycl" or RELEASES[llvm].hip_uses_classic_driver
+
+
+def imports_all(link: DeviceLink) -> bool:
+    """HIP's classic driver passes -force-import-all under ThinLTO."""
+    is_classic = language(link) == "hip" and any(ir.place.driver == "bundler" for ir in link.taken)
+    return is_classic or bool(link.command and link.command.imports_all)
 
 
 def _skips_lld(link: DeviceLink) -> bool:

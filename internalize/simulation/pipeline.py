@@ -11,6 +11,7 @@ from ..facts.releases import RELEASES, RPC_CLIENT, Release
 from ..gpus.triples import family
 from ..host.entries import LANGUAGE_NAMES
 from ..host.lists import keep_patterns
+from ..ir.llvm import is_exact
 from ..options import Options
 from ..passes.lto import is_thin
 from ..policy import policies, registry
@@ -126,6 +127,8 @@ class Pipelines:
             yield f"the real {FLAG} never reads the public API list, so with --keep this is only a what-if"
         if pipeline.has_full_lto and policy.flag_pipeline == "lto" and any(map(is_thin, link.outlines)):
             yield "some of this bitcode was compiled for ThinLTO; --policy amdgpu-thinlto models that link"
+        if pipeline.flag_acts and "lto-optimize" in pipeline.stages and not is_exact():
+            yield "this llvmlite hides LLVM's LTO pipeline, so the answer is approximate without --llvm-library"
         if pipeline.source == "assumed" and pipeline.flag_acts:
             yield _assumption(link, pipeline.llvm)
         if link.lacks_openmp_runtime and family(link.triple) != "cpu":
@@ -141,6 +144,8 @@ class Pipelines:
         if link.command and link.command.doubts:
             options = listing(list(link.command.doubts), most=8)
             yield f"it passes {options}, which is not modelled and may change the exports; check the linked program"
+        if link.command and link.command.hides_archives and any(map(is_thin, link.outlines)):
+            yield "it passes --exclude-libs, which is not modelled under ThinLTO; check the linked program"
         if pipeline.source == "link-command" and pipeline.flag_acts and link.lacks_openmp_runtime:
             yield f"it passes {FLAG}, whose effect depends on the OpenMP device runtime, and that was not found"
 

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from ..device.exports import Exports
 from ..device.predicted import predict
+from ..ir import llvm
 from ..ir.optimizer import Optimizer
 from ..ir.reader import Excerpt, Unit
 from ..ir.summary import summarize
@@ -26,6 +27,7 @@ from ..policy.policies import Stage
 from ..policy.predicates import Context
 from ..program.links import DeviceLink
 from . import shortcuts
+from .drivers import imports_all
 from .pipeline import Pipeline
 
 OPTIMIZER, LINKER_OPTION = "the optimizer", "the link command"
@@ -173,7 +175,9 @@ class Simulator:
         command = self._link.command
         assert command
         script = command.version_script
-        is_member = any(ir.place.member and ir.unit.outline.name == module.name for ir in self._link.taken)
+        # The linker wrapper takes members out of their archives before lld sees them.
+        places = (ir.place for ir in self._link.taken if ir.unit.outline.name == module.name)
+        is_member = any(place.member and place.driver != "linker-wrapper" for place in places)
         decisions = []
         for name, symbol in module.symbols.items():
             if symbol.defined_for_linker and symbol.in_symbol_table and symbol.visibility != "hidden":
@@ -240,7 +244,9 @@ class Simulator:
         if stage == "thin-link":
             from ..passes.thinlto import thin_link
 
-            state = state.then(*thin_link(state.modules, summarize, zero_initialized))
+            state = state.then(
+                *thin_link(state.modules, summarize, zero_initialized, imports_all=imports_all(self._link))
+            )
             return state.each(_optimized(optimizer.openmp_only)) if optimizer else state
         if optimizer is None:
             return state if stage == "simplify" else state.each(dce)
@@ -249,8 +255,11 @@ class Simulator:
         if stage == "optimize":
             return state.each(_optimized(optimizer.default))
         # openmp-opt comes first, while the runtime functions that it adds calls to are still there.
+        has_openmp = any("openmp" in module.flags for module in state.modules)
+        if (has_openmp or optimizer.level > 1) and llvm.is_exact():
+            return (state if has_openmp else state.each(dce)).each(_optimized(optimizer.lto)).each(dce)
         state = state.each(_optimized(optimizer.openmp_only)).each(dce)
-        return state.each(_optimized(optimizer.lto)).each(dce) if optimizer.level > 1 else state
+        return state.each(_optimized(optimizer.approximate_lto)).each(dce) if optimizer.level > 1 else state
 
     def _preserve(self, module: Module, pipeline: Pipeline) -> Preserve:
         context = Context(module=module, needs=self._needs, amdgpu_flag=pipeline.uses_flag, _api_list=pipeline.api_list)
