@@ -31,7 +31,7 @@ def row(*cells):
 def races(folder, repeat, only, cache):
     inputs.large_programs(folder)
     inputs.shipped_libraries(folder, cache)
-    inputs.openmp_loop(folder)
+    inputs.openmp_programs(folder, 10, 1)
     inputs.last_release(folder)
     row("Work", "Ours", "Theirs", "Ratio", "Target", "Peak MB, ours / theirs", "Answers")
     row(*["---"] * 7)

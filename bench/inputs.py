@@ -3,6 +3,7 @@
 import compileall
 import random
 import re
+import shlex
 import subprocess
 import zipfile
 from pathlib import Path
@@ -29,6 +30,15 @@ OPENMP_19 = [
 RUNTIME_19 = "omp/usr/lib/llvm-19/lib/libomptarget.devicertl.a"
 RELEASE = "5c715b0"
 
+_LOOP = """
+#pragma omp declare target
+double scale_NAME = 2;
+#pragma omp end declare target
+void run_NAME(double *a, int n) {
+#pragma omp target teams distribute parallel for map(a[:n])
+  for (int i = 0; i < n; i++) a[i] *= scale_NAME;
+}
+"""
 _ONE_ARGUMENT = re.compile(
     r"(?m)^define (?!internal)[^@\n]*? (float|double|<4 x float>|<2 x double>) @(_Z\w+)\(\1 [^,()]*%\w+\)"
 )
@@ -75,6 +85,22 @@ def openmp_loop(folder):
     loop = "#pragma omp target teams distribute parallel for map(from: a)\nfor (int i = 0; i < 64; i++) a[i] = i;"
     (folder / "loop.c").write_text(f"int main(void) {{\nint a[64];\n{loop}\nreturn a[1] - 1;\n}}\n")
     subprocess.run([*OPENMP_19, "-c", "loop.c"], cwd=folder, check=True)
+
+
+def openmp_programs(folder, programs, objects):
+    """Compiles programs of so many objects, each with a loop, and returns their link commands. links.txt has them too."""
+    if not (folder / "omp").exists():
+        openmp_loop(folder)
+    commands = []
+    for program in range(programs):
+        names = [f"p{program}_{n}" for n in range(objects)]
+        for name in names:
+            main = "int main(void) { return 0; }" if name == names[0] else ""
+            (folder / f"{name}.c").write_text(_LOOP.replace("NAME", name) + main)
+        subprocess.run([*OPENMP_19, "-c", *(f"{name}.c" for name in names)], cwd=folder, check=True)
+        commands.append([*map(str, OPENMP_19), *(f"{name}.o" for name in names), "-o", f"program{program}"])
+    (folder / "links.txt").write_text("".join(f"{shlex.join(command)}\n" for command in commands))
+    return commands
 
 
 def last_release(folder):
@@ -166,7 +192,17 @@ def programs(folder, count):
     return ["check", "."], 1
 
 
+def unlinked(programs, objects):
+    def family(folder, count):
+        openmp_programs(folder, programs or count, objects or count)
+        return ["check", "--link-command", "links.txt"], 0
+
+    return family
+
+
 FAMILIES = {
+    "objects in one unlinked program (`check`)": (unlinked(1, None), 20),
+    "unlinked programs (`check`)": (unlinked(None, 1), 5),
     "symbols (`symbols`)": (symbols, 5_000),
     "units (`check`)": (units, 100),
     "lost needs (`check`)": (lost_needs, 5_000),

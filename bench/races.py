@@ -2,6 +2,7 @@
 
 import json
 import operator
+import shlex
 import sys
 from collections.abc import Callable
 from functools import cache
@@ -111,6 +112,16 @@ def real_openmp_link(folder):
     return cost, _names(measure(folder, extract, _nm("loop.co")))
 
 
+def real_openmp_links(folder):
+    cost = measure(folder, *map(shlex.split, (folder / "links.txt").read_text().splitlines()))
+    names = set()
+    for program in folder.glob("program*"):
+        extract = [LLVM / "llvm-offload-binary", program, "--image=file=loop.co,arch=gfx90a"]
+        names |= _names(measure(folder, extract, _nm("loop.co")))
+        program.unlink()  # Or it would be checked in place of its objects.
+    return cost, names
+
+
 def bare_import(folder):
     lost = json.loads((GRID / "expected.json").read_text())["lost"]["grid.22.full.flag"]
     return measure(folder, [sys.executable, "-c", "import llvmlite.binding"]), set(lost)
@@ -176,6 +187,14 @@ RACES = [
         real_openmp_link,
         lambda report: _resolved(report)[1] if report["status"] == "clean" else set(),
         1.0,
+        agree=lambda ours, theirs: bool(ours) and ours <= theirs,
+    ),
+    Race(
+        "check ten unlinked programs",
+        ["check", "--link-command=links.txt"],
+        real_openmp_links,
+        lambda report: _resolved(report)[1] if report["status"] == "clean" else set(),
+        0.7,
         agree=lambda ours, theirs: bool(ours) and ours <= theirs,
     ),
     PINNED,

@@ -16,7 +16,8 @@ def _find(case: BuildCase) -> Iterator[Finding]:
     programs = (h for h in contents.hosts if members and h.is_linked and not (h.place.origin.parts or h.problems))
     for program in programs:
         images = [image for image in case.build.all_images if program.scope in image.scopes]
-        known = {need.symbol for needs in (program.needs, *(image.needs for image in images)) for need in needs}
+        needs = (need for own in (program.needs, *(image.needs for image in images)) for need in own)
+        known = {need.symbol for need in needs if need.source != "option"}
         known.update(name for image in images for name in image.definitions())
         data = map_file(program.place.origin.file)
         for ir in members:

@@ -1,5 +1,7 @@
 """`compare`."""
 
+import re
+
 from tests.support import tools
 from tests.support.paths import GRID_INPUTS, GRID_NEEDS, expected
 
@@ -36,3 +38,19 @@ def test_compare_counts_what_opt_leaves(cli):
     left = tools.run("opt", "-S", *options, "linked.bc").stdout
     [score] = cli("compare --policy generic --keep __omp_off*", *GRID_INPUTS).json["comparisons"][0]["scores"]
     assert score["instructions"] == sum(line.startswith("  ") for line in left.splitlines())
+
+
+@tools.needs_llvm()
+def test_bytes_are_those_of_the_machine_code_after_one_optimization(cli):
+    cli("apply --policy host-aware -o kept.bc", *GRID_INPUTS)
+    tools.run("opt", "-O2", "-mcpu=gfx90a", "kept.bc", "-o", "optimized.bc")
+    tools.run("llc", "-O2", "-mcpu=gfx90a", "-relocation-model=pic", "-filetype=obj", "optimized.bc", "-o", "real.o")
+    sections = re.findall(r"Flags \[ \((\w+)\).*?Size: (\d+)", tools.run("llvm-readobj", "-S", "real.o").stdout, re.S)
+    [score] = cli("compare --policy host-aware", *GRID_INPUTS).json["comparisons"][0]["scores"]
+    assert score["bytes"] == sum(int(size) for flags, size in sections if int(flags, 16) & 2)
+
+
+def test_the_summary_is_the_table_and_the_recommendation(cli):
+    summary, whole = (cli.text(f"compare {option}", *GRID_INPUTS).out for option in ("--summary", ""))
+    assert whole.startswith(summary.partition("\nnote: ")[0].rstrip())
+    assert ("tightest policy" in summary, "grid_points" in summary, "grid_points" in whole) == (True, False, True)

@@ -98,7 +98,7 @@ def test_nesting_under_a_huge_depth_limit(cli):
 
 
 def test_an_abort_in_the_optimizer_is_not_blamed_on_the_build(cli, monkeypatch):
-    monkeypatch.setattr("internalize.ir.llvm.run_default_pipeline", lambda *_: os.abort())
+    monkeypatch.setattr("internalize.ir.llvm.run_pipeline", lambda *_: os.abort())
     run = cli("check", *GRID_INPUTS)
     assert (run.code, "the real build may be fine" in run.err, "crash" in run.err) == (3, True, False)
 
