@@ -88,7 +88,7 @@ def openmp_loop(folder):
 
 
 def openmp_programs(folder, programs, objects):
-    """Compiles programs of so many objects, each with a loop, and returns their link commands. links.txt has them too."""
+    """Compiles programs whose objects each have a loop, and writes their link commands to links.txt."""
     if not (folder / "omp").exists():
         openmp_loop(folder)
     commands = []
@@ -100,7 +100,6 @@ def openmp_programs(folder, programs, objects):
         subprocess.run([*OPENMP_19, "-c", *(f"{name}.c" for name in names)], cwd=folder, check=True)
         commands.append([*map(str, OPENMP_19), *(f"{name}.o" for name in names), "-o", f"program{program}"])
     (folder / "links.txt").write_text("".join(f"{shlex.join(command)}\n" for command in commands))
-    return commands
 
 
 def last_release(folder):
