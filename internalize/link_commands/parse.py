@@ -14,7 +14,7 @@ from . import harmless, libraries
 from .command import LinkCommand, LinkedFile
 from .libraries import Library, Toolchain, Wanted
 from .lld import DeviceLinker, joined
-from .shell import DRIVER, LINKER, Invocation, Job, with_response_files
+from .shell import BUNDLER, DRIVER, LINKER, WRAPPER, Invocation, Job, with_response_files
 from .version_script import VersionScript
 
 _SOURCE = re.compile(r"\.(?:c|cc|cpp|cxx|c\+\+|cu|hip|[fF](?:90|95|03|08)?|C)\Z")
@@ -78,14 +78,14 @@ class _Reader:
             self._made.update(os.path.join(job.folder, word.partition("=")[2]) for word in replaced)
             words = words[words.index("--") + 1 :]
         tool, folder = os.path.basename(words[0]), job.folder
-        is_linker, is_wrapper = LINKER.fullmatch(tool), tool.startswith("clang-linker-wrapper")
-        if not (is_linker or is_wrapper or DRIVER.fullmatch(tool) or tool.startswith("clang-offload-bundler")):
+        is_linker, is_wrapper = LINKER.fullmatch(tool), bool(WRAPPER.fullmatch(tool))
+        if not (is_linker or is_wrapper or DRIVER.fullmatch(tool) or BUNDLER.fullmatch(tool)):
             self._made.update(_outputs(words, folder))
             return
         self.toolchain = self.toolchain or Toolchain(words[0], folder)
         words = list(with_response_files(_with_configs(words[1:]), folder))
         self._device.doubts += job.overrides
-        if tool.startswith("clang-offload-bundler"):
+        if BUNDLER.fullmatch(tool):
             self._read_bundler(words, folder)
         elif _COMPILES_ONLY.intersection(_own_words(words)) and not (is_linker or is_wrapper):
             self._sources += (word for word in words[-1:] if _SOURCE.search(word) and "-cc1" in words)

@@ -18,6 +18,8 @@ DRIVER = re.compile(
     r"(?:-[\d.]+|\.bin)?"
 )
 LINKER = re.compile(r"(?:\S+-)?(?:ld(?:\.\w+)?|lld)(?:-\d+)?")
+WRAPPER = re.compile(r"clang-linker-wrapper(?:-\d+)?")
+BUNDLER = re.compile(r"clang-offload-bundler(?:-\d+)?")
 # Times, and Docker's step numbers.
 _STAMP = re.compile(r"\A(?:\[?(?:\d{4}-\d\d-\d\d[T ])?\d\d:\d\d:\d\d[\d.,]*(?:Z|[-+]\d\d:?\d\d)?\]? |#\d+ \d+\.\d+ )")
 _PROMPT = re.compile(r"\A\s*(?:\[\s*\d+[/%][^\]]*\]|[$+]+\s|libtool: (?:re)?link:)")
@@ -94,7 +96,7 @@ def _launched(words: list[str]) -> list[str]:
 
 
 def _is_tool(name: str) -> bool:
-    return bool(DRIVER.fullmatch(name) or LINKER.fullmatch(name) or name.startswith("clang-linker-wrapper"))
+    return bool(DRIVER.fullmatch(name) or LINKER.fullmatch(name) or WRAPPER.fullmatch(name))
 
 
 def _jobs(line: str, folder: str, origin: str) -> Iterator[Job]:

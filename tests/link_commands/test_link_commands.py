@@ -146,3 +146,12 @@ def test_the_keep_module_says_what_it_cannot_save(cli):
     run = cli("apply a.ll --need v --need h --emit-keep-module keep.ll")
     assert (run.lost, "no keep module can save h" in run.json["notes"]) == ({"h"}, True)
     assert "@h" not in Path("keep.ll").read_text()
+
+
+def test_the_errors_of_a_failed_link_are_not_commands(cli):
+    Path("make.log").write_text(
+        f"clang -fopenmp --offload-arch=gfx90a {GRID / 'grid.22.o'} -o app\n"
+        "clang: error: ld.lld command failed with exit code 1 (use -v to see invocation)\n"
+        "/usr/bin/clang-linker-wrapper: error: 'clang' failed\n"
+    )
+    assert cli("check --link-command make.log").json["problems"] == []
