@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .api import apply, check, compare, diagnose, diff, images, runs_on, symbols, why
     from .errors import InputError, InternalizeError, PluginError, UsageError
+    from .indexes.format import Index, Lookup
     from .model import Module, Symbol
     from .options import Limits, Options
     from .policy.policies import Policy
@@ -21,12 +22,12 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "Context", "Finding", "Image", "InputError", "InternalizeError", "Limits", "Module", "Options",
-    "PluginError", "Policy", "Report", "Symbol", "UsageError",
+    "Context", "Finding", "Image", "Index", "InputError", "InternalizeError", "Limits", "Lookup", "Module",
+    "Options", "PluginError", "Policy", "Report", "Symbol", "UsageError",
     "apply", "check", "compare", "diagnose", "diff", "get_policy", "images", "render", "runs_on", "symbols", "why",
 ]  # fmt: skip
 
-_HOMES = ("errors", "model", "options", "results", "policy.registry", "report.render", "api")
+_HOMES = ("errors", "model", "options", "results", "indexes.format", "policy.registry", "report.render", "api")
 
 
 def __getattr__(name: str) -> object:

@@ -14,7 +14,7 @@ NeedSource = Literal["host", "option", "runtime", "inferred"]
 Language = Literal["", "openmp", "hip", "cuda", "sycl", "openacc"]
 Role = Literal[
     "", "indirect", "vtable", "link", "managed", "profile", "structors", "rpc-client", "device-environment",
-    "kernel-environment",
+    "kernel-environment", "indexed",
 ]  # fmt: skip
 
 LOCAL = frozenset({"internal", "private"})
@@ -241,13 +241,22 @@ class Origin(NamedTuple):
         """Its name in the innermost container. Empty for a file on disk."""
         return "".join(self.parts[-1:])
 
+    @property
+    def path(self) -> str:
+        """Its name on disk, or in the innermost container."""
+        return self.parts[-1] if self.parts else self.file
+
+    def with_path(self, path: str) -> Origin:
+        return Origin(self.file, (*self.parts[:-1], path)) if self.parts else Origin(path)
+
 
 class Scope(NamedTuple):
     """A file that holds host and device code, or one fat binary of it."""
 
     host: Origin
-    kind: Literal["file", "blob", "relocatable", "kpack"] = "file"
-    """A blob is at an offset in the file. `clang -r` leaves relocatable images. kpack moves them out, by number."""
+    kind: Literal["file", "blob", "relocatable", "kpack", "index"] = "file"
+    """A blob is at an offset in the file. `clang -r` leaves relocatable images. kpack moves them out, by number.
+    An index's scope is the folder of files that a library loads by name."""
     number: int = 0
 
 

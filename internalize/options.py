@@ -41,7 +41,7 @@ class Flag(NamedTuple):
     separators: str = ""
     """Characters that split one value into several."""
     is_setting: bool = True
-    plugin: Literal["", "policy", "predicate"] = ""
+    plugin: Literal["", "policy", "predicate", "index"] = ""
     """What the value names, if it can name a plugin."""
 
 
@@ -104,6 +104,9 @@ class Options:
 
     need: Sequence[str] = _option((), Flag(SELECTION, "NAME", "one more name that must resolve"))
     need_file: Sequence[PathLike] = _option((), Flag(SELECTION, "FILE", "the same, one name a line", "path"))
+    index: Sequence[str] = _option(
+        (), Flag(SELECTION, "PLUGIN", "read one more kind of index, by name or as module:NAME", plugin="index")
+    )
     supplied: Sequence[str] = _option((), Flag(SELECTION, "GLOB", "undefined names that the host defines at load time"))
     exclude: Sequence[str] = _option(
         (), Flag(SELECTION, "GLOB", "leave out these files, folders or members", use="read")

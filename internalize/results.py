@@ -134,6 +134,8 @@ class Image:
     compiler: str | None = None
     bundle: int | None = None
     """The version of the compressed bundle around it."""
+    indexed: bool | None = None
+    """A library loads it by its file's name. A GPU then loads every image of that `fat_binary` that suits it."""
 
     @property
     def target(self) -> str:

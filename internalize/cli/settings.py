@@ -113,7 +113,7 @@ def _refuse_plugins(path: str, key: str, value: Any) -> None:
     from ..policy.policies import DRIVER
     from ..policy.registry import POLICIES, PREDICATES
 
-    known = list((POLICIES if _OPTIONS[key].flag.plugin == "policy" else PREDICATES).built_in)
+    known = {"policy": [*POLICIES.built_in], "predicate": [*PREDICATES.built_in]}.get(_OPTIONS[key].flag.plugin, [])
     known += [DRIVER] if key == "policy" else []
     for name in value if _OPTIONS[key].is_list else [value]:
         if name not in known:

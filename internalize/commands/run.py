@@ -172,6 +172,8 @@ class Run(Record):
         known = {program.file for program in self.build.programs}
         programs = [*self.build.programs, *(Program(file, []) for file in files if file not in known)]
         unchecked = {file for gap in self.gaps for file in gap.files}
+        folders = (p.file for p in programs if any(fat.images[0].is_indexed for fat in p.fat_binaries))
+        unchecked |= {f for f in folders if any(str(file).startswith(str(f).removesuffix(".")) for file in unchecked)}
         return tuple(supports(programs, self.scene, Health(images, findings), unchecked))
 
     def account_for(self, images: Sequence[Image], needs: Needs) -> None:
@@ -182,7 +184,7 @@ class Run(Record):
             unchecked = {file for gap in self.gaps for file in gap.files}
             unchecked |= {host.place.input for host in self.build.contents.hosts if host.unregistered}
             judged = [image for image in self._judged if unchecked.isdisjoint(image.inputs)]
-            self.add(coverage.nothing_needed(judged, images))
+            self.add(coverage.nothing_needed(judged, images, {host.scope for host in self.build.contents.hosts}))
 
     def conclude(
         self, images: Sequence[Image], findings: Sequence[Finding], *, needs: Needs = "required", **own: Any
@@ -195,5 +197,6 @@ def _in_program(result: ImageResult, image: DeviceImage, build: Build, numbers: 
     program = build.program_of.get(image) or image.inputs[0]
     fat = build.fat_binary_of.get(image) or FatBinary([image])
     facts: dict[str, Any] = {key: getattr(image, key) or None for key in ("version", "compiler", "bundle")}
+    facts["indexed"] = image.is_indexed or None
     described = replace(result.image, program=program, fat_binary=numbers.get(fat), language=fat.language, **facts)
     return result._replace(image=described, findings=tuple(f._replace(program=program) for f in result.findings))

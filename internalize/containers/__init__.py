@@ -21,6 +21,8 @@ CONTAINERS = LazyList[Container | Blob](__name__, "CONTAINER", [
     "packages.rpm",
     "packages.cpio",
     "offload.kpack",
+    "offload.aotriton",
+    "offload.miopen",
     "objects.coff_sections",
     "offload.text_bundle",
     "offload.sycl_table",

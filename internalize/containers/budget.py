@@ -15,7 +15,7 @@ from .reader import Bytes
 if TYPE_CHECKING:
     from zstandard import ZstdDecompressor
 
-Method = Literal["zlib", "zstd"]
+Method = Literal["zlib", "gzip", "zstd"]
 _CHUNK = 1 << 20
 _SPILL_FROM, _MEMBER_SPILLS_FROM = 64 << 20, 8 << 20
 _SHARING, _SMALLEST_ENTRY = 256, 8
@@ -184,7 +184,7 @@ class _Stream:
                     yield frame.decompress(self._more() if frame.needs_input else b"", _CHUNK)
                 self.consumed -= len(frame.unused_data)
             else:
-                stream = zlib.decompressobj()
+                stream = zlib.decompressobj(zlib.MAX_WBITS + 16 * (self._method == "gzip"))
                 while not stream.eof:
                     yield stream.decompress(stream.unconsumed_tail or self._more(), _CHUNK)
                 self.consumed -= len(stream.unused_data)

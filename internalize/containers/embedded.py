@@ -7,12 +7,14 @@ every compiler holds a copy of it, so each candidate's header has to make sense 
 from __future__ import annotations
 
 import re
+import zlib
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from operator import attrgetter
 
-from ..errors import InputError
+from ..errors import InputError, attempt
 from . import CONTAINERS
+from .budget import Budget
 from .format import Blob, Part
 from .objects import elf, spirv
 from .objects.sections import Stored
@@ -21,6 +23,8 @@ from .reader import Bytes, part_of
 _WINDOW, _OVERLAP = 4 << 20, 32
 _PTX_START = re.compile(rb"\.version[ \t]+\d+\.\d+\s+(?://[^\n]*\s+)*\.target[ \t]+(?:sm|compute)_\d")
 _NOT_TEXT = re.compile(rb"[^\t\n\r -~]")
+_COMMENTS = re.compile(rb"\A(?:\s|//[^\n]*+)*+")
+_GZIP, _PEEKED = b"\x1f\x8b\x08", 4096
 _SHORTEST = 32
 _OFFSET = attrgetter("offset")
 
@@ -40,6 +44,21 @@ def _ptx(data: Bytes) -> int:
     return size if data.find(b".entry", 0, size) >= 0 else 0
 
 
+def _is_packed_code(data: Bytes) -> bool:
+    """FFmpeg keeps each file of PTX as a gzip stream."""
+    try:
+        head = zlib.decompressobj(zlib.MAX_WBITS + 16).decompress(data.head(_PEEKED), _PEEKED)
+    except zlib.error:
+        return False
+    is_ptx = bool(_PTX_START.match(_COMMENTS.sub(b"", head)))
+    return is_ptx or elf.header(Bytes(head, data.origin)).e_machine in elf.GPU_MACHINES
+
+
+def _gunzipped(data: Bytes, budget: Budget) -> tuple[Bytes | InputError, int]:
+    found = attempt(data.origin, lambda: budget.decompress_first(data, "gzip", None))
+    return (found, 0) if isinstance(found, InputError) else found
+
+
 def _occurrences(data: Bytes, magics: list[bytes]) -> Iterator[tuple[int, bytes]]:
     for start, piece in data.windows(_WINDOW, _OVERLAP):
         found = []
@@ -51,7 +70,7 @@ def _occurrences(data: Bytes, magics: list[bytes]) -> Iterator[tuple[int, bytes]
         yield from sorted(found)
 
 
-def search(data: Bytes, name: str = "", base: int = 0) -> Iterator[Part]:
+def search(data: Bytes, budget: Budget, name: str = "", base: int = 0) -> Iterator[Part]:
     """Each part is named by `name` and its offset, which counts from `base`."""
     if data.size < _SHORTEST:
         return
@@ -63,7 +82,13 @@ def search(data: Bytes, name: str = "", base: int = 0) -> Iterator[Part]:
         b".version": _ptx,
     }
     end = 0
-    for at, magic in _occurrences(data, list(measures)):
+    for at, magic in _occurrences(data, [*measures, _GZIP]):
+        if magic == _GZIP:
+            if at >= end and _is_packed_code(data.rest(at)):
+                contents, size = _gunzipped(data.rest(at), budget)
+                end = at + size
+                yield Part(f"{name}+{base + at:#x}", contents, region="data")
+            continue
         try:
             size = measures[magic](data.rest(at)) if at >= end else 0
         except InputError:
@@ -74,7 +99,7 @@ def search(data: Bytes, name: str = "", base: int = 0) -> Iterator[Part]:
             yield Part(f"{name}+{base + at:#x}", contents, kind="section" if magic in blobs else "entry", region="data")
 
 
-def in_host_file(data: Bytes, sections: list[Stored], taken: list[Bytes]) -> Iterator[Part]:
+def in_host_file(data: Bytes, sections: list[Stored], taken: list[Bytes], budget: Budget) -> Iterator[Part]:
     """Searches the data sections, and whatever lies between or after the sections. `taken` has been read already."""
     stored = sorted((section for section in sections if section.has_contents), key=_OFFSET)
     skipped = [(part.start - data.start, part.start - data.start + part.size) for part in taken]
@@ -86,5 +111,5 @@ def in_host_file(data: Bytes, sections: list[Stored], taken: list[Bytes]) -> Ite
             before = bisect_right(stored, at, key=_OFFSET)
             around = (s for s in stored[max(before - 1, 0) : before] if at < s.offset + s.size)
             name, base = next(((s.name, s.offset) for s in around), ("", 0))
-            yield from search(data.slice(at, min(start, data.size) - at, ""), name, at - base)
+            yield from search(data.slice(at, min(start, data.size) - at, ""), budget, name, at - base)
         at = max(at, stop)

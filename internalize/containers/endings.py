@@ -7,7 +7,7 @@ import re
 from .objects import elf
 from .reader import Bytes
 
-_CODE = r"bc|ll|co|hsaco|cubin|ptx|hipfb|fatbin|spv|o|a|so(?:\.\d+)*|dll|pyd|kpack"
+_CODE = r"bc|ll|co|hsaco|cubin|ptx|hipfb|fatbin|spv|o|a|so(?:\.\d+)*|dll|pyd|kpack|aks2|kdb"
 _ARCHIVE = (
     r"whl|conda|deb|rpm|zip|tar|t[gx]z|tbz2?|tzst|gz|xz|bz2|zst|lz4|lzma|br|7z|rar|squashfs|sqsh|sif|msi|nupkg|pyz"
 )

@@ -18,7 +18,7 @@ from .reader import SNIFFED, Bytes
 F = TypeVar("F")
 IRFormat = Literal["bitcode", "ir"]
 Recogniser = Callable[[Bytes, Place], F | None]
-"""Returns the format of finished code or host code, or None for anything else."""
+"""Returns the format of finished code, host code or an index, or None for anything else."""
 
 
 Excluded = Callable[[Origin], str | None]
@@ -46,7 +46,13 @@ class Unreadable(NamedTuple):
         return cls(error, Place.of(Origin(error.origin)))
 
 
-Found = Iterator[IRFile | MachineCode[F] | Unreadable | InputFile]
+class Link(NamedTuple):
+    name: Origin
+    first: Origin
+    """The name that the same file was read under."""
+
+
+Found = Iterator[IRFile | MachineCode[F] | Unreadable | InputFile | Link]
 
 
 class Unpacker(Generic[F]):
@@ -72,26 +78,28 @@ class Unpacker(Generic[F]):
 
     def unpack_anything(self, data: Bytes, place: Place) -> Found[F]:
         """For what a search, an archive or a package turns up, most of which has nothing to do with GPUs."""
-        if self._is_recognised(data) or should_be_read(str(place.origin), data):
+        if self._is_recognised(data, place) or should_be_read(str(place.origin), data):
             yield from self.unpack(data, place)
         elif b"\0" in data.head(SNIFFED):
             from . import embedded
 
-            yield from self.parts(embedded.search(data), place.as_scope().as_linked(), data.named(place.origin))
+            yield from self.parts(
+                embedded.search(data, self.budget), place.as_scope().as_linked(), data.named(place.origin)
+            )
 
     def unpack_again(self, data: Bytes, place: Place) -> Found[F]:
         """For a file that was read under a name that let it be anything, and has another that does not."""
-        if not self._is_recognised(data) and should_be_read(str(place.origin), data):
+        if not self._is_recognised(data, place) and should_be_read(str(place.origin), data):
             yield from self.unpack(data, place)
 
-    def _is_recognised(self, data: Bytes) -> bool:
+    def _is_recognised(self, data: Bytes, place: Place) -> bool:
         if data.starts_with(elf.MAGIC) and not elf.is_readable(data):
             # It cannot be opened, so only a CPU's file with no sign of offloading is known to be harmless.
             is_cpu = elf.header(data).e_machine in elf.CPU_MACHINES
             return not is_cpu or shows_offloading(data)
         if any(container.recognise(data) for container in CONTAINERS):
             return True
-        return self._recognise(data, Place.of(data.origin)) is not None or ir_text.starts_as_ir(data)
+        return self._recognise(data, place._replace(role="")) is not None or ir_text.starts_as_ir(data)
 
     def unpack(self, data: Bytes, place: Place, host: Bytes | None = None) -> Found[F]:
         """`host` is the file of which `data` is a section."""
@@ -120,8 +128,10 @@ class Unpacker(Generic[F]):
             if is_whole and (reason := self._excluded(inner.origin)):
                 yield InputFile(inner.origin, "excluded", reason)
                 continue
-            if part.same_as in read and not says_more(name, read[part.same_as]):
-                continue
+            if part.same_as in read:
+                yield Link(inner.origin, place.origin / read[part.same_as])
+                if not says_more(name, read[part.same_as]):
+                    continue
             if part.kind == "file":
                 is_again = part.same_as in read
                 read[part.same_as or name] = name

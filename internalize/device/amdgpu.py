@@ -18,11 +18,14 @@ from .format import DeviceFormat
 DESCRIPTOR = ".kd"
 _STT_COMMON, _STT_AMDGPU_HSA_KERNEL = 5, 10
 _TYPES = frozenset({elf.STT_FUNC, elf.STT_OBJECT, _STT_COMMON, _STT_AMDGPU_HSA_KERNEL})
+_ISA_NOTE = [b"AMD", 3]
 Row = tuple[int, ...]
 _INFO, _OTHER, _SECTION, _VALUE, _SIZE = range(1, 6)
 
 
 def _target_id(file: Elf) -> str:
+    if not file.abi_version and (note := next((n for *key, n in file.notes() if key == _ISA_NOTE), None)):
+        return _version_2_target(Bytes(note, file.data.origin))
     processor = BY_ID.get(hex(file.e_flags & 0xFF))
     if processor is None:
         return f"mach-{file.e_flags & 0xFF:#x}"
@@ -30,6 +33,14 @@ def _target_id(file: Elf) -> str:
     # Before code object v4 the flags cannot say "any", so they are left out.
     features = [name + "-+"[value - 2] for name, value in settings.items() if value > 1 and file.abi_version > 1]
     return ":".join((processor, *features))
+
+
+def _version_2_target(note: Bytes) -> str:
+    """An odd stepping of an early gfx9 means the even one with xnack (AMDGPUUsage, "Code Object V2 Note Records")."""
+    major, minor, stepping = note.unpack("4xIII", 0, "the ISA note")
+    if (major, minor) == (9, 0) and stepping in (1, 3, 5, 7):
+        return f"gfx90{stepping - 1}:xnack+"
+    return f"gfx{major}{minor}{stepping:x}"
 
 
 class _Table:

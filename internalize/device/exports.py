@@ -55,6 +55,8 @@ class Exports:
     """The AMDGPU `kernels` that the metadata note does not list."""
     unexported: set[str] = field(default_factory=set)
     """The kernels that the note lists, and whose descriptors are not exported."""
+    lack: str = ""
+    """Set if it stands in for a file that an index names: what is wrong with that file."""
 
     def names(self) -> set[str]:
         return self.kernels | self.variables | self.functions

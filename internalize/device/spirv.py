@@ -9,7 +9,7 @@ from .exports import Exports
 from .format import DeviceFormat
 
 _OP_MEMORY_MODEL, _OP_ENTRY_POINT, _OP_VARIABLE, _OP_DECORATE = 14, 15, 59, 71
-_LINKAGE, _IMPORT = 41, 1
+_BUILT_IN, _LINKAGE, _IMPORT = 11, 41, 1
 _HOST_ACCESS = (6147, 6188)  # SPV_INTEL_global_variable_decorations, and SPV_INTEL_global_variable_host_access.
 _FUNCTION_END = (1 << 16 | spirv.OP_FUNCTION_END).to_bytes(4, "little")
 
@@ -18,7 +18,8 @@ def read(data: Bytes) -> Exports:
     minor, major = data.unpack("xBB13x", 4, "the SPIR-V header")
     image = Exports("spirv", f"{SPIR}-unknown-unknown", SPIR, version=f"{major}.{minor}")
     names: list[tuple[int, str]] = []
-    variables, seen, end = set(), set(), 0
+    imports: dict[int, str] = {}
+    variables, built_in, seen, end = set(), set(), set(), 0
     for opcode, at, size in spirv.instructions(data):
         seen.add(opcode)
         end = at + size
@@ -28,12 +29,17 @@ def read(data: Bytes) -> Exports:
             image.kernels.add(data.slice(at, size, "").string(12, "a kernel's name"))
         elif opcode == _OP_VARIABLE:
             variables.add(data.unpack("I", at + 8, "a variable")[0])
+        elif opcode == _OP_DECORATE and size == 16 and data.unpack("I", at + 8, "")[0] == _BUILT_IN:
+            built_in.add(data.unpack("I", at + 4, "")[0])
         elif opcode == _OP_DECORATE and size > 16:
             target, decoration = data.unpack("II", at + 4, "")
             if decoration in _HOST_ACCESS:  # A SYCL device_global is looked up by this name, even if it is static.
                 names.append((target, data.slice(at, size, "").string(16, "a variable's name")))
             elif decoration == _LINKAGE and data.unpack("I", at + size - 4, "")[0] != _IMPORT:
                 names.append((target, data.slice(at, size, "").string(12, "a symbol's name")))
+            elif decoration == _LINKAGE:
+                imports[target] = data.slice(at, size, "").string(12, "a symbol's name")
+    image.undefined = {name for target, name in imports.items() if target not in built_in}
     image.variables = {name for target, name in names if target in variables}
     image.functions = {name for target, name in names if target not in variables} - image.kernels
     if spirv.OP_FUNCTION in seen:

@@ -38,6 +38,10 @@ def read(data: Bytes) -> Exports:
         for symbol in file.symbols(table):
             if symbol.type == elf.STT_OBJECT and symbol.st_shndx != elf.SHN_UNDEF:
                 image.add(symbol.name, "variable", exported=symbol.binding != elf.STB_LOCAL)
+            elif symbol.st_shndx == elf.SHN_UNDEF and symbol.name:
+                image.undefined.add(symbol.name)
+            elif symbol.type == elf.STT_FUNC and symbol.binding != elf.STB_LOCAL and symbol.name not in listed:
+                image.functions.add(symbol.name)
     image.variables |= {host for device, host in _HOST_ACCESS.findall(info) if device in image.variables}
     return image
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ..base.names import listing, plural
 from ..base.typed_names import Names
+from ..indexes.tensile import tuned_for
 from ..model import Language, Need
 from ..policy.policies import FLAG
 from ..program.build import Build
@@ -42,12 +43,15 @@ def logged_needs(build: Build, failures: Sequence[Failure], log: str) -> list[Ne
     index = NameIndex(present.raw)
     # With only a bare code object, the log is the only evidence of what should be in it.
     bare = not build.links and not any(image.has_host for image in build.finished)
+    is_indexed = any(image.is_indexed for image in build.finished)
     has_failed = not all(failure.is_hint for failure in failures)
     needs = []
     for logged, failure in unlisted:
         near = index.nearest(logged)
         # A library that tries each of its modules in turn misses in all but one.
         is_meant = (has_failed and failure.sign == "not-found" and (bare or near)) or (near and near.kind != "spelling")
+        # Tensile has no fallback, so it fails if none of its modules has the kernel.
+        is_meant = is_meant or (is_indexed and tuned_for(logged) is not None and (bare or not failure.is_hint))
         if name := present.logged(logged) or (logged if is_meant or (bare and failure.sizes) else None):
             kind = "any" if failure.kind == "reference" else failure.kind
             size, language = failure.sizes[-1] if failure.sizes else None, _LANGUAGES.get(failure.runtime, "")

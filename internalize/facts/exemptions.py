@@ -21,7 +21,7 @@ class Exemption(Enum):
     CUDA_BUILT_IN = (
         "the CUDA driver supplies it, or the back end or ptxas replaces it", "PTX Interoperability, System Calls",
         r"vprintf|malloc|free|__assertfail|__(?:nvvm|cuda)_\w+|__cudaCDP\w+|cuda(?:LaunchDevice|GetParameterBuffer)\w*"
-        r"|cudaGraph(?:Launch|SetConditional|KernelNode\w+)|cnp\w+",
+        r"|cudaGraph(?:Launch|SetConditional|KernelNode\w+)|cnp\w+|__nv_ptx_builtin_\w+",
     )  # fmt: skip
     PRINTF = "the back end lowers printf", "AMDGPUPrintfRuntimeBinding.cpp", "printf"
     OPENMP_RUNTIME = (
@@ -45,9 +45,15 @@ class Exemption(Enum):
         "it is a runtime, which holds none of a user's kernels", "the packages of glibc, GCC, LLVM, ROCm and CUDA",
         r"(?:ld-linux[-\w]*|lib(?:c|m|dl|rt|util|pthread))\.so\.\d+|lib(?:gcc_s|stdc\+\+|c\+\+|c\+\+abi|cuda"
         r"|cudart|nvidia-ml|amdhip64|amd_comgr|hsa-runtime64|i?omp5?|gomp|omptarget|LLVM|sycl"
-        r"|ze_loader|ur_loader|OpenCL)(?:-[0-9a-f]{8}|-\d[\w.]*)?\.so[.\w]*",
+        r"|ze_loader|ur_loader|OpenCL)(?:-[0-9a-f]{8}|-\d[\w.]*)?\.so[-.\w]*",
     )  # fmt: skip
     UNUSED_LIBRARY = "it is a library that no link takes code from", "the link, or the package that ships it"
+    BY_PRODUCT = "its index shows that nothing loads it", "Triton, compiler.py; Tensile, PlaceholderLibrary.hpp"
+    SYCL_BUILT_IN = (
+        "the driver or the SYCL runtime's device libraries supply it", "intel/llvm, ModuleSplitter.cpp; compute-runtime",
+        r"(?s)(?:_Z\d+)?__(?:spirv|devicelib|builtin|esimd|imf|itt|[amt]san|sycl|clc|intel|ocl)_.*"
+        r"|_*INTEL_.*|__SubDeviceID",
+    )  # fmt: skip
     TOO_NEW = "its IR is too new to read, and its program is checked in its place", "the program's own needs"
     VERSION_CONTROL = "version control data", "Git, Mercurial and Subversion", r"(?s)(?:.*/)?\.(?:git|hg|svn)"
     CMAKE_PROBE = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from ..containers.format import Place
 from ..containers.offload.offload_binary import LANGUAGES
 from ..model import Language, Need, NeedKind, Role, Scope
 
@@ -73,12 +74,27 @@ def from_call(function: str, name: str, origin: str, scope: Scope | None = None,
     return Need(name, kind, f"{function} call in {origin}", "host", language, role, scope, origin=origin, size=size)
 
 
-def from_container(kernels: tuple[str, ...], variables: tuple[str, ...], origin: str) -> list[Need]:
-    """The names that a SYCL image carries with it."""
+def from_container(place: Place) -> list[Need]:
+    """The names that an image's container gives, as SYCL's and AOTriton's do."""
+    origin = str(place.origin)
+    if place.language == "hip":
+        evidence = f"the pack {place.input}"
+        return [Need(name, "kernel", evidence, "host", "hip", "indexed", origin=origin) for name in place.kernels]
     return [
-        *(Need(name, "kernel", f"SYCL kernel entry in {origin}", language="sycl", origin=origin) for name in kernels),
+        *(
+            Need(name, "kernel", f"SYCL kernel entry in {origin}", language="sycl", origin=origin)
+            for name in place.kernels
+        ),
         *(
             Need(name, "variable", f"SYCL device_global in {origin}", language="sycl", origin=origin)
-            for name in variables
+            for name in place.variables
         ),
     ]
+
+
+BY_STRING = (
+    "hipModuleGetFunction", "hipModuleGetGlobal", "hipLibraryGetKernel", "cuModuleGetFunction", "cuModuleGetGlobal",
+    "cuModuleGetGlobal_v2", "cuLibraryGetKernel", "cuLibraryGetGlobal", "cudaLibraryGetKernel", "cudaLibraryGetGlobal",
+    "hsa_executable_get_symbol_by_name", "zeKernelCreate", "clCreateKernel",
+)  # fmt: skip
+"""Their arguments are not taken as needs, even if constant: those name code that is compiled at run time."""

@@ -76,6 +76,8 @@ class HostCode:
     kpack: KpackReference | None = None
     sources: Mapping[Scope, str] = field(default_factory=dict)
     """The source file of each fat binary, if the symbol table says."""
+    by_string: tuple[str, ...] = ()
+    """The functions that it imports to look device names up by its own strings."""
     by_clang: bool = False
     """Its CUDA code is known to be clang's, and not nvcc's."""
 

@@ -26,7 +26,7 @@ def find(
         for part in sycl.images(memory(), host.descriptors, budget):
             yield part
             taken += [part.data] if isinstance(part.data, Bytes) else []
-    yield from embedded.in_host_file(data, sections, taken)
+    yield from embedded.in_host_file(data, sections, taken, budget)
 
 
 def with_sycl_accounted_for(host: HostCode, sections: list[Stored]) -> HostCode:

@@ -26,6 +26,7 @@ def read(module: Module, place: Place) -> HostCode:
         problems=tuple(error for error in found if isinstance(error, InputError)),
         table=link_input(module, lazy=bool(place.member)),
         module=module,
+        by_string=tuple(n for n in entries.BY_STRING if n in module.symbols and not module.symbols[n].defined),
     )
 
 

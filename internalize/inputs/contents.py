@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 from ..containers.format import InputFile, Place
 from ..containers.reader import Bytes
-from ..containers.unpack import IRFormat, Unreadable
+from ..containers.unpack import IRFormat, Link, Unreadable
 from ..device.exports import Exports
 from ..gpus.targets import CodeTarget
 from ..gpus.triples import family
 from ..host.format import HostCode
 from ..ir.reader import Unit
+from .indexes import IndexFile
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,3 +65,6 @@ class Contents(NamedTuple):
     """Second names of files, such as links, each with the name that the file was read under."""
     real_paths: Mapping[str, str]
     """For comparing the files that were read with those that a link command names."""
+    indexes: tuple[IndexFile, ...] = ()
+    links: tuple[Link, ...] = ()
+    """`duplicates`, and the same inside packages."""

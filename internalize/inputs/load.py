@@ -16,7 +16,7 @@ from ..base.worker import Pool
 from ..containers.budget import Budget
 from ..containers.format import InputFile, Place
 from ..containers.reader import Bytes
-from ..containers.unpack import Found, IRFile, MachineCode, Unpacker, Unreadable
+from ..containers.unpack import Found, IRFile, Link, MachineCode, Unpacker, Unreadable
 from ..device import DEVICE_FORMATS
 from ..device.format import DeviceFormat
 from ..errors import InputError, attempt
@@ -27,6 +27,7 @@ from ..host import HOST_FORMATS
 from ..host import ir as host_ir
 from ..host.entries import SYCL_REGISTER
 from ..host.format import HostCode, HostFormat
+from ..indexes.format import Index
 from ..ir.optimizer import compile_to_object
 from ..ir.reader import Unit, read_all
 from ..model import Origin, Scope
@@ -34,10 +35,11 @@ from ..options import Options
 from . import kpacks
 from .contents import Contents, DeviceIR, FinishedCode
 from .files import Duplicate, open_inputs
+from .indexes import IndexFile, IndexReader
 from .patterns import FilePatterns
 from .workers import Workers
 
-Format = DeviceFormat | HostFormat
+Format = DeviceFormat | HostFormat | Index
 More = Callable[[Sequence[InputFile]], Iterable[str]]
 """Given the files that were met, names others to read, such as the libraries in a build folder's link commands."""
 _LARGE_HOST_CODE = 128 << 20  # Below this, a worker's own start-up and pickling are a large part of the work.
@@ -57,15 +59,13 @@ def load(
         return _Loader(options, patterns, keep_data, pool).load(paths, more)
 
 
-def _recognise(data: Bytes, place: Place) -> Format | None:
-    formats = chain[Format](DEVICE_FORMATS, HOST_FORMATS)
-    return next((format for format in formats if format.recognise(data, place)), None)
-
-
 class _Loader:
     def __init__(self, options: Options, patterns: FilePatterns, keep_data: bool, pool: Pool[Any]) -> None:
         self._excluded = patterns.excludes
         self._options = options
+        self._index_reader = IndexReader(options.index)
+        self._indexes: list[IndexFile] = []
+        self._links: list[Link] = []
         self._keep_data = keep_data
         self._workers = Workers(pool, self._take_finished, keep_data=keep_data)
         self._ir: list[DeviceIR] = []
@@ -80,9 +80,16 @@ class _Loader:
         self._undecided: list[DeviceIR] = []
         self._offloading_hosts: set[Scope] = set()
 
+    def _recognise(self, data: Bytes, place: Place) -> Format | None:
+        formats = chain[DeviceFormat | HostFormat](DEVICE_FORMATS, HOST_FORMATS)
+        code = (format for format in formats if format.recognise(data, place))
+        return next(code, None) or self._index_reader.recognise(data, place)
+
     def _open(self, paths: Iterable[PathLike], wanted: Callable[[str], bool] = lambda _: True) -> None:
         def unpacker_for(data: Bytes) -> Unpacker[Format]:
-            return Unpacker(Budget(self._options.limits, data.size), _recognise, self._excluded, self._files, wanted)
+            return Unpacker(
+                Budget(self._options.limits, data.size), self._recognise, self._excluded, self._files, wanted
+            )
 
         for met in open_inputs(paths, self._excluded):
             if isinstance(met, InputError):
@@ -91,6 +98,7 @@ class _Loader:
                 self._inputs.append(met)
             elif isinstance(met, Duplicate):
                 self._duplicates[met.path] = met.first
+                self._links.append(Link(Origin(met.path), Origin(met.first)))
                 if met.data:
                     place, unpacker = Place.of(met.data.origin), unpacker_for(met.data)
                     self._take(unpacker.unpack_again(met.data, place), place, unpacker)
@@ -111,10 +119,12 @@ class _Loader:
             *(os.path.realpath(i.file.file) for i in self._inputs if i.outcome == "excluded" and not i.file.parts),
         }
         self._open([path for path in more(self._inputs) if os.path.realpath(path) not in read])
+        self._open_indexed()
         self._workers.finish()
         if self._options.with_libraries:
             self._open_libraries()
         self._open_kpacks()
+        self._drop_unused()
         while self._unread:  # Host IR can embed more IR.
             self._read_ir()
             self._workers.finish()
@@ -126,8 +136,32 @@ class _Loader:
         contents = Contents(
             tuple(self._ir), tuple(self._finished), tuple(self._hosts.values()), tuple(self._unreadable),
             tuple(self._files), tuple(self._inputs), self._duplicates, self._real_paths,
+            tuple(self._indexes), tuple(self._links),
         )  # fmt: skip
         return kpacks.joined(contents) if any(host.kpack for host in contents.hosts) else contents
+
+    def _open_indexed(self) -> None:
+        """An index that is given alone brings the files that it names, and those may be indexes too."""
+        done = 0
+        while fresh := self._indexes[done:]:
+            done = len(self._indexes)
+            named = (
+                *(i.file.file for i in self._inputs),
+                *self._duplicates,
+                *(u.place.input.file for u in self._unreadable),
+            )
+            met = set(map(os.path.abspath, named))
+            paths = (path for index in fresh for path in index.on_disk())
+            self._open(dict.fromkeys(path for path in paths if os.path.abspath(path) not in met))
+
+    def _drop_unused(self) -> None:
+        names = (index.beside(name) for index in self._indexes for lookup in index.lookups for name in lookup.unused)
+        if unused := set(names):
+            files = {i.file for i in self._inputs if i.file.with_path(os.path.normpath(i.file.path)) in unused}
+            self._inputs += (InputFile(file, "excluded", Exemption.BY_PRODUCT.reason) for file in sorted(files))
+            self._unread = [item for item in self._unread if item[0].place.input not in files]
+            self._finished = [code for code in self._finished if code.place.input not in files]
+            self._unreadable = [part for part in self._unreadable if part.place.input not in files]
 
     def _open_kpacks(self) -> None:
         """An archive serves many libraries. If it was not asked for itself, only these libraries' entries are read."""
@@ -181,6 +215,9 @@ class _Loader:
             if isinstance(item, InputFile):
                 self._inputs.append(item)
                 continue
+            if isinstance(item, Link):
+                self._links.append(item)
+                continue
             if error := attempt(item.place.origin, partial(self._add, item, unpacker)):
                 self._unreadable.append(Unreadable(error, item.place))
             item.data.release()
@@ -190,6 +227,8 @@ class _Loader:
         if isinstance(item, IRFile):
             ir = data if item.format == "bitcode" else decode_text(data.all(), data.origin)
             self._unread.append((item, ir, unpacker))
+        elif isinstance(item.format, Index):
+            self._indexes.append(self._index_reader.read(item.format, data, item.place, unpacker.budget))
         elif isinstance(item.format, HostFormat):
             self._add_host(item.format, data, item.place, unpacker)
         else:
@@ -262,7 +301,7 @@ class _Loader:
             return  # The .llvmbc of a host binary says nothing that its machine code did not.
         elif SYCL_REGISTER in module.symbols:
             wrapper = Bytes(compile_to_object(unit.whole(), self._options.limits), place.origin)
-            if format := _recognise(wrapper, place):
+            if format := self._recognise(wrapper, place):
                 self._add(MachineCode(format, wrapper, place), unpacker)
         elif place.role == "host" or host_ir.offloads(module):
             self._take_host(host_ir.read(unit.whole(), place))

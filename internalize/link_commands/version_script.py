@@ -39,11 +39,12 @@ class VersionScript:
         nodes = count()
         self._patterns = sorted((pattern for path in paths for pattern in _parse(path, nodes)), key=_precedence)
 
-    def makes_local(self, name: str) -> bool:
+    def makes_local(self, name: str) -> bool | None:
+        """None if no pattern matches."""
         for pattern in self._patterns:
             if pattern.glob.match(demangle(name) if pattern.is_demangled else name):
                 return not pattern.is_global
-        return False
+        return None
 
 
 def _parse(path: str, nodes: Iterator[int]) -> list[_Pattern]:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from ..base.textio import PathLike
 from ..errors import UsageError
 from ..host.lists import requested_needs
+from ..indexes.tensile import is_module
 from ..inputs.commands import Commands
 from ..inputs.load import load
 from ..inputs.machines import Scene, files_of
@@ -16,6 +17,7 @@ from ..inputs.patterns import FilePatterns
 from ..ir.reader import choose_llvm
 from . import coverage, linking
 from .build import Build
+from .by_design import without_designed_absences
 from .groups import Group, form_groups
 from .images import DeviceImage, FinishedImage, LinkedImage
 from .lineage import with_needs_of_twins
@@ -23,7 +25,6 @@ from .outcomes import outcomes
 from .owners import Owners
 from .pairing import pair
 from .requests import with_requested
-from .rocprim import without_trampolines
 
 
 def assemble(paths: Sequence[PathLike], scene: Scene, *, keep_data: bool = False) -> Build:
@@ -48,14 +49,22 @@ def assemble(paths: Sequence[PathLike], scene: Scene, *, keep_data: bool = False
         return bool(options.policy or not image.product)
 
     prelinked = tuple(FinishedImage.of(code) for code in contents.finished if code.place.region == "prelink")
-    every = list(with_needs_of_twins(paired.images, prelinked))
-    images, absent = without_trampolines(with_requested(every, requested, list(filter(is_judged, every)), paths))
+    own = paired.images if keep_data else coverage.without_runtimes(paired.images, contents, paths)
+    on_indexes: list[Remark] = []
+    if contents.indexes or any(is_module(code.place.input.path) for code in contents.finished):
+        from .indexed import with_indexes
+
+        own, on_indexes = with_indexes(own, contents, scene)
+    every = list(with_needs_of_twins(own, prelinked))
+    images, absent = without_designed_absences(with_requested(every, requested, list(filter(is_judged, every)), paths))
     unlinked = (host for group in filter(linking.skips_device_link, groups) for host in group.linked_hosts)
     without_image = (*((h, h.needs) for h in unlinked if h in owners.fat and h.needs), *paired.without_image)
     judged = {file for image in images for file in image.inputs}
     remarks: list[Remark] = [
         *outcomes(contents, builtins.values(), commands.read, images, options),
+        *on_indexes,
         *on_groups,
+        *coverage.by_string(contents, images),
         *(f"--exclude {pattern} matches nothing" for pattern in patterns.unused),
         *commands.notes,
         *scene.notes,

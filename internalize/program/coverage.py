@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 
 from ..base.names import listing, plural
 from ..base.textio import PathLike
@@ -14,6 +14,7 @@ from ..facts.exemptions import Exempted, Exemption
 from ..gpus.targets import CodeTarget, Gpu
 from ..gpus.typed import unknown_gpu
 from ..host.format import HostCode
+from ..indexes.tensile import is_module
 from ..inputs.contents import Contents
 from ..inputs.machines import Scene
 from ..inputs.outcomes import Gap, Remark
@@ -34,7 +35,7 @@ _UNRECOVERED = (
     "the check is incomplete: no registration could be recovered for {}; pass the unstripped file or its objects"
 )
 _IN_DATA = (
-    "it holds {} in ordinary data, such as {}, and the names that the host looks up there cannot be known. "
+    "it holds {} in its data, such as {}, and the names that the host looks up there cannot be known. "
     "Name them with --need or --need-file, or leave the images out with --exclude"
 )
 _NOTHING_NEEDED = (
@@ -110,6 +111,38 @@ def of_inputs(
     yield from unmatched_archs({*(image.code for image in images), *unread}, options)
 
 
+def without_runtimes(
+    images: Sequence[DeviceImage], contents: Contents, paths: Sequence[PathLike]
+) -> Sequence[DeviceImage]:
+    """A package may hold a copy of a runtime, which keeps kernels of its own in its data."""
+    named = {os.fspath(path) for path in paths}
+    files = {host.place.input for host in contents.hosts if _is_runtime(host) and str(host.place.input) not in named}
+    return [image for image in images if image.region != "data" or image.inputs[0] not in files] if files else images
+
+
+def _is_runtime(host: HostCode) -> bool:
+    return bool(host.dynamic and not host.needs and Exemption.RUNTIME_LIBRARY.covers(host.dynamic.soname))
+
+
+def by_string(contents: Contents, images: Sequence[DeviceImage]) -> Iterator[Remark]:
+    """What a pass leaves out, where the rest of the report would not show it."""
+    with_images = {image.inputs[0] for image in images}
+    searching = []
+    for host in contents.hosts:
+        if _is_runtime(host) and host.place.input not in with_images:
+            yield InputFile(host.place.input, "excluded", Exemption.RUNTIME_LIBRARY.reason)
+        elif host.by_string:
+            searching.append(host)
+    if searching:
+        files = listing(list(dict.fromkeys(str(host.place.input) for host in searching)))
+        functions = listing(sorted({name for host in searching for name in host.by_string}))
+        but = ", except in the indexes" * any(image.is_indexed and image.has_host for image in images)
+        yield f"names are also looked up by string in {files}, with {functions}, and those were not checked{but}"
+    linked = (host for host in contents.hosts if host.is_linked and host.needs and not host.problems)
+    if bare := [str(host.place.input) for host in linked if all(need.kind == "variable" for need in host.needs)]:
+        yield f"no kernel was checked in {listing(bare)}, which registers only variables"
+
+
 def nothing_found(contents: Contents, images: Sequence[DeviceImage], options: Options, *, has_needs: bool) -> list[Gap]:
     if not images and not has_needs:
         from ..inputs import libraries
@@ -158,20 +191,26 @@ def _debug_files(hosts: Sequence[HostCode]) -> Iterator[Remark]:
             yield Gap(str(host.place.origin), message, (host.place.input,))
 
 
-def nothing_needed(images: Sequence[DeviceImage], results: Sequence[Image]) -> Iterator[Remark]:
+def _unit(image: DeviceImage) -> object:
+    """Tensile searches all the files of a library for each name."""
+    is_searched = image.is_indexed and is_module(image.inputs[0].path)
+    return image.places[0].scopes[-1] if is_searched else image.inputs
+
+
+def nothing_needed(images: Sequence[DeviceImage], results: Sequence[Image], hosts: Set[Scope]) -> Iterator[Remark]:
     """An image that nothing was looked up in has not been checked, and must not pass as clean."""
     checked = {image.origin for image in results if any(need.source != "runtime" for need in image.needs or ())}
     # A name that was asked for in one image of a file shows that the user knows what that file is for.
     asked = (image for image in images if any(need.source == "option" for need in image.needs))
-    requested = {image.inputs for image in asked}
+    requested = set(map(_unit, asked))
     bare: list[DeviceImage] = []
     in_data: dict[Origin, list[DeviceImage]] = {}
     for image in images:
-        if image.origin in checked or (checked and image.has_host) or image.inputs in requested:
+        if image.origin in checked or (checked and image.has_host) or _unit(image) in requested:
             continue
         if image.region == "data":
             in_data.setdefault(image.inputs[0], []).append(image)
-        elif not checked or not image.scopes:
+        elif not checked or hosts.isdisjoint(image.scopes):
             bare.append(image)
         else:
             yield Exempted(Exemption.NOTHING_REGISTERED, image.origin)

@@ -126,6 +126,7 @@ def programs_of(images: Iterable[DeviceImage], prelinked: Iterable[DeviceImage],
     for (scope, _), group in _by_scope(images).items():
         host = hosts.get(Scope(scope.host)) if scope else None
         file = host.place.input if host and scope and scope.kind == "kpack" else group[0].inputs[0]
+        file = scope.host if scope and scope.kind == "index" else file
         parts = inputs.get(file, ()) if host and scope in host.device_links else ()
         fat_binary = FatBinary(group, scope, host, unread.get(scope, ()), parts)
         programs.setdefault(file, Program(file, [])).fat_binaries.append(fat_binary)

@@ -52,6 +52,11 @@ class DeviceImage(ABC):
         return self.places[0].region
 
     @property
+    def is_indexed(self) -> bool:
+        """A library loads it from a file of its own, and looks its kernels up by string."""
+        return any(scope.kind == "index" for scope in self.places[0].scopes[-1:])
+
+    @property
     def is_final(self) -> bool:
         """No link with other files lies ahead of it."""
         return True
@@ -160,4 +165,4 @@ class FinishedImage(DeviceImage):
 
 
 def _stated(places: Sequence[Place]) -> tuple[Need, ...]:
-    return tuple(need for p in places for need in from_container(p.kernels, p.variables, str(p.origin)))
+    return tuple(need for p in places for need in from_container(p))

@@ -96,6 +96,8 @@ def load(fat: FatBinary, gpu: Gpu, machine: Machine) -> Load:
 
 
 def _preferred(images: Sequence[DeviceImage], gpu: Gpu, fat: FatBinary, machine: Machine) -> list[DeviceImage]:
+    if fat.images[0].is_indexed:
+        return list(images)
     best, generic = select(images, gpu), [image for image in images if image.code.gpu.facts.is_generic]
     if not generic or fat.language != "hip" or generic[0].bundle:
         return best
@@ -117,9 +119,10 @@ def loads(fat: FatBinary, machine: Machine) -> list[Load]:
     vendors = {code.gpu.facts.vendor for code in (*fat.targets, *fat.unread)}
     gpus = [device.gpu for device in machine.devices if device.gpu.facts.vendor in vendors] or machine.gpus
     alone = {gpu: load(fat, gpu, machine) for gpu in set(gpus)}
-    if fat.language == "hip":
+    is_registered = fat.language == "hip" and not fat.images[0].is_indexed
+    if is_registered:
         alone = {gpu: own._replace(blocker=_twin(own, alone.values())) for gpu, own in alone.items()}
-    if fat.language != "hip" or _goes_on(fat, machine):
+    if not is_registered or _goes_on(fat, machine):
         return [alone[gpu] for gpu in dict.fromkeys(gpus)]
     found = {gpu: alone[gpu] for gpu in gpus}
     earlier: list[Load] = []

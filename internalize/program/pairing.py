@@ -10,6 +10,7 @@ from ..base.names import listing
 from ..base.typed_names import Names
 from ..gpus.triples import family
 from ..host.format import HostCode
+from ..indexes.tensile import tuned_for
 from ..inputs.contents import Contents
 from ..inputs.outcomes import Gap, Remark
 from ..model import Language, Need, Scope
@@ -81,16 +82,20 @@ class Pairing:
             targets.setdefault((family(image.triple), image.arch, image.format), []).append(image)
         if needs and needs[0].source == "host":
             self._hosted.update(candidates)
+        # Tensile asks for a kernel that is tuned for one GPU only on that GPU.
+        indexed = {image.code.processor for image in candidates if image.is_indexed}
+        tuned = {need.symbol: gpu for need in needs if (gpu := tuned_for(need.symbol)) in indexed} if indexed else {}
         for first, *others in targets.values():
+            own = [need for need in needs if tuned.get(need.symbol) in (None, first.code.processor)] if tuned else needs
             if not others:
-                self._needs[first] += needs
+                self._needs[first] += own
                 continue
             owners: dict[str, DeviceImage] = {}
             for image in (first, *others):
                 for name in image.other_names():
                     owners.setdefault(name, image)
                 owners.update(dict.fromkeys(image.definitions(), image))
-            for need in needs:
+            for need in own:
                 self._needs[owners.get(need.symbol, first)].append(need)
 
 

@@ -14,6 +14,8 @@ from .pairing import Pairing, with_raw_names
 
 def _owner(image: DeviceImage) -> object:
     """Loose finished files are one program's code for its several targets."""
+    if image.is_indexed:
+        return image.places[0].scopes[-1]
     return image.inputs if image.scopes or isinstance(image, LinkedImage) else None
 
 

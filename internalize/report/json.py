@@ -81,7 +81,7 @@ def _image(image: Image, *, omit_resolved: bool) -> Json:
         fields |= {"predicates": list(image.predicates), "llvm": image.llvm, "opt_level": image.opt_level}
     fields |= {
         key: value
-        for key in ("policy_from", "size", "version", "extracted", "fat_binary", "compiler", "bundle")
+        for key in ("policy_from", "size", "version", "extracted", "fat_binary", "compiler", "bundle", "indexed")
         if (value := getattr(image, key)) is not None
     }
     fields |= {key: str(value) for key in ("program", "language") if (value := getattr(image, key))}

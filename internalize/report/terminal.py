@@ -18,6 +18,7 @@ class Page:
         self._colour = colour
         self._limit = limit
         self._lines: list[str] = []
+        self.abridges = limit is not None
 
     def text(self) -> str:
         return "\n".join(self._lines).strip("\n") + "\n" if self._lines else ""

@@ -45,7 +45,8 @@ def _headings(page: Page, images: tuple[Image, ...]) -> None:
         return
     groups: dict[tuple[str, str], list[Image]] = {}
     for image in images:
-        groups.setdefault((image.origin if image.policy else image.file, wording.how(image)), []).append(image)
+        origin = str(image.program) if image.indexed else image.origin if image.policy else image.file
+        groups.setdefault((origin, wording.how(image)), []).append(image)
     for (origin, how), members in page.some(list(groups.items()), "files"):
         targets = ", ".join(sorted({image.target for image in members}))
         page.line((f"{origin}: {plural(len(members), 'image')} (built for {targets}), {how}", "strong"))
@@ -57,8 +58,11 @@ def _block(page: Page, block: Sequence[Group], *, with_targets: bool = False) ->
     page.line((f"{first.severity}[{first.rule}]", first.severity), (f": {wording.block_title(block)}", "strong"))
     same_targets = len({group.targets for group in block}) == 1
     if len(block) > 1:
-        for group in page.some(block, "names", "  "):
+        rows = wording.by_template(block) if page.abridges else [[group] for group in block]
+        for group, *others in page.some(rows, "names", "  "):
             page.field("name", wording.block_name(group, with_targets=not same_targets))
+            if others:
+                page.field("", f"and {len(others):,} more of {wording.template_of(group)}; --all shows them")
     if with_targets and same_targets and block[0].targets not in ((), (first.symbol,)):
         page.field("targets", wording.targets_of(block[0]))
     if len(block) == 1 and first.location and first.location.line:

@@ -74,6 +74,25 @@ def blocks(findings: Iterable[Finding]) -> list[list[Group]]:
     return list(found.values())
 
 
+def template_of(group: Group) -> str:
+    """`gemv<...>` for each instance of a C++ template, and `Cijk_Ailk_Bljk_SB_...` for Tensile's tunings."""
+    name = group.finding.symbol
+    if tuned := re.match(r"Cijk_\w+?_(?=MT\d)", name):
+        return tuned[0] + "..."
+    instance = re.match(r"(?:\w+ )*((?:\(anonymous namespace\)|[\w:])+)<", demangle(name))
+    return f"{instance[1]}<...>" if instance else name
+
+
+def by_template(block: Sequence[Group]) -> list[list[Group]]:
+    """The many instances of one template that fail on the same targets share a row."""
+    found: dict[object, list[Group]] = {}
+    for group in block:
+        found.setdefault((template_of(group), group.targets), []).append(group)
+    return [
+        row for groups in found.values() for row in ([groups] if len(groups) > _VARIANTS else [[g] for g in groups])
+    ]
+
+
 def _nameless(text: str, finding: Finding) -> str:
     if finding.symbol not in text or finding.symbol == finding.arch:
         return text

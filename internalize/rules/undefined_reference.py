@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 
 from ..base.names import demangle, listing
@@ -19,11 +20,17 @@ from .rule import FinishedCase, LinkCase, PlannedCase, Rule, SimulatedCase
 _LOAD_FAILS = "the loader refuses the whole image (HSA_STATUS_ERROR_VARIABLE_UNDEFINED), or a call to it faults"
 _WEAK = "it is weak, but the loader refuses a relocation against any undefined name"
 _FOR_WEAK = 'define it in device code, or declare it __attribute__((visibility("hidden"))) so that lld makes it null'
+_SYCL_EFFECT = 'the link only warns, and the driver then refuses the whole module ("Unresolved Symbol")'
+_FOR_SYCL = (
+    "mark its definition SYCL_EXTERNAL and compile that file with -fsycl; if a shared library's device code "
+    "defines it, add --with-libraries"
+)
 
 
 def _exemptions(case: LinkCase) -> Callable[[Symbol], Exemption | None]:
     """Says why nothing has to define a declared symbol."""
     target, supplied = family(case.link.triple), case.supplied
+    is_sycl = any(ir.place.language == "sycl" for ir in case.link.taken)
     applies = {
         Exemption.INTRINSIC: True,
         Exemption.LINKER_DEFINED: True,
@@ -35,6 +42,8 @@ def _exemptions(case: LinkCase) -> Callable[[Symbol], Exemption | None]:
     def exemption(symbol: Symbol) -> Exemption | None:
         if by_name := next((e for e in applies if applies[e] and e.covers(symbol.name)), None):
             return by_name
+        if target == "spir" and is_sycl and _is_the_programs(symbol.name):
+            return Exemption.SUPPLIED if supplied.match(symbol.name) else None
         if target in ("cpu", "spir"):
             return Exemption.BUILT_IN
         # Weak means nothing to ROCr, so there only a hidden reference becomes null.
@@ -45,6 +54,11 @@ def _exemptions(case: LinkCase) -> Callable[[Symbol], Exemption | None]:
         return Exemption.SUPPLIED if supplied.match(symbol.name) else None
 
     return exemption
+
+
+def _is_the_programs(name: str) -> bool:
+    """In SYCL's IR, a C name or a reserved one may be in the device libraries that the driver has yet to link."""
+    return name.startswith("_Z") and not re.match(r"(?:\S+ )?(?:__|std::|sycl::)", demangle(name))
 
 
 def _declared(case: LinkCase) -> set[str]:
@@ -115,7 +129,9 @@ def _undefined(simulation: Simulation, symbol: Symbol, needed_by: str) -> Findin
     if any(copy.linkage == "available_externally" for copy in simulation.copies.get(symbol.name, ())):
         cause = "it has only an available_externally body, which is never emitted"
     fix = "add the library that defines it to the device link, and to these inputs"
-    if _as_linked(symbol, simulation).linkage == "extern_weak":
+    if family(simulation.result.triple) == "spir":
+        effect, fix = _SYCL_EFFECT, _FOR_SYCL
+    elif _as_linked(symbol, simulation).linkage == "extern_weak":
         cause, effect, fix = f"{cause}; {_WEAK}", _LOAD_FAILS, _FOR_WEAK
     return Finding("undefined-reference", "warning", symbol.name, "", needed_by, cause, effect, fix)
 
@@ -148,6 +164,8 @@ def _in_finished(case: FinishedCase) -> Iterator[Finding]:
     names = _unless(case, Exemption.SUPPLIED, case.supplied.match, sorted(exports.undefined))
     if names and exports.format == "ptx":
         yield from _in_ptx(case, names)
+    elif names and exports.format in ("spirv", "zebin"):
+        yield from _in_intels(case, names)
     elif exports.format == "code-object" and not exports.relocatable:
         for name in names:
             cause = "it is an undefined dynamic symbol of the code object"
@@ -161,6 +179,27 @@ def _unless(case: FinishedCase, exemption: Exemption, applies: Callable[[str], o
     for name in filter(applies, names):
         case.exempt(exemption, name)
     return [name for name in names if not applies(name)]
+
+
+def _in_intels(case: FinishedCase, names: list[str]) -> Iterator[Finding]:
+    image, hosts = case.image, case.build.contents.hosts
+    names = _unless(case, Exemption.SYCL_BUILT_IN, Exemption.SYCL_BUILT_IN.covers, names)
+    names = _unless(case, Exemption.INTRINSIC, Exemption.INTRINSIC.covers, names)
+    if not names:
+        return
+    from ..inputs.libraries import names_of, wanted
+
+    # The SYCL runtime links an image with the others of the program, and of the libraries that it loads.
+    own = [host for host in hosts if host.scope in image.scopes]
+    linked = (h for h in hosts for o in own if names_of(h) & {*wanted(o)} or names_of(o) & {*wanted(h)})
+    files = {*image.inputs, *(host.place.input for host in linked)}
+    others = [i.definitions() for i in case.build.finished if i.inputs[0] in files or not (image.scopes or i.scopes)]
+    is_object = any(not host.is_linked for host in own)
+    for name in _unless(case, Exemption.LINKED_LATER, lambda n: is_object or any(n in o for o in others), names):
+        # A reserved name may be the driver's own. Code in a host's data may be linked with anything.
+        severity: Severity = "warning" if name.startswith("__") or image.region == "data" else "error"
+        cause = "the image imports it, and no device code defines it"
+        yield Finding("undefined-reference", severity, name, "", "device code", cause, _SYCL_EFFECT, _FOR_SYCL)
 
 
 def _in_ptx(case: FinishedCase, names: list[str]) -> Iterator[Finding]:

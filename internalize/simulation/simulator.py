@@ -181,9 +181,10 @@ class Simulator:
         decisions = []
         for name, symbol in module.symbols.items():
             if symbol.defined_for_linker and symbol.in_symbol_table and symbol.visibility != "hidden":
-                if command.hides_archives and is_member:
+                by_script = script.makes_local(symbol.linker_name) if script else None  # For bitcode, it wins.
+                if by_script is None and command.hides_archives and is_member:
                     decisions.append(Decision(name, LINKER_OPTION, "hidden", "--exclude-libs makes it local"))
-                elif script and script.makes_local(symbol.linker_name):
+                elif script and by_script:
                     decisions.append(
                         Decision(name, LINKER_OPTION, "hidden", f"the version script {script.name} makes it local")
                     )

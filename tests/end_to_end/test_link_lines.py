@@ -12,7 +12,7 @@ from tests.support.paths import FIXTURES
 @tools.needs_llvm()
 def test_law_6_a_link_line_gives_the_linked_files_verdict(tmp_path):
     parts = link_lines.build_parts(tmp_path)
-    outcomes = [link_lines.compare(seed, parts) for seed in range(30)]
+    outcomes = [link_lines.compare(seed, parts) for seed in (*range(30), 71145)]
     assert [said for outcome, said in outcomes if outcome == "differ"] == []
     assert sum(outcome == "agree" for outcome, _ in outcomes) > 20
 

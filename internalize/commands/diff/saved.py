@@ -13,7 +13,7 @@ from ...errors import InputError
 from ...model import Origin
 from ...results import SCHEMA, Finding, Image, NeedResult, SymbolResult
 
-_FACTS = {"fat_binary": int, "language": str, "version": str, "compiler": str, "bundle": int}
+_FACTS = {"fat_binary": int, "language": str, "version": str, "compiler": str, "bundle": int, "indexed": bool}
 
 
 def is_saved_report(path: PathLike) -> bool:

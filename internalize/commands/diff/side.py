@@ -14,7 +14,7 @@ from ...errors import UsageError
 from ...host.lists import requested_needs
 from ...inputs.machines import Scene
 from ...inputs.outcomes import Gap
-from ...model import Need, Origin
+from ...model import Need, Origin, Scope
 from ...options import BUILD, Options, declared
 from ...program import coverage
 from ...program.fat_binaries import FatBinary, Program
@@ -47,6 +47,7 @@ class ReportedImage(DeviceImage):
         needs = tuple(Need(need.symbol, need.kind, need.needed_by, need.source) for need in image.needs or ())
         has_host = any(need.source == "host" for need in needs)
         place = Place.of(image.program or Origin(""))._replace(language=image.language)
+        place = place.scoped(Scope(place.origin, "index")) if image.indexed else place
         return cls(
             origin=image.origin, triple=image.triple, arch=image.arch, format=image.format, places=(place,),
             needs=needs, has_host=has_host, version=image.version or "", bundle=image.bundle or 0, result=image,

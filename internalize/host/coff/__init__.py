@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ...containers.budget import Budget
@@ -13,7 +13,7 @@ from ...containers.reader import Bytes
 from ...errors import InputError, attempt
 from ...passes.archives import LinkInput
 from .. import images
-from ..entries import ENTRY_SECTION
+from ..entries import BY_STRING, ENTRY_SECTION
 from ..format import HostCode, HostFormat
 from ..tables import is_table, with_tables
 
@@ -28,6 +28,8 @@ def read(data: Bytes, place: Place) -> HostCode:
         defined, undefined = [s.name for s in symbols if s.section], [s.name for s in symbols if not s.section]
         table = LinkInput(defined, undefined, bool(place.member))
     host, sections = HostCode(place, table=table, is_linked=not file.is_object), stored(file)
+    names = table.undefined if table else file.imports().values()
+    host = replace(host, by_string=tuple(sorted({n.removeprefix("__imp_") for n in names}.intersection(BY_STRING))))
     if not any(is_table(section.name) or section.holds_device_code for section in sections):
         return host
     found = attempt(data.origin, lambda: _with_lookups(host, file))

@@ -13,6 +13,7 @@ from ...containers.reader import Bytes
 from ...errors import InputError, attempt
 from ...passes.archives import LinkInput
 from .. import images
+from ..entries import BY_STRING
 from ..format import HostCode, HostFormat
 
 
@@ -34,11 +35,18 @@ def read(data: Bytes, place: Place) -> HostCode:
         is_linked=is_linked,
         layout=layout,
         dynamic=dynamic.read(file) if is_linked else None,
+        by_string=_by_string(file, elf.SHT_DYNSYM if is_linked else elf.SHT_SYMTAB),
     )
     found = attempt(data.origin, lambda: with_lookups(host, file))
     if isinstance(found, InputError):
         return replace(host, problems=(found,))
     return images.with_sycl_accounted_for(found, stored(file))
+
+
+def _by_string(file: elf.Elf, kind: int) -> tuple[str, ...]:
+    words = ("ModuleGet", "LibraryGet", "_by_name", "zeKernelCreate", "clCreateKernel")
+    symbols = (symbol for table in file.of_type(kind) for symbol in file.symbols_named(table, words))
+    return tuple(sorted({s.name for s in symbols if s.st_shndx == elf.SHN_UNDEF}.intersection(BY_STRING)))
 
 
 def _symbol_table(file: elf.Elf, *, lazy: bool) -> LinkInput:

@@ -10,6 +10,7 @@ _BY_ROLE = {
     "rpc-client": "no message; no RPC server starts, so device printf, malloc and host calls hang or do nothing",
     "device-environment": "no message; the device number, debug settings and indirect call table are never set",
     "kernel-environment": "no message; the kernel runs with a default configuration, not the one it was compiled for",
+    "indexed": 'the library fails when it picks this kernel, with "named symbol not found" or "no such file"',
     "profile": "no message; the device's profile may be missing or incomplete",
     "structors": "no message; global constructors or destructors do not run",
 }

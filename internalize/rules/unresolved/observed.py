@@ -29,6 +29,8 @@ class ObservedCauses:
 
     def explain(self, need: Need) -> Cause:
         exports, image = self._exports, self._case.image
+        if image.is_indexed and need.symbol not in exports.local and need.symbol not in exports.unlisted:
+            return Cause("missing", self._in_library(need), "install the index and all its code objects from one build")
         if need.symbol in exports.unlisted and need.kind != "variable":
             cause = "it is exported, but HIP finds only the kernels that the metadata note lists"
             return Cause("missing", cause, "add it to amdhsa.kernels in the .amdgpu_metadata block")
@@ -45,6 +47,15 @@ class ObservedCauses:
             return found._replace(fix=f"{found.fix}. If there is no such #if, {Fix.UNKNOWN_LOSS}")
         fix = fixes.for_nvcc(image.arch) if self._is_nvccs else Fix.UNKNOWN_LOSS
         return missing(self._index, need, "the finished image has no such symbol", fix)
+
+    def _in_library(self, need: Need) -> str:
+        image = self._case.image
+        if need.role != "indexed":
+            library = self._case.build.program_of[image]
+            return f"no code object for {image.arch} in {library} has it; one is missing, or from another build"
+        file = image.origin if self._exports.lack else image.inputs[0]
+        fault = self._exports.lack or "has no such kernel, so it is from another build than the index"
+        return f"the loader searches {file}{f' on {image.arch}' * bool(image.arch)}, and that file {fault}"
 
     def _local(self, need: Need) -> Cause:
         exports = self._exports

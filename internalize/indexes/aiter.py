@@ -1,0 +1,34 @@
+"""AITER's tables, hsa/GPU/OPERATION/*.csv, whose rows each give a kernel and its file."""
+
+from __future__ import annotations
+
+import csv
+import os
+from collections.abc import Iterator
+from glob import escape
+from io import BufferedReader
+
+from ..base.textio import as_text, text_of
+from .format import GPU_IN_PATH, Index, Lookup
+
+
+def _recognise(path: str, head: bytes) -> bool:
+    header = text_of(head).lstrip().partition("\n")[0] if path.endswith(".csv") else ""
+    return "knl_name" in header and ("knl_file" in header or "co_name" in header)
+
+
+def _read(path: str, file: BufferedReader) -> Iterator[Lookup]:
+    gpu = "".join(list(filter(GPU_IN_PATH.fullmatch, os.path.dirname(path).split("/")[-3:]))[-1:])
+    try:
+        header, *rows = ([cell.strip() for cell in row] for row in csv.reader(as_text(file)) if "".join(row).strip())
+    except csv.Error as error:
+        raise ValueError(error) from None
+    name, code = header.index("knl_name"), header.index("knl_file" if "knl_file" in header else "co_name")
+    for number, row in enumerate(rows, 1):
+        if len(row) <= max(name, code) or not (row[name] and row[code]):
+            raise ValueError(f"row {number} lacks a kernel or a file")
+        # Some operations have a folder of code objects for each product, such as MI300.
+        yield Lookup(names=[row[name]], files=[escape(row[code]), f"MI*/{escape(row[code])}"], gpu=gpu)
+
+
+INDEX = Index(recognise=_recognise, read=_read)

@@ -1,0 +1,169 @@
+"""Tensile's index of GEMM kernels, for rocBLAS, hipBLASLt and hipSPARSELt.
+
+It lists solutions, each with a kernel, and has a tree that picks one for a GPU and a problem. In the lazy layout the
+tree's leaves name parts, and each part is an index with code objects of its own. The sources are Tensile's
+SolutionLibrary.py, PlaceholderLibrary.hpp and HipSolutionAdapter.cpp, and rocBLAS's tensile_host.cpp.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from glob import escape
+from io import BufferedReader
+from typing import Any
+
+from .cursor import Cursor, cursor_on
+from .format import Index, Lookup, gpu_in
+
+_NAME = re.compile(r"(TensileLibrary.*|.*?)\.(dat|yaml)(?:\.zlib)?", re.S)
+_MAIN = re.compile(r"TensileLibrary(?:_lazy)?(?:_(gfx[0-9a-f]+)(?:-xnack[-+])?)?")
+_MAPPING = re.compile(r"TensileLibrary\w*_Mapping\w*")
+_HELPERS = "Kernels.so-000-{gpu}"
+Leaves = dict[str, set[int | str]]
+"""By GPU, the solutions and parts that a tree leads to. The empty name stands for every GPU."""
+
+
+def is_module(path: str) -> bool:
+    """Whether a code object has one of Tensile's names, which shows its library even with no index."""
+    return bool(re.fullmatch(r"(?:TensileLibrary_|Kernels\.so-000-).*\.(?:hsa)?co", os.path.basename(path)))
+
+
+def tuned_for(kernel: str) -> str | None:
+    """The GPU in a kernel's name, or "" if it is for any. None if the name is not Tensile's."""
+    isa = re.search(r"_ISA(?!000)([0-9a-f]+)(?:_|$)", kernel.replace("_ISA9010", "_ISA90a"))
+    return (f"gfx{isa[1]}" if isa else "") if kernel.startswith("Cijk_") else None
+
+
+def _recognise(path: str, head: bytes) -> bool:
+    name = _NAME.fullmatch(os.path.basename(path))
+    if not name or _MAPPING.fullmatch(name[1]):
+        return False
+    return name[1].startswith("TensileLibrary") or (head.startswith(b"\xa9solutions", 1) and b"sizeMapping" in head)
+
+
+def _read(path: str, file: BufferedReader) -> Iterator[Lookup]:
+    [(stem, ending)] = _NAME.findall(os.path.basename(path))[:1]
+    solutions: dict[int, tuple[str, bool]] = {}
+    leaves: Leaves = {}
+    with cursor_on(file, is_yaml=ending == "yaml") as cursor:
+        root = None
+        for key in cursor.keys():
+            if key == "solutions":
+                solutions.update(_solution(cursor) for _ in cursor.items())
+            elif key == "library":
+                root = _walk(cursor, "", leaves)
+            else:
+                cursor.skip()
+    if root is None:
+        raise ValueError("it has no library")
+    main = _MAIN.fullmatch(stem)
+    is_part = not main and (root != "Hardware" or stem.startswith("TensileLibrary_"))
+    own = (main and main[1]) or ""
+    for gpu, found in leaves.items():
+        if gpu and own and gpu != own:
+            continue  # Only that GPU's loader reads this file.
+        if unknown := [leaf for leaf in found if isinstance(leaf, int) and leaf not in solutions]:
+            raise ValueError(f"its tree names solution {unknown[0]}, which it does not have")
+        for is_source in (False, True):
+            chosen = (solutions[leaf] for leaf in found if isinstance(leaf, int))
+            if names := sorted({name for name, source in chosen if source == is_source}):
+                files = _of_part(escape(stem), is_source) if is_part else _of_whole(is_source)
+                yield Lookup(names=names, files=files, gpu=gpu or own)
+        for part in sorted(leaf for leaf in found if isinstance(leaf, str)):
+            yield Lookup(files=_index(escape(part), ending), gpu=gpu or own)
+    if not is_part:
+        # It has the kernels that scale a matrix and sum partial results, which no index lists.
+        yield Lookup(files=_modes(_HELPERS, "hsaco"), gpu=own)
+    elif not any(leaves.values()):
+        yield Lookup(files=_index(escape(stem), ending), unused=(*_modes(stem, "co"), *_modes(stem, "hsaco")))
+    elif stem.startswith("TensileLibrary_") and (gpu := gpu_in(stem)):
+        mains = (f"TensileLibrary{suffix}" for suffix in ("_lazy_{gpu}", "_{gpu}", "", "_lazy"))
+        yield Lookup(files=[name for main in mains for name in _index(main, ending)], gpu=gpu)
+
+
+def _index(stem: str, ending: str) -> tuple[str, ...]:
+    return f"{stem}.{ending}", f"{stem}.{ending}.zlib"
+
+
+def _modes(stem: str, ending: str) -> tuple[str, ...]:
+    return tuple(f"{stem}{mode}.{ending}" for mode in ("", "-xnack-", "-xnack+"))
+
+
+def _of_whole(is_source: bool) -> tuple[str, ...]:
+    """The loader opens every code object that has the GPU in its name, and asks each in turn."""
+    return *(_modes(_HELPERS, "hsaco") if is_source else _modes("TensileLibrary_{gpu}", "co")), "*{gpu}*co"
+
+
+def _of_part(stem: str, is_source: bool) -> tuple[str, ...]:
+    return _modes(stem + "_{gpu}" * ("fallback" in stem), "hsaco") if is_source else _modes(stem, "co")
+
+
+def _solution(cursor: Cursor) -> tuple[int, tuple[str, bool]]:
+    """Its number, its kernel, and whether that was compiled from source and not from assembly."""
+    fields: dict[str, Any] = {}
+    for key in cursor.keys():
+        if key in ("name", "kernelName", "index", "sizeMapping"):
+            fields[key] = cursor.value()
+        else:
+            cursor.skip()
+    is_source = str(fields.get("sizeMapping", {}).get("sourceKernel")).lower() == "true"
+    return int(fields["index"]), (fields.get("kernelName") or fields["name"], is_source)
+
+
+def _walk(cursor: Cursor, gpu: str, leaves: Leaves) -> str:
+    """Adds the leaves under one node, and returns its type."""
+    kind, found, has_children = "", leaves.setdefault(gpu, set()), False
+    for key in cursor.keys():
+        has_children |= key in ("rows", "map", "table", "trees", "indices", "index", "value")
+        if key == "type":
+            kind = cursor.value()
+        elif key == "rows":
+            for _ in cursor.items():
+                _row(cursor, gpu, leaves)
+        elif key == "map":
+            for _ in cursor.keys():
+                _walk(cursor, gpu, leaves)
+        elif key in ("table", "trees", "indices"):
+            found.update(_index_in(cursor.value()) for _ in cursor.items())
+        elif key in ("index", "nullValue"):
+            found.update(_index_in(value) for value in [cursor.value()] if value not in (None, "null", ""))
+        elif key == "value":
+            found.add(str(cursor.value()))
+        else:
+            cursor.skip()
+    if not has_children:
+        raise ValueError(f"its tree has a node of the unknown type {kind!r}")
+    return kind
+
+
+def _index_in(entry: Any) -> int:
+    return _index_in(entry["index" if "index" in entry else "value"]) if isinstance(entry, dict) else int(entry)
+
+
+def _row(cursor: Cursor, gpu: str, leaves: Leaves) -> None:
+    """YAML sorts the keys, so the predicate may come after the library."""
+    gpus: list[str] = []
+    below: Leaves = {}
+    for key in cursor.keys():
+        if key == "library":
+            _walk(cursor, "", below)
+        elif key == "predicate":
+            gpus = list(_processors(cursor.value()))
+        else:
+            cursor.skip()
+    for inner, found in below.items():
+        for name in [inner] if inner else gpus or [gpu]:
+            leaves.setdefault(name, set()).update(found)
+
+
+def _processors(predicate: Any) -> Iterator[str]:
+    kind, value = predicate["type"], predicate.get("value")
+    if kind in ("Processor", "TargetProcessor"):
+        yield str(value)
+    elif kind in ("AMDGPU", "And", "Or"):
+        yield from (name for inner in (value if isinstance(value, list) else [value]) for name in _processors(inner))
+
+
+INDEX = Index(recognise=_recognise, read=_read)
