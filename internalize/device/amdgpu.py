@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import sys
-from itertools import filterfalse, islice
+from itertools import compress, count, filterfalse, islice
+from operator import not_
 
 from ..containers.objects import elf
 from ..containers.objects.elf import Elf
@@ -47,9 +48,9 @@ class _Table:
     """One symbol table. A large library has hundreds of thousands of symbols."""
 
     def __init__(self, file: Elf, table: elf.Section) -> None:
-        rows = list(file.rows_of(table))
-        undefined = {index: row for index, row in enumerate(rows) if row[_SECTION] == elf.SHN_UNDEF}
-        defined = [row for row in rows if row[_SECTION] and row[_INFO] & 15 in _TYPES]
+        is_undefined = list(map(not_, file.column(table, "H", 6)))
+        undefined = dict(zip(compress(count(), is_undefined), file.rows_where(table, is_undefined), strict=True))
+        defined = [row for row in file.rows_of_types(table, _TYPES) if row[_SECTION]]
         exported = [
             row
             for row in defined

@@ -9,7 +9,7 @@ from ..containers.objects import elf
 from ..containers.objects.elf import Elf
 from ..containers.reader import Bytes
 from ..gpus.triples import NVPTX
-from .exports import Exports, SymbolKind
+from .exports import Exports
 from .format import DeviceFormat
 
 _STO_CUDA_ENTRY, _EF_CUDA_ACCELERATORS = 0x10, 0x800
@@ -25,19 +25,21 @@ def read(data: Bytes) -> Exports:
     tables = file.of_type(elf.SHT_SYMTAB)
     if not tables:
         raise file.data.error("this cubin has no symbol table")
-    rows = [row for row in file.rows_of(tables[0]) if row[1] & 15 in _TYPES]
-    for name, (_, info, other, section, _, size) in zip(
-        map(sys.intern, file.names_of(tables[0], rows)), rows, strict=True
-    ):
-        kind: SymbolKind = (
-            "variable" if info & 15 != elf.STT_FUNC else "kernel" if other & _STO_CUDA_ENTRY else "function"
-        )
+    rows = file.rows_of_types(tables[0], _TYPES)
+    names = map(sys.intern, file.names_of(tables[0], rows))
+    add_kernel, local = image.kernels.add, image.local
+    for name, (_, info, other, section, _, size) in zip(names, rows, strict=True):
         if section == elf.SHN_UNDEF:
             image.undefined.add(name)
+        elif info & 15 != elf.STT_FUNC:
+            image.sizes[name] = size
+            image.add(name, "variable", exported=info >> 4 != elf.STB_LOCAL)
+        elif info >> 4 == elf.STB_LOCAL:
+            local[name] = "kernel" if other & _STO_CUDA_ENTRY else "function"
+        elif other & _STO_CUDA_ENTRY:
+            add_kernel(name)
         else:
-            image.add(name, kind, exported=info >> 4 != elf.STB_LOCAL)
-            if kind == "variable":
-                image.sizes[name] = size
+            image.functions.add(name)
     return image
 
 

@@ -24,7 +24,7 @@ _BINARY = (b"\x7fELF", b"BC\xc0\xde", b"PK\x03\x04")
 _IN_JSON = r"""(?m)^(?=[ \t]*\{"|.*\\n["']).*$"""
 _MARKUP = r"</[-\w]{1,40}>|\]\]>|&(?:quot|apos|lt|gt|amp|#\d{1,5}|#x[0-9a-fA-F]{1,4});"
 _MODULE_FILE = r"""oduleLoad\([^"()]{0,80}"([^"]{1,1024})"|\bload (\S{1,1024}\.(?:hsaco|co|cubin|ptx)): """
-_CHUNK = 8 << 20
+_CHUNK, _SAMPLED, _DENSE = 1 << 20, 1 << 14, 20
 _LONGEST_LINE = 1 << 16
 _LINES_AHEAD = 8
 _LISTED_WITHIN = 1 << 20
@@ -66,6 +66,8 @@ def read_log(path: PathLike, options: Options) -> Log:
 
 def _failures(text: str, end: int, number: int) -> Iterator[Failure]:
     counted = 0
+    if len(_lines_near_keywords(text[:_SAMPLED], _SAMPLED)) > _DENSE and messages.has_none(text):
+        return
     for at in sorted(_lines_near_keywords(text, end)):
         number += text.count("\n", counted, at)
         counted, stop = at, _end_of_line(text, at)

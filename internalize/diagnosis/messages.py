@@ -37,9 +37,12 @@ _CUES = {
 }
 """What shows that a bare number, or a text that two runtimes share, is this one's."""
 _BEFORE_NUMBER = ("error", "status", "code", "return", "ret=", "result", "failed", "():")
+_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
+_BEFORE_CODE = ("code", "status", "error(?:_t)?", "ret(?:urns|urned)?", "result", "failed(?: with(?: hsa)?)?", r"\(\)")
+_GAP = "[ :=(#]{1,4}"
 _NUMBER = re.compile(
-    r"(?:(?<![a-z])(?<!exit )(?:code|status)|error(?:_t)?|return(?:s|ed)|ret|result|failed(?: with(?: hsa)?)?|\(\))"
-    r"[ :=(#]{1,4}(0x[0-9a-f]{1,8}|-?\d{1,10})(?![\w/%]|[.:]\d)",
+    rf"(?:(?<![a-z])(?<!exit )(?:{'|'.join(_BEFORE_CODE[:2])})|{'|'.join(_BEFORE_CODE[2:])}){_GAP}"
+    r"(0x[0-9a-f]{1,8}|-?\d{1,10})(?![\w/%]|[.:]\d)",
     re.I,
 )
 
@@ -171,6 +174,18 @@ def _letters(text: str) -> bytes:
 
 def may_have_one(text: str) -> bool:
     return any(_candidates(_letters(text).replace(b"\n", b""))) or _candidates(_letters(text))[1]
+
+
+def has_none(text: str) -> bool:
+    """For a long text in which the keywords are everywhere. It searches the whole, and not each line."""
+    has = cache(b" ".join(set(_letters(text).replace(b"\n", b"").lower().split())).decode().__contains__)
+    if any(has(longest) and all(map(has, words)) for longest, rows in _by_longest_word().items() for _, words in rows):
+        return False
+    lines = set(text.encode("ascii", "replace").translate(_TO_ZERO).split(b"\n"))
+    lowered = b"\n".join(lines).lower().decode()
+    if not any(re.search(rf"{word}{_GAP}-?0", lowered) for word in _BEFORE_CODE):
+        return True
+    return not any(_NUMBER.search(line.decode()) and _candidates(line.translate(None, b"0"))[1] for line in lines)
 
 
 def matches(text: str) -> Iterator[tuple[Message, re.Match[str]]]:

@@ -50,7 +50,7 @@ class Exemption(Enum):
     UNUSED_LIBRARY = "it is a library that no link takes code from", "the link, or the package that ships it"
     BY_PRODUCT = "its index shows that nothing loads it", "Triton, compiler.py; Tensile, PlaceholderLibrary.hpp"
     SYCL_BUILT_IN = (
-        "the driver or the SYCL runtime's device libraries supply it", "intel/llvm, ModuleSplitter.cpp; compute-runtime",
+        "the driver or the SYCL runtime's device libraries supply it", "intel/llvm, ModuleSplitter.cpp",
         r"(?s)(?:_Z\d+)?__(?:spirv|devicelib|builtin|esimd|imf|itt|[amt]san|sycl|clc|intel|ocl)_.*"
         r"|_*INTEL_.*|__SubDeviceID",
     )  # fmt: skip

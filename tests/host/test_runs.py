@@ -49,7 +49,8 @@ def test_a_run_gives_what_its_steps_give(convention, instructions, times, to_the
 
     code = Bytes(b"".join(instructions) * times, Origin("a"))
     quick, full = convention(GOT), Stepping(GOT)
-    assert quick.sweep(code, START, to_the_end=to_the_end) == full.sweep(code, START, to_the_end=to_the_end)
+    until = (START + code.size) * to_the_end
+    assert quick.sweep(code, START, until=until) == full.sweep(code, START, until=until)
     assert (quick.state, quick.globals) == (full.state, full.globals)
 
 

@@ -8,8 +8,9 @@ from __future__ import annotations
 import re
 import struct
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from typing import NamedTuple
+from functools import cache, cached_property
+from itertools import compress, repeat
+from typing import Literal, NamedTuple
 
 from ...base.names import decode
 from ..reader import Bytes
@@ -29,7 +30,7 @@ STT_OBJECT, STT_FUNC, STT_SECTION, STT_FILE = 1, 2, 3, 4
 SHN_UNDEF, SHN_LORESERVE, SHN_XINDEX = 0, 0xFF00, 0xFFFF
 _SHT_SYMTAB_SHNDX = 18
 _new = tuple.__new__  # Half the cost of calling a NamedTuple class.
-_SECTION = "IIQQQQIIQQ"
+_SECTION, _SYMBOL = "IIQQQQIIQQ", struct.Struct("<IBBHQQ")
 STV_HIDDEN_OR_INTERNAL = (1, 2)
 
 
@@ -59,6 +60,12 @@ class ElfSymbol(NamedTuple):
     @property
     def is_exported(self) -> bool:
         return self.binding != STB_LOCAL and self.st_other & 3 not in STV_HIDDEN_OR_INTERNAL
+
+
+@cache
+def _is_among(types: frozenset[int]) -> bytes:
+    """For each st_info, whether it has one of these types."""
+    return bytes(info & 15 in types for info in range(256))
 
 
 def is_supported(data: Bytes) -> bool:
@@ -129,6 +136,19 @@ class Elf:
         """Each st_name, st_info, st_other, st_shndx, st_value and st_size, for readers that need no objects."""
         return self.contents(table).records("IBBHQQ", 0, table.sh_size // 24, "the symbol table")
 
+    def column(self, table: Section, kind: Literal["B", "H", "I"], offset: int) -> memoryview:
+        """One field of every symbol, with no object made for any."""
+        view = self.contents(table).view()[: table.sh_size // 24 * 24].cast(kind)
+        return view[offset // view.itemsize :: 24 // view.itemsize]
+
+    def rows_where(self, table: Section, wanted: Iterable[object]) -> list[tuple[int, ...]]:
+        view = self.contents(table).view()
+        return list(map(_SYMBOL.unpack_from, repeat(view), compress(range(0, table.sh_size - 23, 24), wanted)))
+
+    def rows_of_types(self, table: Section, types: frozenset[int]) -> list[tuple[int, ...]]:
+        """Code that was written in assembly has a symbol for every label."""
+        return self.rows_where(table, self.column(table, "B", 4).tobytes().translate(_is_among(types)))
+
     @property
     def is_debug_file(self) -> bool:
         """`objcopy --only-keep-debug` keeps every section header, and empties the code and data."""
@@ -161,7 +181,7 @@ class Elf:
         for word in words:
             for at in names.occurrences(word.encode(), not_before):  # A name may be the tail of another.
                 starts.update(range(names.rfind(b"\0", at) + 1, at + 1))
-        rows = [row for row in self.rows_of(table) if row[0] in starts] if starts else []
+        rows = self.rows_where(table, map(starts.__contains__, self.column(table, "I", 0))) if starts else []
         found = [
             ElfSymbol(names.string(at, "a symbol's name"), info >> 4, info & 15, *rest) for at, info, *rest in rows
         ]

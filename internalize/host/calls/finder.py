@@ -8,7 +8,7 @@ the callee has no name, as in a stripped, statically linked CUDA runtime, or is 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Container
+from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from .search import Mentions
 from .space import AddressSpace, Code
 
 _SMALL_CONSTRUCTOR = 512
-_LONGEST_THUNK = 32
+_LONGEST_THUNK, _LONGEST_REST, _FOR_EACH_CALL = 32, 4096, 512
 _NO_THREAD_LIMIT = 0xFFFFFFFF
 _DEEPEST_CALLBACK, _DEEPEST_LAUNCH = 2, 3
 
@@ -38,6 +38,7 @@ class CallFinder:
         self._names = dict(mentions.addresses)
         self._direct, self._indirect = mentions.direct.keys(), mentions.indirect.keys()
         self._machine = space.machine()
+        self._machine.allowance += _FOR_EACH_CALL * (len(self._direct) + len(self._indirect))
         self._calls: dict[int, Call] = {}
         self._swept: dict[int, list[Call]] = {}
         self._thunks: dict[int, int] = {}
@@ -57,20 +58,14 @@ class CallFinder:
 
     def find(self) -> list[CallSite]:
         direct, indirect = self._direct, self._indirect
-        for end in sorted(direct | indirect):
-            if end not in self._calls:
-                self._sweep(*self._function_around(end - 1))
+        self._sweep_mentions(direct | indirect)
         self._follow()
-        if self._has_unregistered():
-            constructors = sorted({self._function_around(address) for address in self._space.constructors()})
-            # Those that register are nearly always small, and a large library's other ones take seconds to sweep.
-            for small in (True, False):
-                for start, stop in constructors:
-                    if (stop - start <= _SMALL_CONSTRUCTOR) == small:
-                        self._sweep(start, stop)
-                self._follow()
-                if not self._has_unregistered():
-                    break
+        for group in self._constructors() if self._has_unregistered() else ():
+            for address in group:
+                self._sweep_to(address)
+            self._follow()
+            if not self._has_unregistered():
+                break
         calls = [call for call in self._calls.values() if call.callee in self._names]
         callers = {self._function_around(call.end - 1) for call in calls} if indirect else set()
         self.unread = sorted(direct - self._calls.keys() - self._forwarding)
@@ -83,23 +78,39 @@ class CallFinder:
             if call.end not in self._forwarding and not self._is_in_runtime(call)
         ]
 
+    def _constructors(self) -> Iterator[list[int]]:
+        """The likeliest to register come first. A library that holds LLVM has over a thousand others."""
+        addresses = sorted(set(self._space.constructors()))
+        likely = list(filter(self._starts_with_a_wrapper, addresses))
+        yield likely
+        sizes = {address: len(range(*self._function_around(address))) for address in addresses}
+        yield [address for address in addresses if sizes[address] <= _SMALL_CONSTRUCTOR]
+        yield from ([address] for address in sorted(addresses, key=sizes.__getitem__))
+
+    def _starts_with_a_wrapper(self, address: int) -> bool:
+        if not (code := self._code_at(address)):
+            return False
+        rest = code.data.rest(address - code.address)
+        head = rest.slice(0, min(rest.size, _SMALL_CONSTRUCTOR), "a constructor")
+        return self._machine.may_mention(head, address, self._space.wrappers.keys())
+
     def callers(self) -> set[int]:
         """The functions that call one of the named ones."""
         return {self._function_around(end - 1)[0] for end in self._direct}
 
     def passing_null(self) -> set[int]:
         """The functions that call one of the named ones with 0 as its first argument."""
-        for end in self._direct | self._indirect:
-            # A large library has tens of thousands of such calls, so the bytes are looked at before the instructions.
-            if (code := self._code_at(end - 1)) and self._machine.may_pass_null(code.data, end - code.address):
-                self._sweep(*self._function_around(end - 1))
+        # A large library has tens of thousands of such calls, so the bytes are looked at before the instructions.
+        ends = ((end, self._code_at(end - 1)) for end in self._direct | self._indirect)
+        self._sweep_mentions(
+            end for end, code in ends if code and self._machine.may_pass_null(code.data, end - code.address)
+        )
         calls = (call for call in self._calls.values() if call.callee in self._names and call.first == 0)
         return {self._function_around(call.end - 1)[0] for call in calls}
 
     def passed_to_them(self, addresses: Container[int]) -> dict[int, str]:
         """For each of `addresses` that is an argument of a call to one of the named functions, that function."""
-        for end in self._direct | self._indirect:
-            self._sweep(*self._function_around(end - 1))
+        self._sweep_mentions(self._direct | self._indirect)
         calls = ((self._names[call.callee], call) for call in self._calls.values() if call.callee in self._names)
         return {at: name for name, call in calls for at in map(_constant, call.arguments) if at and at in addresses}
 
@@ -107,7 +118,7 @@ class CallFinder:
         """Those of `addresses` that a function calls or passes on, itself or through a few calls."""
         found, level = set(), {start}
         for _ in range(_DEEPEST_LAUNCH):
-            calls = [call for function in level for call in self._sweep(*self._function_around(function))]
+            calls = [call for function in level for call in self._sweep_to(function)]
             level = {self._through_thunks(call.callee) for call in calls}
             values = {*level, *(_constant(value) or 0 for call in calls for value in call.arguments)}
             found |= {value for value in values if value and value in addresses}
@@ -136,12 +147,21 @@ class CallFinder:
         at = bisect_right(self._starts, address)
         return self._starts[at - 1], min([code.address + code.data.size, *self._starts[at : at + 1]])
 
-    def _sweep(self, start: int, stop: int | None = None) -> list[Call]:
-        """Without `stop`, the function ends where no path goes on."""
+    def _sweep_mentions(self, ends: Iterable[int]) -> None:
+        ordered, at = sorted(ends), 0
+        while at < len(ordered):
+            at = max(bisect_right(ordered, self._function_around(ordered[at] - 1)[1]), at + 1)
+            self._sweep_to(ordered[at - 1] - 1)
+
+    def _sweep_to(self, address: int) -> list[Call]:
+        """The function around an address. With no unwind table, the next known start may be megabytes away."""
+        start, stop = self._function_around(address)
+        return self._sweep(start, stop if stop - address <= _LONGEST_REST else address + 1)
+
+    def _sweep(self, start: int, until: int = 0) -> list[Call]:
         if start not in self._swept and (code := self._code_at(start)):
-            end = stop or self._function_around(start)[1]
-            body = code.data.slice(start - code.address, end - start, "a function")
-            calls = self._swept[start] = self._machine.sweep(body, start, to_the_end=stop is not None)
+            body = code.data.slice(start - code.address, self._function_around(start)[1] - start, "a function")
+            calls = self._swept[start] = self._machine.sweep(body, start, until=until)
             self._calls.update((call.end, call) for call in calls)
         return self._swept.get(start, [])
 

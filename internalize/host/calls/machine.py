@@ -67,6 +67,8 @@ class Machine(ABC):
     def __init__(self, got: Mapping[int, int]) -> None:
         self.decode = self.disassembler().disasm_lite
         self._got = got
+        self.decoded, self.allowance = 0, 4 << 20
+        """How many bytes went through the disassembler, at about four seconds a megabyte, and how many may."""
         self.globals: dict[int, Value] = {}
         """What the functions swept so far store in global variables."""
 
@@ -107,8 +109,12 @@ class Machine(ABC):
         is_thunk = self._calls and not self._falls_through and self._calls[0].arguments == before
         return self._calls[0] if is_thunk else None
 
-    def sweep(self, code: Bytes, start: int, *, to_the_end: bool) -> list[Call]:
-        """The calls in a function. Unless `to_the_end` is set, it stops where no path goes on."""
+    def may_mention(self, code: Bytes, base: int, addresses: Set[int]) -> bool:
+        """A quick look at the bytes. It may miss a mention, so it only says where to look first."""
+        return False
+
+    def sweep(self, code: Bytes, start: int, *, until: int) -> list[Call]:
+        """The calls in a function. From the address `until` on, it stops where no path goes on."""
         self._begin(start, start + code.size)
         self._code = code
         at = 0
@@ -116,15 +122,19 @@ class Machine(ABC):
             before = at
             if self._falls_through and not self._ahead:
                 at += self.follow_run(code.rest(at).head(_RUN), start + at)
+            slow = at
             # In short pieces, since the sweep may soon be over, or another run may begin.
             for address, size, mnemonic, operands in self.decode(code.rest(at).head(_PIECE), start + at):
                 if address in self._ahead:
                     self._arrive(self._ahead.pop(address))
-                elif not (self._falls_through or self._ahead or to_the_end):
+                elif not (self._falls_through or self._ahead or address < until):
                     return self._calls
                 self._falls_through = True
                 self.step(mnemonic, operands, address + size)
                 at += size
+            self.decoded += at - slow
+            if self.decoded > self.allowance:
+                raise code.error("it has too much code to search for its registrations; pass the unstripped file")
             if at == before:
                 break  # Not an instruction. A call beyond it goes unseen, which the caller notices.
         return self._calls

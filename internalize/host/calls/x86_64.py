@@ -35,6 +35,7 @@ _CLOBBERS_MORE = (
     "cqo",
     "cdq",
 )
+_LEA = re.compile(rb"\x48\x8d[\x0d\x35\x3d]....", re.S)  # From [rip + disp32], into rcx, rsi or rdi.
 _CALL_OR_JUMP = (b"\xe8", b"\xe9")
 _TAKE_FRAME = (b"\x48\x2b\xe0", b"\x48\x29\xc4")  # sub rsp, rax
 
@@ -59,6 +60,10 @@ class X86(Machine):
         import capstone
 
         return capstone.Cs(capstone.CS_ARCH_X86, capstone.CS_MODE_64)
+
+    def may_mention(self, code: Bytes, base: int, addresses: Set[int]) -> bool:
+        head = code.all()
+        return any(base + lea.end() + displacement(head, lea.end() - 4)[0] in addresses for lea in _LEA.finditer(head))
 
     @staticmethod
     def branches_to(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int, int]]:

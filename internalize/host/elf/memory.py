@@ -6,6 +6,8 @@ import struct
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cache, cached_property
+from itertools import compress
+from operator import not_
 
 from ...containers.objects import elf
 from ...containers.objects.elf import Elf, ElfSymbol, Section
@@ -133,10 +135,15 @@ class Memory(HostMemory):
             if self.is_object and table.sh_info not in self._by_number:
                 continue
             base = self._by_number[table.sh_info].sh_addr if self.is_object else 0
-            for offset, kind, index, addend in self.file.relocations(table):
-                if kind == relative:
-                    self._pointers[offset] = addend
-                elif kind in absolute:
+            # A library can have a million relative ones, so those are taken by the column.
+            fields = self.file.contents(table).view()[: table.sh_size // 24 * 24]
+            is_relative = list(map(relative.__eq__, fields.cast("I")[2::6]))
+            self._pointers.update(
+                compress(zip(fields.cast("Q")[::3], fields.cast("q")[2::3], strict=True), is_relative)
+            )
+            for at in compress(range(0, len(fields), 24), map(not_, is_relative)):
+                offset, kind, index, addend = struct.unpack_from("<QIIq", fields, at)
+                if kind in absolute:
                     self._pointers[base + offset] = self._target(table, index) + addend
         for section in self.sections:
             if section.name in (".got", ".got.plt"):

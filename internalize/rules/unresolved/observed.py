@@ -52,7 +52,7 @@ class ObservedCauses:
         image = self._case.image
         if need.role != "indexed":
             library = self._case.build.program_of[image]
-            return f"no code object for {image.arch} in {library} has it; one is missing, or from another build"
+            return f"no code object for {image.arch} in {library} has it; one of them was not installed, or is stale"
         file = image.origin if self._exports.lack else image.inputs[0]
         fault = self._exports.lack or "has no such kernel, so it is from another build than the index"
         return f"the loader searches {file}{f' on {image.arch}' * bool(image.arch)}, and that file {fault}"
