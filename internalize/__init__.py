@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from .report.render import render
     from .results import Finding, Image, Report
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Context", "Finding", "Image", "Index", "InputError", "InternalizeError", "Limits", "Lookup", "Module",
     "Options", "PluginError", "Policy", "Report", "Symbol", "UsageError",

@@ -16,6 +16,19 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="also the comparisons with real tools, and the long runs")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_long(item):
+        return any(m.name == "long" or m.kwargs.get("reason", "").startswith("needs") for m in item.iter_markers())
+
+    if not config.getoption("--long"):
+        config.hook.pytest_deselected(items=list(filter(is_long, items)))
+        items[:] = [item for item in items if not is_long(item)]
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     report = yield

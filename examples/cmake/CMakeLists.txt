@@ -6,7 +6,5 @@ add_executable(app IMPORTED)
 set_target_properties(app PROPERTIES IMPORTED_LOCATION "${APP}")
 
 enable_testing()
-find_program(INTERNALIZE internalize REQUIRED)
-add_test(NAME device-symbols
-         COMMAND "${INTERNALIZE}" check "$<TARGET_FILE:app>"
-         WORKING_DIRECTORY "${CMAKE_SOURCE_DIR}")
+find_package(Internalize REQUIRED)
+internalize_check(app OPTIONS --require-arch gfx90a)

@@ -31,7 +31,11 @@ def options_of(command: Command, arguments: argparse.Namespace, progress: Callab
         > 1
     ):
         raise UsageError("standard input can be read only once")
-    if any(":" in name for name in (given.get("policy", ""), *given.get("preserve", ()), *given.get("policies", ()))):
+    plugins = (
+        given.get("policy", ""),
+        *(name for key in ("preserve", "policies", "index") for name in given.get(key, ())),
+    )
+    if any(":" in name for name in plugins):
         sys.path.append(os.getcwd())  # Last, so that a file here cannot stand in for an installed module.
     given.setdefault("jobs", len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1)
     limits = Limits(**{option.name: given[option.name] for option in declared(Limits) if option.name in given})

@@ -6,9 +6,11 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 
+from ..base import log
 from ..commands import SUMMARIES, named
-from ..commands.command import Command, Listing
+from ..commands.command import Command, Listing, Override
 from ..errors import InternalizeError, UsageError
 from . import output, parser
 
@@ -23,11 +25,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         command = named(words[0])
         words = _expanded(words[1:])
-        if any(word.startswith(("-o", "--output")) for word in words) and not {"-h", "--help"}.intersection(words):
+        if any(word.startswith(("-o", "--output", "--also-write")) for word in words) and not {
+            "-h",
+            "--help",
+        }.intersection(words):
             from . import old_report
 
             old_report.void(command, words)
-        return _run(command, parser.command_parser(command).parse_intermixed_args(words))
+        arguments = parser.command_parser(command).parse_intermixed_args(words)
+        with output.verbosely() if arguments.verbose else nullcontext():
+            return _run(command, arguments)
     except KeyboardInterrupt:
         return INTERRUPTED
     except InternalizeError as error:
@@ -63,11 +70,20 @@ def _run(command: Command, arguments: argparse.Namespace) -> int:
 
     if empty := next((key for key in ("output", "config", "log") if getattr(arguments, key, None) == ""), None):
         raise UsageError(f"--{empty} has an empty value, as from a variable that is not set")
-    if command.uses:
-        settings.fill_in(command, arguments)
+    overrides = settings.fill_in(command, arguments) if command.uses else []
     if arguments.format not in (None, *command.formats):
         raise UsageError(f"{arguments.config}: format must be one of {', '.join(command.formats)}")
-    with Progress() as progress:
+    if command.is_project_wide and not (arguments.inputs or arguments.link_command):
+        raise UsageError("name the files to check, or list them as `inputs` in internalize.toml")
+    with Progress(is_wanted=not arguments.verbose) as progress, log.step("the whole run"):
+        arguments.overrides = [
+            Override(
+                ", ".join(globs),
+                [p for glob in globs for p in settings.matches(glob)],
+                options_of(command, own, progress),
+            )
+            for globs, own in overrides
+        ]
         result = command.run(arguments, options_of(command, arguments, progress))
     if isinstance(result, Listing):
         output.show_listing(result, command.name, arguments)

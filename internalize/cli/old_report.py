@@ -28,8 +28,11 @@ _SNIFFED = 4096
 def void(command: Command, words: Sequence[str]) -> None:
     """Works from the bare words, because the run may fail before they are parsed."""
     for at, word in enumerate(words):
-        if "gate" in command.uses and (match := re.fullmatch(r"(?s)(?:-o=?|--output(?:=|\Z))(.*)", word)):
+        if "gate" in command.uses and (
+            match := re.fullmatch(r"(?s)(?:-o=?|--(?:output|also-write)(?:=|\Z))(.*)", word)
+        ):
             path, rest = (match[1], words[at + 1 :]) if match[1] else ("".join(words[at + 1 : at + 2]), words[at + 2 :])
+            path = path.partition("=")[2] if word.startswith("--also-write") else path
             with contextlib.suppress(OSError, ValueError, InternalizeError):
                 _void(command, path, (*words[:at], *rest))
 

@@ -6,9 +6,10 @@ import argparse
 import contextlib
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TextIO
 
+from ..base import log
 from ..base.names import printable
 from ..base.textio import refuse_to_overwrite, write_atomically
 from ..commands.command import Listing
@@ -38,6 +39,25 @@ def _send(stream: TextIO | None, name: str, text: str, *, as_utf8: bool = False)
 
 def say(message: object) -> None:
     _send(sys.stderr, "standard error", f"internalize: {printable(str(message))}\n")
+
+
+@contextlib.contextmanager
+def verbosely() -> Iterator[None]:
+    import logging
+
+    class Handler(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            say(record.getMessage())
+
+    logger, handler = logging.getLogger(log.NAME), Handler()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
 
 
 def last_words(message: object) -> None:
@@ -78,8 +98,11 @@ def _say_problems(problems: Sequence[Problem], limit: int | None) -> None:
 
 def show(report: Report, arguments: argparse.Namespace) -> None:
     path = _destination(arguments)
-    if path:
-        refuse_to_overwrite(path, (*report.files, arguments.config or ""))
+    copies = getattr(arguments, "also_write", ())
+    for file in filter(None, (path, *(file for _, file in copies))):
+        refuse_to_overwrite(file, (*report.files, arguments.config or ""))
+    for format, file in copies:
+        write_atomically(file, render(report, format).encode())
     limit = None if arguments.all else _LIST_LIMIT
     _say_problems(report.problems, limit)
     if arguments.format in (None, "text"):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import re
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from .. import __version__
@@ -28,6 +30,13 @@ def count(text: str) -> int:
     if len(text.lstrip("0")) > 9:
         raise argparse.ArgumentTypeError(f"{text} is too large; it takes at most 999,999,999")
     return int(text)
+
+
+def _format_and_file(formats: Sequence[str], text: str) -> tuple[str, str]:
+    format, _, path = text.partition("=")
+    if format not in formats or not path:
+        raise argparse.ArgumentTypeError(f"'{text}' is not FORMAT=FILE, with one of {', '.join(formats)}")
+    return format, path
 
 
 def _epilog(*examples: str) -> str:
@@ -89,6 +98,22 @@ def _add_output(group: Any, command: Command, *, has_output: bool) -> None:
     add("--format", choices=command.formats, help="default: text")
     if has_output:
         add("-o", "--output", metavar="FILE", help="write the report here")
+    if "gate" in command.uses:
+        kind = partial(_format_and_file, command.formats)
+        add(
+            "--also-write",
+            metavar="FORMAT=FILE",
+            type=kind,
+            action="append",
+            default=[],
+            help="one more copy of the report",
+        )
+    add(
+        "-v",
+        "--verbose",
+        action="store_true",
+        help="log what is opened, assumed and skipped, and the time of each step",
+    )
     add("--all", action="store_true", help="do not cut long lists")
     colours = ("auto", "always", "never")
     add("--color", choices=colours, default="auto", help="default: on a terminal, unless NO_COLOR is set")

@@ -16,8 +16,8 @@ _DELAY, _INTERVAL = 1.0, 0.25
 class Progress:
     """A timer redraws the line, so it moves even while one worker takes minutes. Threads would not survive fork."""
 
-    def __init__(self) -> None:
-        self._enabled = bool(sys.stderr) and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    def __init__(self, *, is_wanted: bool = True) -> None:
+        self._enabled = is_wanted and bool(sys.stderr) and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
         self._message = "starting"
         self._start = time.monotonic()
         self._drawn = False

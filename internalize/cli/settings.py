@@ -6,35 +6,83 @@ import argparse
 import os
 from typing import Any
 
+from ..base import log
 from ..base.names import did_you_mean
 from ..base.textio import read_text
 from ..commands.command import Command
 from ..errors import InputError, UsageError
 from ..options import Flag, Option, Value, declared
+from . import output
 from .parser import size
 
 _OPTIONS = {option.key: option for option in declared() if option.flag.is_setting}
 _OPTIONS["format"] = Option("format", False, Flag("output", "", ""))
+_PATHS = Option("paths", True, Flag("", "", "", "path"))
+_FOR_THE_WHOLE_RUN = ("inputs", "override", "baseline", "strict", "omit-resolved", "format")
+_NOT_INHERITED = ("need", "need_file", "link_command", "ignore")
 _TYPES: dict[Value, type] = {"text": str, "path": str, "switch": bool, "number": int, "count": int, "size": int}
 _NOUNS = {list: "a list of strings", str: "a string", bool: "true or false", int: "a whole number"}
 
 
-def fill_in(command: Command, arguments: argparse.Namespace) -> None:
-    """Sets each option of this command that no flag has set."""
+def fill_in(command: Command, arguments: argparse.Namespace) -> list[tuple[list[str], argparse.Namespace]]:
+    """Sets each option of this command that no flag has set. Returns each override's patterns and arguments."""
     found = _table(arguments.config) if arguments.config else None if arguments.no_config else _search()
     if arguments.config and not found:
         raise UsageError(f"{arguments.config} has no [tool.internalize] table")
     path, table = found or ("", {})
     arguments.config = path
-    for key, value in table.items():
-        value = _checked(path, key, value)
+    log.info(f"settings: {path or 'none'}")
+    flags = dict(vars(arguments))
+    overrides = [_override(path, own) for own in _tables(path, table.pop("override", []))]
+    inputs = _checked(path, "inputs", table.pop("inputs", []), _PATHS)
+    _apply(command, arguments, flags, {key: _checked(path, key, value) for key, value in table.items()})
+    if not command.is_project_wide:
+        if overrides and "gate" in command.uses:
+            output.say(f"note: only check and runs-on apply the overrides in {path}")
+        return []
+    if not (arguments.inputs or flags["link_command"]):
+        # A pattern that matches nothing stays as it is, and is then reported as a file that cannot be read.
+        arguments.inputs = [found for pattern in inputs for found in matches(pattern) or [pattern]]
+    each = []
+    for patterns, values in overrides:
+        # The other paths' names and links say nothing about these, and --ignore is applied to the whole report.
+        own = argparse.Namespace(**vars(arguments) | {key: None for key in _NOT_INHERITED if key in flags})
+        _apply(command, own, flags | {key: None for key in _NOT_INHERITED if key in flags}, values)
+        each.append((patterns, own))
+    return each
+
+
+def matches(pattern: str) -> list[str]:
+    import glob
+
+    paths = [pattern] if os.path.lexists(pattern) else sorted(glob.glob(pattern, recursive=True))
+    return list(map(os.path.normpath, paths))
+
+
+def _apply(command: Command, arguments: argparse.Namespace, flags: dict[str, Any], values: dict[str, Any]) -> None:
+    for key, value in values.items():
         name = key.replace("-", "_")
         # A format is meant for the gate. Most other commands could not write it.
         applies = key != "format" or command.name == "check"
-        if applies and getattr(arguments, name, False) is None:
+        if applies and flags.get(name, False) is None:
             if not arguments.allow_plugins:
-                _refuse_plugins(path, key, value)
+                _refuse_plugins(arguments.config, key, value)
             setattr(arguments, name, value)
+
+
+def _tables(path: str, value: Any) -> list[dict[str, Any]]:
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        raise UsageError(f"{path}: write each override as a table [[override]], with two brackets")
+    return value
+
+
+def _override(path: str, table: dict[str, Any]) -> tuple[list[str], dict[str, Any]]:
+    if not table.get("paths"):
+        raise UsageError(f"{path}: an override needs 'paths', the files or folders that it is for")
+    if key := next((key for key in table if key in _FOR_THE_WHOLE_RUN), None):
+        raise UsageError(f"{path}: '{key}' holds for the whole run, so it goes above the first override")
+    patterns = _checked(path, "paths", table.pop("paths"), _PATHS)
+    return patterns, {key: _checked(path, key, value) for key, value in table.items()}
 
 
 def _search() -> tuple[str, dict[str, Any]] | None:
@@ -77,10 +125,9 @@ def _table(path: str) -> tuple[str, dict[str, Any]] | None:
     return (path, table) if table is not None else None if shared else (path, document)
 
 
-def _checked(path: str, key: str, value: Any) -> Any:
-    if key not in _OPTIONS:
-        raise UsageError(f"{path}: unknown key '{key}'{did_you_mean(key, list(_OPTIONS))}")
-    option = _OPTIONS[key]
+def _checked(path: str, key: str, value: Any, option: Option | None = None) -> Any:
+    if (option := _OPTIONS.get(key, option)) is None:
+        raise UsageError(f"{path}: unknown key '{key}'{did_you_mean(key, [*_OPTIONS, 'inputs', 'override'])}")
     kind = list if option.is_list else _TYPES[option.flag.value]
     if kind is list and isinstance(value, str):
         value = [value]

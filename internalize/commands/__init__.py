@@ -16,6 +16,7 @@ SUMMARIES = {
     "images": "list or extract the device images",
     "diagnose": "go from a runtime log to the cause",
     "diff": "find what the host can resolve in one build and not in the next",
+    "explain": "say what a rule means, and how to fix it",
     "policies": "list the policies and predicates, plugins included",
 }
 

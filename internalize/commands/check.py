@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from argparse import Namespace
 from collections.abc import Sequence
 
 from ..base.textio import PathLike
@@ -18,8 +19,17 @@ def check(inputs: Sequence[PathLike], options: Options = DEFAULTS, *, with_symbo
     return Run(COMMAND, inputs, options).check(with_symbols=with_symbols)
 
 
+def _run(given: Namespace, options: Options) -> Report:
+    with_symbols = "html" in (given.format, *(format for format, _ in given.also_write))
+    if not given.overrides:
+        return check(given.inputs, options, with_symbols=with_symbols)
+    from .by_path import check_by_path
+
+    return check_by_path(COMMAND, given.inputs, options, given.overrides, with_symbols=with_symbols)
+
+
 COMMAND = Command(
-    "check", lambda given, options: check(given.inputs, options, with_symbols=given.format == "html"),
+    "check", _run,
     (
         "build/",
         "./app",
@@ -27,5 +37,5 @@ COMMAND = Command(
         "*.o libdev.a --policy amdgpu-lto",
         "kernels.bc --need-file api.txt",
     ),
-    uses=("read", "model", "gate", "accept"), formats=GATE_FORMATS,
+    uses=("read", "model", "gate", "accept"), formats=GATE_FORMATS, is_project_wide=True,
 )  # fmt: skip

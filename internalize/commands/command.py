@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from ..options import Options, Use
@@ -25,12 +26,23 @@ _INPUT = "IR, object, archive, library, executable or directory; - is stdin"
 INPUTS = Argument("inputs", is_read=True, nargs="*", metavar="INPUT", help=_INPUT)
 
 
+@dataclass(frozen=True, eq=False)
+class Override:
+    """Options that the settings file gives to some files and folders."""
+
+    name: str
+    paths: Sequence[str]
+    options: Options
+
+
 class Listing(NamedTuple):
     """The result of a command that reads no input."""
 
     document: dict[str, Any]
     tables: Sequence[tuple[Sequence[str], Sequence[Sequence[str]]]]
     """For text: the titles and the rows of each."""
+    fields: Sequence[tuple[str, str]] = ()
+    """Labelled lines, before the tables."""
 
 
 class Command(NamedTuple):
@@ -43,3 +55,5 @@ class Command(NamedTuple):
     formats: Sequence[str] = ("text", "json")
     view: View = "findings"
     """The part of its report that matters most."""
+    is_project_wide: bool = False
+    """It takes the settings file's `inputs` and overrides."""

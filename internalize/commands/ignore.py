@@ -42,4 +42,6 @@ def apply_ignore(report: Report, scene: Scene) -> Report:
     # A pattern may be for a part that was not checked.
     checked = (p for p in patterns if any(t == ANY or scene.selects(CodeTarget.of(t)) for t in p.targets))
     stale = tuple(pattern.entry for pattern in checked if pattern not in used and not report.problems)
-    return replace(report, findings=tuple(remaining), accepted=tuple(accepted), stale=stale)
+    return replace(
+        report, findings=tuple(remaining), accepted=(*report.accepted, *accepted), stale=report.stale + stale
+    )

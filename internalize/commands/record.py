@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ..base import log
 from ..base.textio import PathLike
 from ..containers.format import InputFile
 from ..facts.exemptions import Exempted
@@ -60,12 +61,27 @@ class Record:
             files=tuple(self.files),
             **own,
         )
-        if "accept" in uses and self.options.ignore:
-            from .ignore import apply_ignore
+        if log.is_on():
+            _log_outcomes(report)
+        return with_accepted(report, self.scene, self.paths) if "accept" in uses else report
 
-            report = apply_ignore(report, self.scene)
-        if "accept" in uses and (self.options.baseline, self.options.write_baseline) != (None, None):
-            from .baseline import apply_baseline
 
-            return apply_baseline(report, self.scene, self.paths)
-        return report
+def with_accepted(report: Report, scene: Scene, paths: Sequence[PathLike]) -> Report:
+    if scene.options.ignore:
+        from .ignore import apply_ignore
+
+        report = apply_ignore(report, scene)
+    if (scene.options.baseline, scene.options.write_baseline) != (None, None):
+        from .baseline import apply_baseline
+
+        return apply_baseline(report, scene, paths)
+    return report
+
+
+def _log_outcomes(report: Report) -> None:
+    for item in report.inputs:
+        log.info(f"{item.path}: {item.outcome}" + f", since {item.reason}" * bool(item.reason))
+    for image in (image for image in report.images if image.policy):
+        log.info(f"{image.origin}: simulated under {image.policy} (source: {image.policy_from})")
+    for exemption, subject in report.exempted:
+        log.info(f"passed over {subject}, since {exemption.reason}")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+from ..base import log
 from ..base.names import plural
 from ..base.textio import PathLike
 from ..base.worker import Task, run_all
@@ -50,10 +51,11 @@ class Run(Record):
         scene: Scene | None = None,
         *,
         keep_data: bool = False,
+        elsewhere: Set[str] = frozenset(),
     ) -> None:
         super().__init__(command, scene or scene_of(options), paths)
         self.pipelines = Pipelines(options)
-        self.build = assemble(paths, self.scene, keep_data=keep_data)
+        self.build = assemble(paths, self.scene, keep_data=keep_data, elsewhere=elsewhere)
         self.duplicates |= self.build.contents.duplicates
         self._in_needs = [remark for remark in self.build.remarks if isinstance(remark, Gap) and remark.in_needs]
         self.add((*self.pipelines.notes, *(r for r in self.build.remarks if not (isinstance(r, Gap) and r.in_needs))))
@@ -100,6 +102,7 @@ class Run(Record):
             else:
                 yield result
 
+    @log.step("judging the images")
     def judge_all(self, *, symbols: Callable[[DeviceImage], bool] = lambda _: False) -> list[ImageResult]:
         """`symbols` says for which images every symbol's fate is wanted."""
         build = self.build
@@ -130,6 +133,7 @@ class Run(Record):
         self.add(case.remarks)
         return findings
 
+    @log.step("the rules for whole programs")
     def findings(self, results: Sequence[ImageResult]) -> list[Finding]:
         """All that the rules found, with source lines. The notes on the results go into the record."""
         found = [

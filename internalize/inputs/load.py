@@ -11,6 +11,7 @@ from itertools import chain
 from shlex import quote
 from typing import Any
 
+from ..base import log
 from ..base.textio import PathLike, decode_text
 from ..base.worker import Pool
 from ..containers.budget import Budget
@@ -105,6 +106,7 @@ class _Loader:
             else:
                 data, place = met.data, Place.of(met.data.origin, met.modified)
                 self._options.progress(f"reading {data.origin}")
+                log.info(f"opening {data.origin}")
                 self._inputs.append(InputFile(place.input, "no-device-code"))
                 self._real_paths[data.origin.file] = os.path.realpath(data.origin.file)
                 unpacker = unpacker_for(data)

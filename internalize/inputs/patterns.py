@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from typing import NamedTuple
 
 from ..base.glob import GlobList
 from ..base.textio import PathLike
 from ..model import Origin
+
+ELSEWHERE = "it is checked with settings of its own"
 
 
 class _Path(NamedTuple):
@@ -30,7 +32,8 @@ class FilePatterns:
     The folders above an input are the machine's business, so there a pattern has to spell a name out.
     """
 
-    def __init__(self, patterns: Sequence[str], inputs: Iterable[PathLike]) -> None:
+    def __init__(self, patterns: Sequence[str], inputs: Iterable[PathLike], elsewhere: Set[str] = frozenset()) -> None:
+        self._elsewhere = elsewhere
         self._names = {pattern: _names_in(pattern) for pattern in patterns}
         self._globs = {
             pattern: [GlobList(["/".join(names[at:])]) for at in range(len(names))]
@@ -81,4 +84,6 @@ class FilePatterns:
 
     def excludes(self, file: Origin) -> str | None:
         """The reason, if it does."""
+        if self._elsewhere and not file.parts and os.path.realpath(file.file) in self._elsewhere:
+            return ELSEWHERE
         return f"--exclude {pattern}" if (pattern := self.matching(file)) else None

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
+from ..base import log
 from ..base.textio import PathLike
 from ..errors import UsageError
 from ..host.lists import requested_needs
@@ -27,14 +28,18 @@ from .pairing import pair
 from .requests import with_requested
 
 
-def assemble(paths: Sequence[PathLike], scene: Scene, *, keep_data: bool = False) -> Build:
+def assemble(
+    paths: Sequence[PathLike], scene: Scene, *, keep_data: bool = False, elsewhere: Set[str] = frozenset()
+) -> Build:
+    """`elsewhere` has the real paths of files and folders that another run checks."""
     options = scene.options
     if isinstance(paths, str | os.PathLike) or not (paths or options.link_command):
         raise UsageError("the inputs must be a list of one path or more, unless --link-command gives them")
     choose_llvm(options.llvm_library, options.limits)
-    patterns = FilePatterns(options.exclude, (*paths, *options.builtin))
+    patterns = FilePatterns(options.exclude, (*paths, *options.builtin), elsewhere)
     requested, commands = requested_needs(options), Commands(options, patterns)
-    contents = load(paths, options, patterns, keep_data=keep_data, more=commands.files)
+    with log.step("reading the inputs"):
+        contents = load(paths, options, patterns, keep_data=keep_data, more=commands.files)
     builtins = {os.fspath(path): load([path], options, patterns) for path in options.builtin}
     libraries = [ir for library in builtins.values() for ir in library.ir]
 
@@ -74,9 +79,10 @@ def assemble(paths: Sequence[PathLike], scene: Scene, *, keep_data: bool = False
         *paired.remarks,
         *absent,
         *coverage.registrations(contents.hosts, images),
-        *coverage.of_inputs(paths, contents, images, options),
+        *coverage.of_inputs(paths, contents, images, options, has_exclusions=bool(options.exclude or elsewhere)),
     ]
-    if not any(isinstance(remark, Gap) and not remark.in_needs for remark in remarks):
+    may_be_empty = elsewhere and not (requested or options.builtin)
+    if not may_be_empty and not any(isinstance(remark, Gap) and not remark.in_needs for remark in remarks):
         remarks += coverage.nothing_found(contents, images, options, has_needs=bool(without_image))
 
     selected = [image for image in images if scene.selects(image.code)]

@@ -98,9 +98,14 @@ def registrations(hosts: Sequence[HostCode], images: Sequence[DeviceImage]) -> I
 
 
 def of_inputs(
-    paths: Sequence[PathLike], contents: Contents, images: Sequence[DeviceImage], options: Options
+    paths: Sequence[PathLike],
+    contents: Contents,
+    images: Sequence[DeviceImage],
+    options: Options,
+    *,
+    has_exclusions: bool,
 ) -> Iterator[Remark]:
-    yield from _empty_folders(paths, contents, has_exclusions=bool(options.exclude))
+    yield from _empty_folders(paths, contents, has_exclusions=has_exclusions)
     yield from _debug_files(contents.hosts)
     if images and not options.with_libraries and any(host.dynamic for host in contents.hosts):
         from ..inputs import libraries

@@ -12,6 +12,8 @@ def render(listing: Listing, command: str, format: str | None, *, colour: bool) 
     if format == "json":
         return dumps({"schema": SCHEMA, "command": command, **listing.document})
     page = Page(colour=colour)
+    for label, text in listing.fields:
+        page.field(label, text) if label else page.line((text, "strong"))
     for titles, rows in listing.tables:
         page.gap()
         page.table(titles, rows)

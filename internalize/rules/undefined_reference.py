@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ..base.names import demangle, listing
 from ..facts.exemptions import Exemption
+from ..gpus.processors import AMD_SPIRV
 from ..gpus.triples import family
 from ..model import USED_LISTS, Module, Symbol
 from ..passes.global_dce import reachable
@@ -164,7 +165,7 @@ def _in_finished(case: FinishedCase) -> Iterator[Finding]:
     names = _unless(case, Exemption.SUPPLIED, case.supplied.match, sorted(exports.undefined))
     if names and exports.format == "ptx":
         yield from _in_ptx(case, names)
-    elif names and exports.format in ("spirv", "zebin"):
+    elif names and exports.format in ("spirv", "zebin") and exports.arch != AMD_SPIRV:  # HIP links in its libraries.
         yield from _in_intels(case, names)
     elif exports.format == "code-object" and not exports.relocatable:
         for name in names:

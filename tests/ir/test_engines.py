@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 from internalize.ir import llvm
+from internalize.ir.library import likely_path
 from tests.support import tools
 from tests.support.paths import FIXTURES, GRID_INPUTS, GRID_LOST
 
-LIBRARY = next(tools.path_of("").parent.glob("lib/libLLVM.so*"), None)
+LIBRARY = likely_path(22)
 LIBRARY_23 = os.environ.get("LIBLLVM_23")
 
 

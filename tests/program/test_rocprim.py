@@ -37,4 +37,4 @@ def test_only_those_for_other_gpus_may_be_absent(cli, tmp_path, options, lose, l
     cases.sh(f"{hip} {options} -DLOSE={lose} -c a.hip")
     report = cli("check a.o").json
     assert [(f["arch"], f["symbol"].partition("target_archE")[2].partition("E")[0]) for f in report["findings"]] == lost
-    assert [note[:28] for note in report["notes"] if "rocPRIM" in note] == ["6 rocPRIM trampoline kernels"]
+    assert [note[17:45] for note in report["notes"] if "rocPRIM" in note] == ["6 rocPRIM trampoline kernels"]
