@@ -44,12 +44,12 @@ runs:
         printf '%s\n' "$INPUT_ARGS" > "$scratch/args"
         words=("@$scratch/args" --format github "--also-write=markdown=$scratch/summary.md")
         [[ -z $INPUT_SARIF ]] || words+=("--also-write=sarif=$INPUT_SARIF")
-        while IFS=$' \t\r' read -r path; do
+        while read -r path; do
           [[ -n $path ]] || continue
           [[ $path != [-@]* ]] || path=./$path
           # With an empty IFS, the shell only matches the glob. One that matches nothing stays, and fails the check.
           if [[ -e $path ]]; then words+=("$path"); else IFS=; for match in $path; do words+=("$match"); done; unset IFS; fi
-        done <<< "$INPUT_PATHS"
+        done <<< "${INPUT_PATHS//$'\r'/}"
         code=0
         "$RUNNER_TEMP/internalize/bin/internalize" check "${words[@]}" || code=$?
         [[ ! -f $scratch/summary.md ]] || head -c 1000000 "$scratch/summary.md" >> "$GITHUB_STEP_SUMMARY"

@@ -1,7 +1,7 @@
 """python -m bench [--repeat N] [--only TEXT] [--cache DIR] [races] [growth]
 
 Exits 1 if an answer differs from the real tools' or a target is missed. Needs what .ci/run installs, GNU time,
-and 5 GB of temporary space. It downloads three wheels (750 MB) and LLVM 19's OpenMP runtime.
+and 6 GB of temporary space. It downloads five packages (1.1 GB) and LLVM 19's OpenMP runtime.
 """
 
 import argparse
@@ -18,7 +18,7 @@ from . import inputs
 from .measure import best, measure
 from .races import PRODUCT, RACES
 
-GROWTH_LIMIT = 15
+GROWTH_LIMIT, UNLINKED_LIMIT = 15, 11
 """Ten times the input may cost this many times as much. Quadratic work would cost a hundred."""
 SECONDS_PER_REPEAT = 12
 """Short work is repeated more often, since one busy moment can spoil a few runs of it in a row."""
@@ -32,6 +32,7 @@ def races(folder, repeat, only, cache):
     inputs.large_programs(folder)
     inputs.shipped_libraries(folder, cache)
     inputs.openmp_programs(folder, 10, 1)
+    inputs.long_log(folder)
     inputs.last_release(folder)
     row("Work", "Ours", "Theirs", "Ratio", "Target", "Peak MB, ours / theirs", "Answers")
     row(*["---"] * 7)
@@ -67,7 +68,7 @@ def growth(folder, only):
             costs.append(measure(scratch, [*PRODUCT, *arguments, "--format=json"]))
             passed &= costs[-1].status == status
         ratio = costs[1].cpu / costs[0].cpu
-        passed &= ratio <= GROWTH_LIMIT
+        passed &= ratio <= (UNLINKED_LIMIT if "unlinked" in name else GROWTH_LIMIT)
         figures = (cell for cost in costs for cell in (f"{cost.cpu:.1f} s", f"{cost.megabytes:.0f}"))
         row(name, f"{size:,}", *figures, f"{ratio:.1f}x" + ("" if costs[1].status == status else " FAILED"))
     return passed

@@ -8,7 +8,7 @@ import subprocess
 import zipfile
 from pathlib import Path
 
-from field.corpus import Wheel
+from field.corpus import ROCBLAS, Wheel
 
 LLVM = Path("/usr/lib/llvm-22/bin")
 LIBCLC = Path("/usr/lib/clc/amdgcn-amd-amdhsa.bc")
@@ -18,6 +18,7 @@ KERNELS = 200
 ROOT = Path(__file__).resolve().parents[1]
 GRID = ROOT / "fixtures/openmp-grid-points"
 SHIPPED = {
+    "warp.so": Wheel("warp-lang==1.19.0"),
     "libtorch_cuda.so": Wheel("torch==2.14.1"),
     "libxgboost.so": Wheel("xgboost==3.4.1"),
     "xla_rocm_plugin.so": Wheel("jax-rocm7-pjrt==0.12.0"),
@@ -28,7 +29,7 @@ OPENMP_19 = [
     "--rocm-device-lib-path=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode",
 ]  # fmt: skip
 RUNTIME_19 = "omp/usr/lib/llvm-19/lib/libomptarget.devicertl.a"
-RELEASE = "5c715b0"
+RELEASE = "7d9591f"
 
 _LOOP = """
 #pragma omp declare target
@@ -76,6 +77,15 @@ def shipped_libraries(folder, cache):
             [member] = (member for member in archive.infolist() if member.filename.endswith(f"/{name}"))
             member.filename = name
             archive.extract(member, folder)
+    ROCBLAS.unpack(ROCBLAS.download(cache), folder / "rocblas")
+
+
+def long_log(folder):
+    with open(folder / "long.log", "w") as log:
+        numbers = random.Random(1)
+        while log.tell() < 100e6:
+            log.write(f"[rank {numbers.randrange(64)}] convergence check failed, residual {numbers.random():.6e}\n")
+        log.write((GRID / "run.log").read_text())
 
 
 def openmp_loop(folder):

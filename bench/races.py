@@ -131,6 +131,10 @@ def _lost(report):
     return {need["symbol"] for image in report["images"] for need in image["needs"] if not need["resolvable"]}
 
 
+def _logged(report):
+    return [(diagnosis["symbol"], diagnosis["line"]) for diagnosis in report["diagnoses"]]
+
+
 def _exported(image):
     return {row["name"] for row in image["symbols"] if row["exported"]}
 
@@ -150,8 +154,8 @@ def _among(ours, theirs):
     return ours[0] == theirs[0] and bool(ours[1]) and ours[1] <= theirs[1]
 
 
-def beside_release(race):
-    """The same work, which must be no slower than it was."""
+def beside_release(race, target=1.0):
+    """The same work, by default no slower than it was."""
     command = ["env", "PYTHONPATH=release", *PRODUCT, *race.ours]
 
     @cache
@@ -163,8 +167,9 @@ def beside_release(race):
         race.ours,
         lambda folder: (measure(folder, command), answer(folder)),
         race.answer,
-        1.0,
+        target,
         race.clock,
+        race.megabytes,
     )
 
 
@@ -176,10 +181,18 @@ RACES = [
     *(
         Race(f"check {library}", ["check", library], beside(library, *command), _kernels, target, "cpu", megabytes)
         for library, command, target, megabytes in (
-            ("libtorch_cuda.so", ["cuobjdump", "-symbols"], 0.7, 400),
-            ("libxgboost.so", ["cuobjdump", "-symbols"], 1.5, None),
-            ("xla_rocm_plugin.so", [*PRODUCT, "images"], 1.5, 800),
+            ("warp.so", ["cuobjdump", "-symbols"], 2.0, None),
+            ("libtorch_cuda.so", ["cuobjdump", "-symbols"], 0.55, 400),
+            ("libxgboost.so", ["cuobjdump", "-symbols"], 1.0, None),
         )
+    ),
+    beside_release(
+        Race("check xla_rocm_plugin.so", ["check", "xla_rocm_plugin.so"], None, _kernels, 0, "cpu", 800), 0.6
+    ),
+    # The release does not read the index, so only the lost names can be compared.
+    beside_release(Race("check librocblas0", ["check", "rocblas"], None, _lost, 0, "cpu", 530)),
+    beside_release(
+        Race("diagnose a 100 MB log", ["diagnose", "--log=long.log", GRID / "app-flag"], None, _logged, 0), 0.3
     ),
     Race(
         "check loop.o",
@@ -199,7 +212,7 @@ RACES = [
     ),
     PINNED,
     beside_release(PINNED),
-    Race("check plain.bc", ["check", "plain.bc", "--need-file=needs.txt"], real_link("plain.bc"), _lost, 0.6),
+    Race("check plain.bc", ["check", "plain.bc", "--need-file=needs.txt"], real_link("plain.bc"), _lost, 0.4),
     Race(
         "symbols plain.bc",
         ["symbols", "plain.bc", "--policy=generic", "--keep=kernel_*"],
@@ -216,5 +229,5 @@ RACES = [
     ),
     SPARSE,
     beside_release(SPARSE),
-    Race("check a small fixture", ["check", *SMALL], bare_import, _lost, 3.0),
+    Race("check a small fixture", ["check", *SMALL], bare_import, _lost, 2.5),
 ]

@@ -1,1 +1,1 @@
-"""Holds the product to the real tools on published packages. `python -m field` prints the table in docs/accuracy.md."""
+"""Holds the product to the real tools on published packages."""

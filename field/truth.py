@@ -45,6 +45,11 @@ def _run(*command, cwd=None):
     return done.stdout
 
 
+def kernels_in(code_object):
+    names = _run(LLVM / "llvm-nm", "-D", "--defined-only", "-j", code_object).split()
+    return {name.removesuffix(".kd") for name in names if name.endswith(".kd")}
+
+
 def _sections(library):
     """Each section's name, and a function that reads it."""
     for name, offset, size, raw_size, pointer in _SECTION.findall(_run(LLVM / "llvm-readobj", "-S", library)):

@@ -12,7 +12,10 @@ from ..base.names import decode
 from ..errors import InputError
 
 _TARGETS = ("AMDGPU", "NVPTX", "X86", "AArch64", "PowerPC")
-_LIKELY = ("/usr/lib/llvm-{0}/lib/libLLVM.so*", "/usr/lib*/libLLVM.so.{0}*", "/opt/rocm*/llvm/lib/libLLVM.so.{0}*")
+_LIKELY = tuple(
+    f"{folder}/libLLVM.so.{{0}}*"
+    for folder in ("/usr/lib/llvm-{0}/lib", "/usr/lib/*-linux-gnu", "/usr/lib*", "/opt/rocm*/llvm/lib")
+)
 _RETURN_STATUS, _PIC, _OBJECT_FILE = 2, 2, 1
 
 

@@ -150,8 +150,6 @@ class _Search:
             return
         library = _library_around(index.place.input, index.depth)
         self._library.update((image, library) for file in files for image in self._images.get(file, ()))
-        if self._unknown.intersection(files):
-            return
         home = re.sub(r"\[(.)\]", r"\1", patterns[0])
         homes = [f for f in files if _stem(f.path) == _stem(home)] or [f for f in files if has_magic(home)]
         for mode in modes:
@@ -161,7 +159,8 @@ class _Search:
             for image in (image for images in loaded.values() for image in images):
                 self._add(image, index, found := [name for name in left if name in image.exports.kernels])
                 left = dict.fromkeys(left.keys() - found)
-            if left or not (own or lookup.names):
+            is_known = self._unknown.isdisjoint(homes if own else files)
+            if is_known and (left or not (own or lookup.names)):
                 stand_in = own or self._absent(index, home, homes, gpu if len(modes) == 1 or not homes else str(mode))
                 self._add(stand_in, index, sorted(left) or [os.path.basename(stand_in.origin)])
 

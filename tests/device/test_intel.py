@@ -89,3 +89,43 @@ def test_amdgcnspirv_serves_any_amd_gpu(cli):
     entry = "hip-spirv64-amd-amdhsa--amdgcnspirv"
     Path("a.hipfb").write_bytes(samples.bundle({entry: Path("a.spv").read_bytes()}))
     assert cli("check a.hipfb --need four --arch gfx1201 --require-arch gfx942").code == 0
+
+
+CALLER = """
+    OpCapability Addresses
+    OpCapability Linkage
+    OpCapability Kernel
+    OpMemoryModel Physical64 OpenCL
+    OpEntryPoint Kernel %k "k"
+    OpDecorate %callee LinkageAttributes "NAME" Import
+    %void = OpTypeVoid
+    %signature = OpTypeFunction %void
+    %callee = OpFunction %void None %signature
+    OpFunctionEnd
+    %k = OpFunction %void None %signature
+    %entry = OpLabel
+    %result = OpFunctionCall %void %callee
+    OpReturn
+    OpFunctionEnd
+"""
+
+
+@tools.needs(shutil.which("spirv-as"))
+@pytest.mark.parametrize(
+    ("name", "severities"),
+    [("_Z4tidei", ["error"]), ("__assert_fail", ["warning"]), ("_Z17__spirv_ocl_printfPc", []), ("llvm.trap", [])],
+)
+def test_an_import_that_nothing_defines(cli, name, severities):
+    subprocess.run(["spirv-as", "-", "-o", "a.spv"], input=CALLER.replace("NAME", name).encode(), check=True)
+    assert [finding["severity"] for finding in cli("check a.spv --need k").json["findings"]] == severities
+    assert cli("check a.spv --need k --strict --supplied", name).code == 0
+
+
+@tools.needs(shutil.which("spirv-as"), shutil.which("ocloc"))
+def test_ocloc_leaves_an_import_undefined_in_a_zebin(cli):
+    command = ["spirv-as", "--target-env", "spv1.2", "-", "-o", "a.spv"]
+    subprocess.run(command, input=CALLER.replace("NAME", "tide").encode(), check=True)
+    options = ["-spirv_input", "-device", "dg1", "--format", "zebin", "-output", "a", "-output_no_suffix"]
+    subprocess.run(["ocloc", "-file", "a.spv", *options], check=True, capture_output=True)
+    [zebin] = (path for path in Path().glob("a*") if path.read_bytes().startswith(b"\x7fELF"))
+    assert cli("check --need k", zebin).rules == {("undefined-reference", "tide")}

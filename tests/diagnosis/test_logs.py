@@ -144,3 +144,13 @@ def test_a_bare_number_counts_after_its_runtimes_name(tmp_path, line, sign):
 def test_a_compressed_log_that_is_cut_off_is_an_error(tmp_path):
     with pytest.raises(InputError, match="log: truncated"):
         read(tmp_path, gzip.compress(NAMED[0].encode() * 50)[:-20])
+
+
+@given(st.sampled_from(NAMED + NAMELESS), st.integers(1, 200), st.booleans())
+def test_a_log_that_is_full_of_keywords_hides_no_message(tmp_path, monkeypatch, line, width, is_wrapped):
+    noise = "".join(f"step {n}: the check failed, retrying\n" for n in range(40))
+    (log := tmp_path / "a.log").write_text(noise + (f"{line[:width]}\n{line[width:]}" if is_wrapped else line) + "\n")
+    monkeypatch.setattr(logs, "_DENSE", 1 << 30)
+    slowly = logs.read_log(log, Options()).failures
+    monkeypatch.setattr(logs, "_DENSE", 0)
+    assert logs.read_log(log, Options()).failures == slowly

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from internalize.containers.reader import Bytes
+from internalize.errors import InputError
 from internalize.host.calls.machine import Machine
 from internalize.host.calls.x86_64 import X86, X86Windows
 from internalize.model import Origin
@@ -65,3 +66,16 @@ def test_every_pair_of_registers(rex, opcode):
         [(_, size, mnemonic, operands)] = full.decode(code, START)
         full.step(mnemonic, operands, START + size)
         assert (quick.follow_run(code, START), quick.state) == (size, full.state)
+
+
+def test_a_function_with_no_known_end_is_not_decoded_past_its_return():
+    machine = X86({})
+    assert len(machine.sweep(Bytes(b"\xe8\0\0\0\0\xc3" + b"\x90" * 100_000, Origin("a")), START, until=START + 1)) == 1
+    assert machine.decoded < 10
+
+
+def test_too_much_code_is_a_problem_and_no_partial_answer():
+    machine = X86({})
+    machine.allowance = 1000
+    with pytest.raises(InputError, match="too much code"):
+        machine.sweep(Bytes(b"\x90" * 2000, Origin("a")), START, until=START + 2000)

@@ -14,8 +14,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from internalize.commands import SUMMARIES, named
+from internalize.commands.explain import explanations
 from internalize.rules import by_id
-from tests.support import samples, tools
+from tests.support import rules, samples, tools
 from tests.support.paths import DEVRT, FIXTURES, GRID, GRID_INPUTS, GRID_LOST, HIP, ROOT
 
 FORMATS = {name: named(name).formats for name in SUMMARIES if named(name).uses}
@@ -59,9 +60,8 @@ def test_json_follows_the_shipped_schema_and_does_not_vary(cli, command):
 
 
 def test_every_rule_is_in_the_manual():
-    assert re.findall(r"(?m)^\| `([-a-z]+)` \|", (ROOT / "docs/rules.md").read_text().split("\n## ")[0]) == list(
-        by_id()
-    )
+    assert (ROOT / "docs/rules.md").read_text() == rules.page()
+    assert [rule for rule in by_id() if not {"when", "fix"} <= dict(explanations()[rule]).keys()] == []
 
 
 @pytest.mark.parametrize(("command", "format"), [(c, f) for c, formats in FORMATS.items() for f in formats])
