@@ -136,12 +136,13 @@ def exported(texts, folder, level=2):
     tools.run("llvm-as", source, "-o", bitcode)
     options = ("-plugin-opt=mcpu=gfx90a", f"-plugin-opt={tools.FLAG}", f"--lto-O{level}")
     tools.run("ld.lld", "-shared", *options, bitcode, "-o", image)
-    [ours] = internalize.symbols([bitcode], internalize.Options(policy="amdgpu-lto", opt_level=level)).images
+    [ours] = internalize.symbols([bitcode], tools.options(policy="amdgpu-lto", opt_level=level)).images
     names = tools.run("llvm-nm", "-Dj", image).stdout.split(), [row.name for row in ours.symbols if row.exported]
     return [{name for name in side if name.startswith("v")} for side in names]
 
 
-def main(first, count, level=2):
+def main(first, count, level=2, release=tools.RELEASE):
+    tools.RELEASE = release
     kept = false_cleans = false_alarms = 0
     for seed in range(first, first + count):
         with tempfile.TemporaryDirectory() as folder:

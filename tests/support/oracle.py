@@ -125,7 +125,7 @@ def compare(scenario, program, folder, level=2):
     for policy in policies:
         keep = program.keep if policy == "generic" else []
         exported, undefined, table = real_build(policy, real_files, keep, level, folder)
-        options = internalize.Options(policy=policy, keep=keep, builtin=builtin, opt_level=level, llvm=tools.RELEASE)
+        options = tools.options(policy=policy, keep=keep, builtin=builtin, opt_level=level)
         report = internalize.check(inputs, replace(options, need=program.names), with_symbols=True)
         if report.problems:
             found.append((policy, "problems", report.problems))

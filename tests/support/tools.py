@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import internalize
+
 FLAG = "-amdgpu-internalize-symbols"
 AMDGCN = ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib"]
 BARE = ["-nogpulib", "-nogpuinc", "-Wno-unused-command-line-argument"]
@@ -20,6 +22,11 @@ def path_of(tool, version=None):
     """LLVM_BIN_20 and the like name a release that is not in Debian's place."""
     version = version or RELEASE
     return Path(os.environ.get(f"LLVM_BIN_{version}", f"/usr/lib/llvm-{version}/bin"), tool)
+
+
+def options(**more):
+    """For the release that judges. LIBLLVM_23 and the like name its library, if it is newer than llvmlite's."""
+    return internalize.Options(llvm=RELEASE, llvm_library=os.environ.get(f"LIBLLVM_{RELEASE}"), **more)
 
 
 def needs(*paths):
