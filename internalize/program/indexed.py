@@ -26,6 +26,9 @@ from ..inputs.outcomes import Remark
 from ..model import Need, Origin, Scope
 from .images import DeviceImage, FinishedImage
 
+_RUN_IN_BOTH_MODES = ("gfx90a", "gfx942", "gfx950")
+"""Tensile's default build serves older GPUs only with xnack off (TensileCreateLibrary.py, splitArchs)."""
+
 
 def _key(file: Origin) -> Origin:
     return file.with_path(os.path.normpath(file.path) if file.parts else os.path.abspath(file.path))
@@ -65,7 +68,8 @@ class _Search:
         self._images: dict[Origin, list[FinishedImage]] = {}
         for image in (image for image in images if isinstance(image, FinishedImage)):
             self._images.setdefault(_key(image.inputs[0]), []).append(image)
-        self._hosts = [_key(host.place.input) for host in contents.hosts if host.is_linked and host.by_string]
+        hosts = (_key(host.place.input) for host in contents.hosts if host.is_linked and host.by_string)
+        self._hosts = {host: {image.code for image in self._images.get(host, ())} for host in hosts}
         # Each of these has its own outcome, and nothing is known of the names in it.
         self._unknown = {_key(item.file) for item in contents.inputs if item.outcome == "excluded"}
         self._unknown.update(_key(part.place.input) for part in contents.unreadable)
@@ -93,9 +97,13 @@ class _Search:
     def _targets_around(self, index: IndexFile) -> set[CodeTarget]:
         """Those of the code in its folder, and of the host library that the folder belongs to."""
         if (folder := _folder(_key(index.place.input))) not in self._targets:
-            files = (*self._in_folder[folder], *(host for host in self._hosts if _owns(host, folder)))
-            self._targets[folder] = {image.code for file in files for image in self._images.get(file, ())}
+            images = (image for file in self._in_folder[folder] for image in self._images.get(file, ()))
+            self._targets[folder] = {image.code for image in images} | self._targets_of_hosts(index)
         return self._targets[folder]
+
+    def _targets_of_hosts(self, index: IndexFile) -> set[CodeTarget]:
+        folder = _folder(_key(index.place.input))
+        return {code for host, targets in self._hosts.items() if _owns(host, folder) for code in targets}
 
     def gpus_of(self, index: IndexFile) -> list[str]:
         """The GPUs for which the loader reads this index without being led to it by another."""
@@ -106,8 +114,7 @@ class _Search:
             return sorted(named)
         files = self._in_folder[_folder(_key(index.place.input))]
         named.update(gpu_in(os.path.basename(file.path)) for file in files if file in self._images)
-        hosts = (host for host in self._hosts if _owns(host, _folder(_key(index.place.input))))
-        named.update(i.code.processor for host in hosts for i in self._images.get(host, ()) if gpu_in(i.code.processor))
+        named.update(gpu_in(code.processor) for code in self._targets_of_hosts(index))
         return sorted(named - {""})
 
     def _modes(self, index: IndexFile, name: str) -> list[Gpu]:
@@ -118,6 +125,8 @@ class _Search:
         built = [code.gpu for code in self._targets_around(index) if code.processor == gpu.processor]
         asked = (other for other in self._asked if other.processor == gpu.processor)
         modes = {other.mode("xnack") or "-" for other in (*built, *asked)} or {"-"}
+        if gpu.processor in _RUN_IN_BOTH_MODES and CodeTarget(gpu.processor) in self._targets_of_hosts(index):
+            modes = {"-", "+"}
         return [gpu._replace(modes=(*gpu.modes, f"xnack{mode}")) for mode in sorted(modes, reverse=True)]
 
     def serve(self, index: IndexFile, gpu: str) -> None:

@@ -128,6 +128,19 @@ def test_a_mode_is_required_once_something_shows_that_it_is_meant(cli):
     assert ("Cijk_c_ISA000", "gfx90a") in lost(cli("check library --require-arch gfx90a:xnack+"))
 
 
+def test_the_host_library_shows_which_gpus_and_modes_are_meant(cli):
+    Path("a.hip").write_text(
+        'extern "C" int hipModuleGetFunction();\n__attribute__((device)) int v;\nint f() { return hipModuleGetFunction(); }'
+    )
+    write("lib/blas/2/library", {name: data for name, data in contents(whole()).items() if "xnack+" not in name})
+    options = [*tools.BARE, "--offload-arch=gfx90a,gfx1010", "-no-hip-rt", "-fPIC", "-shared", "a.hip"]
+    tools.run("clang++", *options, "-o", "lib/libother.so")
+    assert cli("check lib").code == 0
+    os.rename("lib/libother.so", "lib/libblas.so.2")
+    found = {f["arch"] for f in cli("check lib").json["findings"] if f["symbol"] == "Cijk_c_ISA000"}
+    assert found == {"gfx90a:xnack+", "gfx1010"}
+
+
 def test_every_command_sees_an_indexs_names(cli):
     write("old", contents(whole()))
     write("new", {name: data for name, data in contents(whole()).items() if name != "TensileLibrary_gfx90a.co"})
