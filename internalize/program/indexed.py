@@ -22,12 +22,12 @@ from ..indexes.tensile import is_module
 from ..inputs.contents import Contents
 from ..inputs.indexes import IndexFile
 from ..inputs.machines import Scene
-from ..inputs.outcomes import Remark
+from ..inputs.outcomes import Gap, Remark
 from ..model import Need, Origin, Scope
 from .images import DeviceImage, FinishedImage
 
-_RUN_IN_BOTH_MODES = ("gfx90a", "gfx942", "gfx950")
-"""Tensile's default build serves older GPUs only with xnack off (TensileCreateLibrary.py, splitArchs)."""
+_IN_BOTH_MODES = "gfx90a"
+"""For other GPUs, Tensile's default build has one code object (Common.py, splitArchs)."""
 
 
 def _key(file: Origin) -> Origin:
@@ -54,6 +54,11 @@ def with_indexes(
         for gpu in search.gpus_of(index):
             search.serve(index, gpu)
     checked: list[Remark] = [InputFile(index.place.input, "checked") for index in contents.indexes]
+    for file in (index.place.input for index in contents.indexes if index.lookups):
+        if file not in search.used:
+            checked.append(
+                Gap(str(file), "nothing shows which GPU this index is for; its library is incomplete", (file,))
+            )
     return [search.result(image) for image in (*images, *search.absent.values())], checked
 
 
@@ -61,6 +66,7 @@ class _Search:
     def __init__(self, images: Sequence[DeviceImage], contents: Contents, scene: Scene) -> None:
         self.indexes = {_key(index.place.input): index for index in contents.indexes}
         self.absent: dict[tuple[Origin, str], FinishedImage] = {}
+        self.used: set[Origin] = set()
         self._needs: dict[DeviceImage, dict[str, Need]] = {}
         self._library: dict[DeviceImage, Origin] = {}
         self._served: set[tuple[Origin, str]] = set()
@@ -125,7 +131,7 @@ class _Search:
         built = [code.gpu for code in self._targets_around(index) if code.processor == gpu.processor]
         asked = (other for other in self._asked if other.processor == gpu.processor)
         modes = {other.mode("xnack") or "-" for other in (*built, *asked)} or {"-"}
-        if gpu.processor in _RUN_IN_BOTH_MODES and CodeTarget(gpu.processor) in self._targets_of_hosts(index):
+        if gpu.processor == _IN_BOTH_MODES and CodeTarget(gpu.processor) in self._targets_of_hosts(index):
             modes = {"-", "+"}
         return [gpu._replace(modes=(*gpu.modes, f"xnack{mode}")) for mode in sorted(modes, reverse=True)]
 
@@ -138,6 +144,7 @@ class _Search:
         is_for_any = not any(lookup.gpu or "{gpu}" in lookup.files[0] for lookup in index.lookups)
         for lookup in (own for own in index.lookups if own.gpu == gpu or not own.gpu):
             if gpu or is_for_any:
+                self.used.add(index.place.input)
                 self._look_up(index, lookup, gpu, modes)
 
     def _matches(self, index: IndexFile, pattern: str) -> Iterator[Origin]:

@@ -130,7 +130,8 @@ def test_a_mode_is_required_once_something_shows_that_it_is_meant(cli):
 
 def test_the_host_library_shows_which_gpus_and_modes_are_meant(cli):
     Path("a.hip").write_text(
-        'extern "C" int hipModuleGetFunction();\n__attribute__((device)) int v;\nint f() { return hipModuleGetFunction(); }'
+        'extern "C" int hipModuleGetFunction();\n'
+        "__attribute__((device)) int v;\nint f() { return hipModuleGetFunction(); }"
     )
     write("lib/blas/2/library", {name: data for name, data in contents(whole()).items() if "xnack+" not in name})
     options = [*tools.BARE, "--offload-arch=gfx90a,gfx1010", "-no-hip-rt", "-fPIC", "-shared", "a.hip"]
@@ -139,6 +140,12 @@ def test_the_host_library_shows_which_gpus_and_modes_are_meant(cli):
     os.rename("lib/libother.so", "lib/libblas.so.2")
     found = {f["arch"] for f in cli("check lib").json["findings"] if f["symbol"] == "Cijk_c_ISA000"}
     assert found == {"gfx90a:xnack+", "gfx1010"}
+
+
+def test_an_index_with_no_code_and_no_gpu_does_not_pass_in_company(cli):
+    write("all/a", contents(lazy()))
+    write("all/b", {"TensileLibrary.dat": index(hardware(any=matching(0)), "Cijk_c_ISA000")})
+    assert (cli("check all").code, "b/TensileLibrary.dat" in cli("check all").err) == (3, True)
 
 
 def test_every_command_sees_an_indexs_names(cli):
