@@ -64,6 +64,7 @@ def verdicts(report):
 
 @given(st.integers(0, 10**6), st.integers(1, 2), st.sampled_from(sorted(policies.BUILT_IN)), st.data())
 @settings(max_examples=150)
+@pytest.mark.long
 def test_the_fast_paths_give_the_answers_of_the_full_one(tmp_path_factory, seed, units, policy, data):
     program = generate(seed, units)
     files = as_bitcode(program, tmp_path_factory.mktemp("fast"))

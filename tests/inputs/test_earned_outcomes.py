@@ -49,6 +49,7 @@ def test_an_archive_at_the_end_of_a_program(cli):
     assert "unsquashfs" in cli("check a.AppImage").err
 
 
+@pytest.mark.long
 def test_a_small_zip_of_zips_is_refused_by_its_count(cli):
     data = b""
     for _ in range(4):

@@ -69,6 +69,7 @@ WRAPPINGS = st.sampled_from(["", "", "folder", ".libs/deep", "ar", "zip", "tar"]
 
 @given(st.sampled_from(BROKEN), st.lists(st.sampled_from(ANY_FILE), max_size=3), st.booleans(), WRAPPINGS, st.data())
 @settings(max_examples=150)
+@pytest.mark.long
 def test_nothing_makes_a_broken_program_pass(tmp_path_factory, broken, extra, add_healthy, how, data):
     files, policy = broken
     files = [*files, *(data.draw(st.sampled_from(HEALTHY)) if add_healthy else extra)]
