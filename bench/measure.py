@@ -28,7 +28,7 @@ def measure(folder, *commands):
             output.seek(0)
             output.truncate()
             start = time.perf_counter()
-            process = subprocess.Popen([*gnu_time, *command], cwd=folder, stdout=output)
+            process = subprocess.Popen([*gnu_time, *command], cwd=folder, stdout=output, stderr=subprocess.DEVNULL)
             _, status, usage = os.wait4(process.pid, 0)
             wall += time.perf_counter() - start
             process.returncode = os.waitstatus_to_exitcode(status)

@@ -48,19 +48,18 @@ class _Table:
     """One symbol table. A large library has hundreds of thousands of symbols."""
 
     def __init__(self, file: Elf, table: elf.Section) -> None:
-        is_undefined = list(map(not_, file.column(table, "H", 6)))
-        undefined = dict(zip(compress(count(), is_undefined), file.rows_where(table, is_undefined), strict=True))
-        defined = [row for row in file.rows_of_types(table, _TYPES) if row[_SECTION]]
+        self.section = table
+        defined = file.rows_of_types(table, _TYPES)
         exported = [
             row
             for row in defined
-            if row[_INFO] >> 4 != elf.STB_LOCAL and row[_OTHER] & 3 not in elf.STV_HIDDEN_OR_INTERNAL
+            if row[_SECTION] and row[_INFO] >> 4 != elf.STB_LOCAL and row[_OTHER] & 3 not in elf.STV_HIDDEN_OR_INTERNAL
         ]
-        local = list(filterfalse(set(exported).__contains__, defined)) if len(exported) < len(defined) else []
-        names = iter(file.names_of(table, (*exported, *local, *undefined.values())))
+        others = filterfalse(set(exported).__contains__, defined) if len(exported) < len(defined) else ()
+        local = [row for row in others if row[_SECTION]]
+        names = iter(file.names_of(table, (*exported, *local)))
         self.exported = dict(zip(islice(names, len(exported)), exported, strict=True))
-        self.local = dict(zip(islice(names, len(local)), local, strict=True))
-        self.undefined = {index: (next(names), row) for index, row in undefined.items()}
+        self.local = dict(zip(names, local, strict=True))
 
 
 def read(data: Bytes) -> Exports:
@@ -111,10 +110,13 @@ def _compiler(file: Elf) -> str:
 
 def _add_undefined(image: Exports, file: Elf, table: _Table) -> None:
     """Older compilers leave an unused name for each LDS variable."""
-    if len(table.undefined) < 2:  # The first symbol of every table is undefined and has no name.
+    is_undefined = list(map(not_, file.column(table.section, "H", 6)))
+    if sum(is_undefined) < 2:  # The first symbol of every table is undefined and has no name.
         return
+    rows = file.rows_where(table.section, is_undefined)
+    names = file.names_of(table.section, rows)
     relocated = {row[2] for section in file.of_type(elf.SHT_RELA) for row in file.relocations(section)}
-    for index, (name, row) in table.undefined.items():
+    for index, name, row in zip(compress(count(), is_undefined), names, rows, strict=True):
         if name and (index in relocated or row[_INFO] & 15 == elf.STT_OBJECT):
             image.undefined.add(name)
             if row[_INFO] >> 4 == elf.STB_WEAK:

@@ -47,8 +47,15 @@ class Optimizer(NamedTuple):
         return self._run(module, partial(self._pipeline, EARLY | LATE | {"globaldce"}))
 
     def lto(self, module: Module) -> Module:
+        off = ["amdgpu-attributor"]  # It is slow, and comes after the flag's Internalize.
+        if "openmp" not in module.flags and not any(symbol.is_shared_memory for symbol in module.symbols.values()):
+            off += (
+                "amdgpu-lower-module-lds",
+                "amdgpu-lower-exec-sync",
+            )  # With nothing to do, they are still quadratic.
+
         def run(ir: llvm.LLVMModule) -> str:
-            llvm.set_options("-opt-disable=amdgpu-attributor")  # It is slow, and comes after the flag's Internalize.
+            llvm.set_options("-opt-disable=" + ",".join(off))
             llvm.run_pipeline(ir, f"lto<O{self.level}>", self.arch, self.level)
             return llvm.print_last(ir)
 

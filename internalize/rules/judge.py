@@ -125,7 +125,11 @@ class LinkJudge:
         return ImageResult(
             replace(described, symbols=fates.simulated(simulation) if symbols else None),
             _placed(findings, self._image),
-            (*self._notes(simulation.pipeline), *self._retain_cost(simulation)),
+            (
+                *self._notes(simulation.pipeline),
+                *self._planner.notes_on_optimizer(simulation.pipeline),
+                *self._retain_cost(simulation),
+            ),
             self._gaps(simulation.pipeline),
             case.remarks,
         )

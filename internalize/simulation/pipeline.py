@@ -116,6 +116,11 @@ class Pipelines:
         predicates = {name: registry.predicate(name) for name in names if "internalize" in stages}
         return Pipeline(policy, choice.source, stages, predicates, self._api_list, choice.llvm, choice.opt_level)
 
+    def notes_on_optimizer(self, pipeline: Pipeline) -> Iterator[str]:
+        """For a verdict that rests on it."""
+        if pipeline.flag_acts and "lto-optimize" in pipeline.stages and not is_exact():
+            yield "this llvmlite hides LLVM's LTO pipeline, so the answer is approximate without --llvm-library"
+
     def notes_on(self, pipeline: Pipeline, link: DeviceLink) -> Iterator[str]:
         """Where the model may not be the build that the user has in mind."""
         policy = pipeline.policy
@@ -127,8 +132,6 @@ class Pipelines:
             yield f"the real {FLAG} never reads the public API list, so with --keep this is only a what-if"
         if pipeline.has_full_lto and policy.flag_pipeline == "lto" and any(map(is_thin, link.outlines)):
             yield "some of this bitcode was compiled for ThinLTO; --policy amdgpu-thinlto models that link"
-        if pipeline.flag_acts and "lto-optimize" in pipeline.stages and not is_exact():
-            yield "this llvmlite hides LLVM's LTO pipeline, so the answer is approximate without --llvm-library"
         if pipeline.source == "assumed" and pipeline.flag_acts:
             yield _assumption(link, pipeline.llvm)
         if link.lacks_openmp_runtime and family(link.triple) != "cpu":

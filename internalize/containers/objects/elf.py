@@ -147,7 +147,9 @@ class Elf:
 
     def rows_of_types(self, table: Section, types: frozenset[int]) -> list[tuple[int, ...]]:
         """Code that was written in assembly has a symbol for every label."""
-        return self.rows_where(table, self.column(table, "B", 4).tobytes().translate(_is_among(types)))
+        wanted = self.column(table, "B", 4).tobytes().translate(_is_among(types))
+        is_sparse = wanted.count(1) < len(wanted) // 2
+        return self.rows_where(table, wanted) if is_sparse else list(compress(self.rows_of(table), wanted))
 
     @property
     def is_debug_file(self) -> bool:
