@@ -57,7 +57,7 @@ def language(link: DeviceLink) -> Language:
 
 
 def passes_flag(link: DeviceLink, llvm: int) -> bool:
-    """Whether the driver gives lld -amdgpu-internalize-symbols without being asked. docs/builds.md has the table."""
+    """Whether the driver gives lld -amdgpu-internalize-symbols without being asked."""
     drivers = {ir.place.driver for ir in link.taken}
     if family(link.triple) != "amdgpu" or "linker-wrapper" in drivers or language(link) not in ("hip", "sycl"):
         return False
