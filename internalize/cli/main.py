@@ -25,10 +25,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         command = named(words[0])
         words = _expanded(words[1:])
-        if any(word.startswith(("-o", "--output", "--also-write")) for word in words) and not {
-            "-h",
-            "--help",
-        }.intersection(words):
+        has_output = any(word.startswith(("-o", "--output", "--also-write")) for word in words)
+        if has_output and not {"-h", "--help"}.intersection(words):
             from . import old_report
 
             old_report.void(command, words)

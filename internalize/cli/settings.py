@@ -43,11 +43,12 @@ def fill_in(command: Command, arguments: argparse.Namespace) -> list[tuple[list[
     if not (arguments.inputs or flags["link_command"]):
         # A pattern that matches nothing stays as it is, and is then reported as a file that cannot be read.
         arguments.inputs = [found for pattern in inputs for found in matches(pattern) or [pattern]]
+    # The other paths' names and links say nothing about these, and --ignore is applied to the whole report.
+    unset = {key: None for key in _NOT_INHERITED if key in flags}
     each = []
     for patterns, values in overrides:
-        # The other paths' names and links say nothing about these, and --ignore is applied to the whole report.
-        own = argparse.Namespace(**vars(arguments) | {key: None for key in _NOT_INHERITED if key in flags})
-        _apply(command, own, flags | {key: None for key in _NOT_INHERITED if key in flags}, values)
+        own = argparse.Namespace(**vars(arguments) | unset)
+        _apply(command, own, flags | unset, values)
         each.append((patterns, own))
     return each
 

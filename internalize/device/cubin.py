@@ -9,7 +9,7 @@ from ..containers.objects import elf
 from ..containers.objects.elf import Elf
 from ..containers.reader import Bytes
 from ..gpus.triples import NVPTX
-from .exports import Exports
+from .exports import Exports, SymbolKind
 from .format import DeviceFormat
 
 _STO_CUDA_ENTRY, _EF_CUDA_ACCELERATORS = 0x10, 0x800
@@ -26,20 +26,18 @@ def read(data: Bytes) -> Exports:
     if not tables:
         raise file.data.error("this cubin has no symbol table")
     rows = file.rows_of_types(tables[0], _TYPES)
-    names = map(sys.intern, file.names_of(tables[0], rows))
-    add_kernel, local = image.kernels.add, image.local
-    for name, (_, info, other, section, _, size) in zip(names, rows, strict=True):
+    for name, (_, info, other, section, _, size) in zip(
+        map(sys.intern, file.names_of(tables[0], rows)), rows, strict=True
+    ):
+        kind: SymbolKind = (
+            "variable" if info & 15 != elf.STT_FUNC else "kernel" if other & _STO_CUDA_ENTRY else "function"
+        )
         if section == elf.SHN_UNDEF:
             image.undefined.add(name)
-        elif info & 15 != elf.STT_FUNC:
-            image.sizes[name] = size
-            image.add(name, "variable", exported=info >> 4 != elf.STB_LOCAL)
-        elif info >> 4 == elf.STB_LOCAL:
-            local[name] = "kernel" if other & _STO_CUDA_ENTRY else "function"
-        elif other & _STO_CUDA_ENTRY:
-            add_kernel(name)
         else:
-            image.functions.add(name)
+            image.add(name, kind, exported=info >> 4 != elf.STB_LOCAL)
+            if kind == "variable":
+                image.sizes[name] = size
     return image
 
 

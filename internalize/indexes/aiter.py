@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import os
 from collections.abc import Iterator
 from glob import escape
@@ -18,6 +17,8 @@ def _recognise(path: str, head: bytes) -> bool:
 
 
 def _read(path: str, file: BufferedReader) -> Iterator[Lookup]:
+    import csv
+
     gpu = "".join(list(filter(GPU_IN_PATH.fullmatch, os.path.dirname(path).split("/")[-3:]))[-1:])
     try:
         header, *rows = ([cell.strip() for cell in row] for row in csv.reader(as_text(file)) if "".join(row).strip())

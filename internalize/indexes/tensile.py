@@ -53,7 +53,7 @@ def _read(path: str, file: BufferedReader) -> Iterator[Lookup]:
             if key == "solutions":
                 solutions.update(_solution(cursor) for _ in cursor.items())
             elif key == "library":
-                root = _walk(cursor, "", leaves)
+                root = _walk(cursor, leaves)
             else:
                 cursor.skip()
     if root is None:
@@ -112,19 +112,19 @@ def _solution(cursor: Cursor) -> tuple[int, tuple[str, bool]]:
     return int(fields["index"]), (fields.get("kernelName") or fields["name"], is_source)
 
 
-def _walk(cursor: Cursor, gpu: str, leaves: Leaves) -> str:
+def _walk(cursor: Cursor, leaves: Leaves) -> str:
     """Adds the leaves under one node, and returns its type."""
-    kind, found, has_children = "", leaves.setdefault(gpu, set()), False
+    kind, found, has_children = "", leaves.setdefault("", set()), False
     for key in cursor.keys():
         has_children |= key in ("rows", "map", "table", "trees", "indices", "index", "value")
         if key == "type":
             kind = cursor.value()
         elif key == "rows":
             for _ in cursor.items():
-                _row(cursor, gpu, leaves)
+                _row(cursor, leaves)
         elif key == "map":
             for _ in cursor.keys():
-                _walk(cursor, gpu, leaves)
+                _walk(cursor, leaves)
         elif key in ("table", "trees", "indices"):
             found.update(_index_in(cursor.value()) for _ in cursor.items())
         elif key in ("index", "nullValue"):
@@ -142,19 +142,19 @@ def _index_in(entry: Any) -> int:
     return _index_in(entry["index" if "index" in entry else "value"]) if isinstance(entry, dict) else int(entry)
 
 
-def _row(cursor: Cursor, gpu: str, leaves: Leaves) -> None:
+def _row(cursor: Cursor, leaves: Leaves) -> None:
     """YAML sorts the keys, so the predicate may come after the library."""
     gpus: list[str] = []
     below: Leaves = {}
     for key in cursor.keys():
         if key == "library":
-            _walk(cursor, "", below)
+            _walk(cursor, below)
         elif key == "predicate":
             gpus = list(_processors(cursor.value()))
         else:
             cursor.skip()
     for inner, found in below.items():
-        for name in [inner] if inner else gpus or [gpu]:
+        for name in [inner] if inner else gpus or [""]:
             leaves.setdefault(name, set()).update(found)
 
 

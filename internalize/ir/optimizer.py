@@ -49,10 +49,8 @@ class Optimizer(NamedTuple):
     def lto(self, module: Module) -> Module:
         off = ["amdgpu-attributor"]  # It is slow, and comes after the flag's Internalize.
         if "openmp" not in module.flags and not any(symbol.is_shared_memory for symbol in module.symbols.values()):
-            off += (
-                "amdgpu-lower-module-lds",
-                "amdgpu-lower-exec-sync",
-            )  # With nothing to do, they are still quadratic.
+            # With nothing to do, they are still quadratic.
+            off += ("amdgpu-lower-module-lds", "amdgpu-lower-exec-sync")
 
         def run(ir: llvm.LLVMModule) -> str:
             llvm.set_options("-opt-disable=" + ",".join(off))

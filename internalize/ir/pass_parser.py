@@ -25,23 +25,13 @@ class _Error(ctypes.Structure):
     _fields_ = (("words", ctypes.c_size_t * 3),)
 
 
-def _value(file: elf.Elf, table: elf.Section, name: str) -> int:
-    """Two byte searches, since every check of IR pays for this and the table has 100,000 symbols."""
-    at, rows = file.contents(file.section_at(table.sh_link)).find(f"\0{name}\0".encode()), file.contents(table)
-    row = (
-        next((row for row in rows.occurrences((at + 1).to_bytes(4, "little")) if row % 24 == 0), -1) if at >= 0 else -1
-    )
-    return int(rows.unpack("Q", row + 8, "a symbol")[0]) if row >= 0 else 0
-
-
 @cache
 def find(library: ctypes.CDLL) -> Any:
     """The function, or None if this build of llvmlite has lost it."""
     try:
         file = elf.Elf(map_file(library._name))
-        values = {
-            name: _value(file, table, name) for table in file.of_type(elf.SHT_SYMTAB) for name in (_PARSE, _EXPORTED)
-        }
+        tables = file.of_type(elf.SHT_SYMTAB)
+        values = {s.name: s.st_value for table in tables for s in file.symbols_named(table, (_PARSE, _EXPORTED))}
     except InputError:
         return None
     if not (values.get(_PARSE) and values.get(_EXPORTED)):

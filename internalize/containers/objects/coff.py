@@ -160,6 +160,7 @@ class Coff:
             at, count = at + 10, self.data.unpack("I", at, "the relocations")[0] - 1
         return self.data.records("IIH", at, count, "the relocations")
 
+    @cached_property
     def imports(self) -> dict[int, str]:
         """The name in each slot of an image's import address table."""
         self._image.parse_data_directories([_IMPORTS, _DELAYED_IMPORTS])

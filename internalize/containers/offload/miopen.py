@@ -9,7 +9,6 @@ import io
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 
 from ...gpus.triples import AMDGPU
 from ...model import Origin
@@ -23,6 +22,7 @@ _ROWS = "SELECT CAST(kernel_name AS TEXT), CAST(kernel_blob AS BLOB), kernel_has
 
 def _rows(data: Bytes, budget: Budget) -> Iterator[Part]:
     import sqlite3
+    from pathlib import Path
 
     on_disk = not data.origin.parts and Path(data.origin.file).is_file()
     # As immutable, it takes no lock and writes no journal.

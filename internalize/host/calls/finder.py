@@ -81,11 +81,11 @@ class CallFinder:
     def _constructors(self) -> Iterator[list[int]]:
         """The likeliest to register come first. A library that holds LLVM has over a thousand others."""
         addresses = sorted(set(self._space.constructors()))
-        likely = list(filter(self._starts_with_a_wrapper, addresses))
-        yield likely
+        yield list(filter(self._starts_with_a_wrapper, addresses))
         sizes = {address: len(range(*self._function_around(address))) for address in addresses}
         yield [address for address in addresses if sizes[address] <= _SMALL_CONSTRUCTOR]
-        yield from ([address] for address in sorted(addresses, key=sizes.__getitem__))
+        large = (address for address in addresses if sizes[address] > _SMALL_CONSTRUCTOR)
+        yield from ([address] for address in sorted(large, key=sizes.__getitem__))
 
     def _starts_with_a_wrapper(self, address: int) -> bool:
         if not (code := self._code_at(address)):

@@ -28,7 +28,7 @@ def read(data: Bytes, place: Place) -> HostCode:
         defined, undefined = [s.name for s in symbols if s.section], [s.name for s in symbols if not s.section]
         table = LinkInput(defined, undefined, bool(place.member))
     host, sections = HostCode(place, table=table, is_linked=not file.is_object), stored(file)
-    names = table.undefined if table else file.imports().values()
+    names = table.undefined if table else file.imports.values()
     host = replace(host, by_string=tuple(sorted({n.removeprefix("__imp_") for n in names}.intersection(BY_STRING))))
     if not any(is_table(section.name) or section.holds_device_code for section in sections):
         return host

@@ -28,7 +28,7 @@ class Memory(HostMemory):
         self._starts = [section.address for section in self.sections]
         self.tables = [Table(s.name, s.address, file.contents(s)) for s in self.sections if is_table(s.name)]
         self.externals: dict[str, int] = {}
-        self.got = {} if file.is_object else {slot: self._external(name) for slot, name in file.imports().items()}
+        self.got = {} if file.is_object else {slot: self._external(name) for slot, name in file.imports.items()}
         """The address in each slot of the import address table."""
         self._code = {s.address: self._relocated(s) for s in self.sections if file.is_object}
 
