@@ -18,9 +18,9 @@ from .budget import Budget
 from .format import Blob, Part
 from .objects import elf, spirv
 from .objects.sections import Stored
-from .reader import Bytes, part_of
+from .reader import Bytes, occurrences, part_of
 
-_WINDOW, _OVERLAP = 4 << 20, 32
+_WINDOW, _OVERLAP = 1 << 20, 32
 _PTX_START = re.compile(rb"\.version[ \t]+\d+\.\d+\s+(?://[^\n]*\s+)*\.target[ \t]+(?:sm|compute)_\d")
 _NOT_TEXT = re.compile(rb"[^\t\n\r -~]")
 _COMMENTS = re.compile(rb"\A(?:\s|//[^\n]*+)*+")
@@ -61,13 +61,7 @@ def _gunzipped(data: Bytes, budget: Budget) -> tuple[Bytes | InputError, int]:
 
 def _occurrences(data: Bytes, magics: list[bytes]) -> Iterator[tuple[int, bytes]]:
     for start, piece in data.windows(_WINDOW, _OVERLAP):
-        found = []
-        for magic in magics:
-            at = piece.find(magic)
-            while 0 <= at < _WINDOW:
-                found.append((start + at, magic))
-                at = piece.find(magic, at + 1)
-        yield from sorted(found)
+        yield from sorted((start + at, magic) for magic in magics for at in occurrences(piece, magic) if at < _WINDOW)
 
 
 def search(data: Bytes, budget: Budget, name: str = "", base: int = 0) -> Iterator[Part]:

@@ -8,8 +8,11 @@ import os
 import re
 import stat
 import struct
+import sys
 from collections.abc import Iterator
 from typing import Any, BinaryIO
+
+import stringzilla
 
 from ..base.names import decode
 from ..base.textio import STDIN, PathLike, label, open_binary, text_of
@@ -87,16 +90,8 @@ class Bytes:
         return struct.iter_unpack(layout, self.read(offset, count * struct.calcsize(layout), what))
 
     def find(self, needle: bytes, offset: int = 0, end: int | None = None) -> int:
-        end = self.size if end is None else min(end, self.size)
-        at = self._buffer.find(needle, self.start + offset, self.start + end)
-        return at - self.start if at >= 0 else -1
-
-    def occurrences(self, needle: bytes, not_before: bytes = b"") -> Iterator[int]:
-        buffer, at, end = self._buffer, self.start - 1, self.start + self.size
-        while (at := buffer.find(needle, at + 1, end)) >= 0:
-            after = at + len(needle)
-            if not not_before or buffer[after : min(after + len(not_before), end)] != not_before:
-                yield at - self.start
+        found: int = stringzilla.find(self.view(), needle, offset, self.size if end is None else end)
+        return found
 
     def rfind(self, needle: bytes, end: int) -> int:
         at = self._buffer.rfind(needle, self.start, self.start + min(end, self.size))
@@ -117,19 +112,26 @@ class Bytes:
         match = pattern.search(self._buffer, self.start, self.start + self.size)
         return match.start() - self.start if match else self.size
 
-    def windows(self, size: int, overlap: int) -> Iterator[tuple[int, bytes]]:
-        """Copies of overlapping pieces, each with its offset. The pages behind each are released."""
+    def windows(self, size: int, overlap: int) -> Iterator[tuple[int, memoryview]]:
+        """Overlapping pieces, each with its offset. The pages behind each are released afterwards."""
         for start in range(0, self.size, size):
             window = self.slice(start, min(size + overlap, self.size - start), "")
-            piece = window.all()
+            yield start, window.view()
             window.release()
-            yield start, piece
 
     def release(self) -> None:
         """Lets the system take back the mapped pages, so that a huge file never becomes resident."""
         if isinstance(self._buffer, mmap.mmap) and self.size:
             first = self.start - self.start % mmap.PAGESIZE
             self._buffer.madvise(mmap.MADV_DONTNEED, first, self.start + self.size - first)
+
+
+def occurrences(data: bytes | memoryview, needle: bytes, start: int = 0, stop: int = sys.maxsize) -> list[int]:
+    """Overlapping ones too. For a short needle, StringZilla is ten times as fast as Python's own search."""
+    found, find, at = [], stringzilla.find, start - 1
+    while (at := find(data, needle, at + 1, stop)) >= 0:
+        found.append(at)
+    return found
 
 
 class Stream(io.RawIOBase):

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import re
 import sys
-from itertools import compress, count, filterfalse, islice
-from operator import not_
+from collections.abc import Sequence
+from itertools import islice
 
+from ..base.recent import Recent
 from ..containers.objects import elf
 from ..containers.objects.elf import Elf
+from ..containers.objects.elf_symbols import SymbolTable, is_exported, symbol_tables
 from ..containers.reader import Bytes
 from ..facts.exemptions import Exempted, Exemption
 from ..gpus.processors import BY_ID
 from ..gpus.triples import AMDGPU
-from .exports import Exports
+from .exports import Exports, SymbolKind
 from .format import DeviceFormat
 
 DESCRIPTOR = ".kd"
 _STT_COMMON, _STT_AMDGPU_HSA_KERNEL = 5, 10
-_TYPES = frozenset({elf.STT_FUNC, elf.STT_OBJECT, _STT_COMMON, _STT_AMDGPU_HSA_KERNEL})
+_TYPES = (elf.STT_FUNC, elf.STT_OBJECT, _STT_COMMON, _STT_AMDGPU_HSA_KERNEL)
 _ISA_NOTE = [b"AMD", 3]
-Row = tuple[int, ...]
-_INFO, _OTHER, _SECTION, _VALUE, _SIZE = range(1, 6)
 
 
 def _target_id(file: Elf) -> str:
@@ -44,22 +44,44 @@ def _version_2_target(note: Bytes) -> str:
     return f"gfx{major}{minor}{stepping:x}"
 
 
-class _Table:
-    """One symbol table. A large library has hundreds of thousands of symbols."""
+def _defined(table: SymbolTable) -> tuple[dict[str, int], dict[str, int]]:
+    """The number of each exported symbol, and of each other one."""
+    infos, others, sections = table.st_info, table.st_other, table.st_shndx
+    defined = [at for at in table.of_types(*_TYPES) if sections[at]]
+    exported = [at for at in defined if is_exported(infos[at] >> 4, others[at])]
+    local = sorted(set(defined).difference(exported))
+    names = iter(table.names((*exported, *local)))
+    return dict(zip(islice(names, len(exported)), exported, strict=True)), dict(zip(names, local, strict=True))
 
-    def __init__(self, file: Elf, table: elf.Section) -> None:
-        self.section = table
-        defined = file.rows_of_types(table, _TYPES)
-        exported = [
-            row
-            for row in defined
-            if row[_SECTION] and row[_INFO] >> 4 != elf.STB_LOCAL and row[_OTHER] & 3 not in elf.STV_HIDDEN_OR_INTERNAL
-        ]
-        others = filterfalse(set(exported).__contains__, defined) if len(exported) < len(defined) else ()
-        local = [row for row in others if row[_SECTION]]
-        names = iter(file.names_of(table, (*exported, *local)))
-        self.exported = dict(zip(islice(names, len(exported)), exported, strict=True))
-        self.local = dict(zip(names, local, strict=True))
+
+class _Names:
+    """What the symbol tables say apart from addresses and sizes. That is usually the same for every target."""
+
+    def __init__(self, tables: Sequence[SymbolTable]) -> None:
+        first, last = tables[0], tables[-1]
+        exported, local = _defined(last)
+        dynamic = exported if first is last else _defined(first)[0]
+        self.in_last = local | exported
+        self.kernels, self.variables, code = set[str](), dict[str, int](), set[str]()
+        # ROCr reads .symtab, and libomptarget .dynsym, so a name has to be in both.
+        for name in dynamic.keys() & exported.keys():
+            kind = first.st_info[dynamic[name]] & 15
+            if kind == elf.STT_FUNC:
+                code.add(name)
+            elif kind == _STT_AMDGPU_HSA_KERNEL or (kind == elf.STT_OBJECT and name.endswith(DESCRIPTOR)):
+                self.kernels.add(sys.intern(name.removesuffix(DESCRIPTOR)))
+            else:
+                self.variables[name] = dynamic[name]
+        self.functions = code - self.kernels
+        types = {name: last.st_info[at] & 15 for name, at in local.items()}
+        self.local: dict[str, SymbolKind] = {name: "function" for name in local if types[name] == elf.STT_FUNC}
+        for name in (name for name in local if types[name] == elf.STT_OBJECT):
+            self.local[name.removesuffix(DESCRIPTOR)] = "kernel" if name.endswith(DESCRIPTOR) else "variable"
+        undefined = first.in_sections({elf.SHN_UNDEF})[1:]  # The first symbol of every table stands for none.
+        self.undefined = dict(zip(undefined, first.names(undefined), strict=True)) if undefined else {}
+
+
+_RECENT = Recent[_Names]()
 
 
 def read(data: Bytes) -> Exports:
@@ -67,30 +89,18 @@ def read(data: Bytes) -> Exports:
 
     file = Elf(data)
     image = Exports("code-object", AMDGPU, _target_id(file), file.e_type == elf.ET_REL)
-    tables = [_Table(file, table) for kind in (elf.SHT_DYNSYM, elf.SHT_SYMTAB) for table in file.of_type(kind)]
+    tables = symbol_tables(file, elf.SHT_DYNSYM, elf.SHT_SYMTAB)
     if not tables:
         raise file.data.error("this code object has no symbol table")
-    image.is_stripped = not file.of_type(elf.SHT_SYMTAB)
+    image.is_stripped = tables[-1].section.sh_type != elf.SHT_SYMTAB
     image.version = str(file.abi_version + 2)
     image.compiler = _compiler(file)
-    code = set()
-    # ROCr reads .symtab, and libomptarget .dynsym, so a name has to be in both.
-    for name in tables[0].exported.keys() & tables[-1].exported.keys():
-        kind = tables[0].exported[name][_INFO] & 15
-        if kind == elf.STT_FUNC:
-            code.add(name)
-        elif kind == _STT_AMDGPU_HSA_KERNEL or (kind == elf.STT_OBJECT and name.endswith(DESCRIPTOR)):
-            image.kernels.add(sys.intern(name.removesuffix(DESCRIPTOR)))  # Every target has the same names.
-        else:
-            image.variables.add(name)
-            image.sizes[name] = tables[0].exported[name][_SIZE]
-    image.functions = code - image.kernels
-    _add_undefined(image, file, tables[0])
-    local = tables[-1].local
-    image.local = {name: "function" for name, row in local.items() if row[_INFO] & 15 == elf.STT_FUNC}
-    for name, row in local.items():
-        if row[_INFO] & 15 == elf.STT_OBJECT:
-            image.local[name.removesuffix(DESCRIPTOR)] = "kernel" if name.endswith(DESCRIPTOR) else "variable"
+    names = _RECENT.get([table.without_addresses() for table in tables], lambda: _Names(tables))
+    image.kernels, image.functions, image.local = names.kernels.copy(), names.functions.copy(), names.local.copy()
+    image.variables = set(names.variables)
+    image.sizes = {name: tables[0].st_size[at] for name, at in names.variables.items()}
+    if names.undefined:
+        _add_undefined(image, file, tables[0], names.undefined)
     listed = listed_kernels(file) if file.abi_version else None  # Version 2 has another kind of note.
     if listed is not None:
         image.unexported = {name for name, symbol in listed.items() if symbol not in image.kernels}
@@ -98,7 +108,7 @@ def read(data: Bytes) -> Exports:
         image.unlisted = image.kernels - listed.keys()
     image.has_metadata = listed is not None or not file.abi_version
     if image.functions:
-        image.undescribed = _kernel_code(image, {**local, **tables[-1].exported})
+        image.undescribed = _kernel_code(image, tables[-1], names.in_last)
     return image
 
 
@@ -108,28 +118,24 @@ def _compiler(file: Elf) -> str:
     return found[0].decode() if found else ""
 
 
-def _add_undefined(image: Exports, file: Elf, table: _Table) -> None:
+def _add_undefined(image: Exports, file: Elf, table: SymbolTable, names: dict[int, str]) -> None:
     """Older compilers leave an unused name for each LDS variable."""
-    is_undefined = list(map(not_, file.column(table.section, "H", 6)))
-    if sum(is_undefined) < 2:  # The first symbol of every table is undefined and has no name.
-        return
-    rows = file.rows_where(table.section, is_undefined)
-    names = file.names_of(table.section, rows)
     relocated = {row[2] for section in file.of_type(elf.SHT_RELA) for row in file.relocations(section)}
-    for index, name, row in zip(compress(count(), is_undefined), names, rows, strict=True):
-        if name and (index in relocated or row[_INFO] & 15 == elf.STT_OBJECT):
+    for at, name in names.items():
+        if name and (at in relocated or table.st_info[at] & 15 == elf.STT_OBJECT):
             image.undefined.add(name)
-            if row[_INFO] >> 4 == elf.STB_WEAK:
+            if table.st_info[at] >> 4 == elf.STB_WEAK:
                 image.weak.add(name)
         elif name:
             image.exempted.append(Exempted(Exemption.NOT_RELOCATED, name))
 
 
-def _kernel_code(image: Exports, rows: dict[str, Row]) -> set[str]:
+def _kernel_code(image: Exports, table: SymbolTable, numbers: dict[str, int]) -> set[str]:
     """The functions that alias a kernel, or that the metadata note lists as kernels."""
     kernels = image.kernels | {name for name, kind in image.local.items() if kind == "kernel"}
-    places = {(rows[name][_SECTION], rows[name][_VALUE]) for name in kernels & rows.keys()}
-    aliases = {name for name in image.functions if (rows[name][_SECTION], rows[name][_VALUE]) in places}
+    place = {name: (table.st_shndx[at], table.st_value[at]) for name, at in numbers.items()}
+    places = {place[name] for name in kernels & place.keys()}
+    aliases = {name for name in image.functions if place[name] in places}
     return aliases | (image.functions & image.unexported)
 
 

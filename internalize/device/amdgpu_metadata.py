@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import sys
+from itertools import repeat
 
 import msgpack
+import stringzilla
 
 from ..base.names import decode
+from ..base.recent import Recent
 from ..containers.objects.elf import Elf
+from ..containers.reader import occurrences
 
 _NOTE = (b"AMDGPU", 32)  # NT_AMDGPU_METADATA
 _NAME_KEY, _SYMBOL_KEY = msgpack.packb(".name"), msgpack.packb(".symbol")
 _FAULTS = (ValueError, TypeError, KeyError, AttributeError, msgpack.UnpackException)
+_RECENT = Recent[tuple[dict[str, str], list[bytes]]]()
 
 
 def listed_kernels(file: Elf) -> dict[str, str] | None:
@@ -36,14 +41,17 @@ def as_llvm_writes_them(note: bytes) -> dict[str, str] | None:
 
     LLVM sorts the keys, so each kernel's `.name: K` comes somewhere before its `.symbol: K.kd`.
     """
-    pieces = note.split(_SYMBOL_KEY)
-    unpacker = msgpack.Unpacker(max_buffer_size=0)
-    unpacker.feed(b"".join([piece[: piece.find(b".kd") + 3] for piece in pieces[1:]]))
-    pack = msgpack.Packer().pack
+    keys, find, skip = occurrences(note, _SYMBOL_KEY), stringzilla.find, len(_SYMBOL_KEY)
+    symbols = [note[at + skip : find(note, b".kd", at) + 3] for at in keys]
     try:
-        names = [sys.intern(symbol.removesuffix(".kd")) for symbol in unpacker]
-        if -1 in [piece.rfind(_NAME_KEY + pack(name)) for name, piece in zip(names, pieces[:-1], strict=True)]:
-            return None
+        kernels, entries = _RECENT.get(symbols, lambda: _named_alike(symbols))
     except _FAULTS:
         return None
-    return dict(zip(names, names, strict=True))
+    return None if -1 in map(stringzilla.rfind, repeat(note), entries, [0, *keys], keys) else kernels
+
+
+def _named_alike(symbols: list[bytes]) -> tuple[dict[str, str], list[bytes]]:
+    """The kernels, if each has its symbol's name, and the packed `.name` entry that would say so."""
+    names = [sys.intern(msgpack.unpackb(symbol).removesuffix(".kd")) for symbol in symbols]
+    pack = msgpack.Packer().pack
+    return dict(zip(names, names, strict=True)), [_NAME_KEY + pack(name) for name in names]

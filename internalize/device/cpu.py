@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from ..containers.objects import elf
 from ..containers.objects.elf import Elf
+from ..containers.objects.elf_symbols import symbol_tables
 from ..containers.reader import Bytes
 from .exports import Exports, SymbolKind
 from .format import DeviceFormat
@@ -19,9 +20,9 @@ def read(data: Bytes) -> Exports:
     if file.e_machine not in elf.CPU_MACHINES:
         raise data.error(f"device code for ELF machine {file.e_machine}, which is unknown")
     image = Exports("elf", _TRIPLES.get(file.e_machine, ""), "", file.e_type == elf.ET_REL)
-    for table in file.of_type(elf.SHT_SYMTAB) + file.of_type(elf.SHT_DYNSYM):
-        counts = image.relocatable or table.sh_type == elf.SHT_DYNSYM
-        for symbol in file.symbols(table):
+    for table in symbol_tables(file, elf.SHT_SYMTAB, elf.SHT_DYNSYM):
+        counts = image.relocatable or table.section.sh_type == elf.SHT_DYNSYM
+        for symbol in table.all:
             known = symbol.st_shndx != elf.SHN_UNDEF and symbol.type in (elf.STT_FUNC, elf.STT_OBJECT)
             if known and (counts or not symbol.is_exported):
                 kind: SymbolKind = "function" if symbol.type == elf.STT_FUNC else "variable"

@@ -7,6 +7,7 @@ import sys
 
 from ..containers.objects import elf
 from ..containers.objects.elf import Elf
+from ..containers.objects.elf_symbols import SymbolTable, symbol_tables
 from ..containers.reader import Bytes
 from ..gpus.triples import NVPTX
 from .exports import Exports, SymbolKind
@@ -14,7 +15,6 @@ from .format import DeviceFormat
 
 _STO_CUDA_ENTRY, _EF_CUDA_ACCELERATORS = 0x10, 0x800
 _STT_CUDA_DATA = (10, 11, 12, 13)  # texture, surface, sampler, and a relocatable cubin's variables
-_TYPES = frozenset({elf.STT_FUNC, elf.STT_OBJECT, *_STT_CUDA_DATA})
 
 
 def read(data: Bytes) -> Exports:
@@ -22,23 +22,27 @@ def read(data: Bytes) -> Exports:
     number = file.e_flags >> 8 & 0xFF if file.abi_version >= 8 else file.e_flags & 0xFF
     image = Exports("cubin", NVPTX, f"sm_{number}", file.e_type == elf.ET_REL, from_nvcc=True, finds_locals=True)
     _add_toolkit(image, file)
-    tables = file.of_type(elf.SHT_SYMTAB)
+    tables = symbol_tables(file, elf.SHT_SYMTAB)
     if not tables:
         raise file.data.error("this cubin has no symbol table")
-    rows = file.rows_of_types(tables[0], _TYPES)
-    for name, (_, info, other, section, _, size) in zip(
-        map(sys.intern, file.names_of(tables[0], rows)), rows, strict=True
-    ):
-        kind: SymbolKind = (
-            "variable" if info & 15 != elf.STT_FUNC else "kernel" if other & _STO_CUDA_ENTRY else "function"
-        )
-        if section == elf.SHN_UNDEF:
-            image.undefined.add(name)
-        else:
-            image.add(name, kind, exported=info >> 4 != elf.STB_LOCAL)
-            if kind == "variable":
-                image.sizes[name] = size
+    _add_symbols(image, tables[0])
     return image
+
+
+def _add_symbols(image: Exports, table: SymbolTable) -> None:
+    numbers = table.of_types(elf.STT_FUNC, elf.STT_OBJECT, *_STT_CUDA_DATA)
+    infos, others, sections, sizes = table.st_info, table.st_other, table.st_shndx, table.st_size
+    for at, name in zip(numbers, map(sys.intern, table.names(numbers)), strict=True):
+        if not sections[at]:
+            image.undefined.add(name)
+            continue
+        kind: SymbolKind = "kernel" if others[at] & _STO_CUDA_ENTRY else "function"
+        if infos[at] & 15 != elf.STT_FUNC:
+            kind, image.sizes[name] = "variable", sizes[at]
+        if infos[at] >> 4 == elf.STB_LOCAL:
+            image.local[name] = kind
+        else:
+            image.add(name, kind, exported=True)
 
 
 def _add_toolkit(image: Exports, file: Elf) -> None:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from typing import AnyStr
 
+import stringzilla
+
+from ..base.names import decode, encode
 from ..base.textio import decode_text
 from ..containers.reader import Bytes
 
@@ -22,18 +24,17 @@ def code(data: Bytes) -> str:
 
 def top_level(data: Bytes) -> str:
     """The `code`, with every body and initializer emptied."""
-    raw = data.all()
-    if _every_brace_is_code(raw):  # So it is in a fatbin, and then the bodies need not even be decoded.
-        return _without_comments(decode_text(_emptied(raw, b"{", b"}", data), data.origin))
-    return _emptied(code(data), "{", "}", data)
+    if _every_brace_is_code(data):  # So it is in a fatbin, and then the bodies need not even be decoded.
+        return _without_comments(decode_text(_emptied(data), data.origin))
+    return decode(_emptied(Bytes(encode(code(data)), data.origin)))
 
 
-def _every_brace_is_code(raw: bytes) -> bool:
-    if b"/" in raw or b"\0" in raw:
+def _every_brace_is_code(data: Bytes) -> bool:
+    if data.find(b"/") >= 0 or data.find(b"\0") >= 0:
         return False
-    at = raw.find(b'"')
-    while at >= 0 and (string := _STRING_WITH_NO_BRACE.match(raw, at)):
-        at = raw.find(b'"', string.end())
+    at, text = data.find(b'"'), data.view()
+    while at >= 0 and (string := _STRING_WITH_NO_BRACE.match(text, at)):
+        at = stringzilla.find(text, b'"', string.end())
     return at < 0
 
 
@@ -46,18 +47,17 @@ def _without_comments(text: str) -> str:
     return _STRING.sub(" ", _COMMENT.sub(" ", text))
 
 
-def _emptied(text: AnyStr, left: AnyStr, right: AnyStr, data: Bytes) -> AnyStr:
-    kept: list[AnyStr] = []
-    find = text.find
-    start, opening, closing = 0, find(left), find(right)
+def _emptied(data: Bytes) -> bytes:
+    kept, text, find = [], data.view(), stringzilla.find
+    start, opening, closing = 0, find(text, b"{"), find(text, b"}")
     while 0 <= opening < closing:
         kept.append(text[start : opening + 1])
-        while 0 <= (opening := find(left, opening + 1)) < closing:  # Each inner brace takes one more to close.
-            closing = find(right, closing + 1)
+        while 0 <= (opening := find(text, b"{", opening + 1)) < closing:  # Each inner brace takes one more to close.
+            closing = find(text, b"}", closing + 1)
         if closing < 0:
             raise data.error(_UNBALANCED)
-        start, closing = closing, find(right, closing + 1)
+        start, closing = closing, find(text, b"}", closing + 1)
     if opening != closing:
         raise data.error(_UNBALANCED)
     kept.append(text[start:])
-    return text[:0].join(kept)
+    return b"".join(kept)

@@ -11,6 +11,7 @@ import re
 from ..base.names import decode
 from ..containers.objects import elf
 from ..containers.objects.elf import Elf
+from ..containers.objects.elf_symbols import symbols_in
 from ..containers.reader import Bytes
 from ..gpus.processors import SPIR, intel_gpu
 from .exports import Exports
@@ -34,14 +35,13 @@ def read(data: Bytes) -> Exports:
     image = Exports("zebin", f"{SPIR}_gen-unknown-unknown", intel_gpu(_version(file)), has_spirv=".spv" in sections)
     listed = {name for block in _KERNELS.findall(info) for name in _KERNEL.findall(block)}
     image.kernels = {name for name in listed if f".text.{name}" in sections} - {_HOLDS_FUNCTIONS}
-    for table in file.of_type(elf.SHT_SYMTAB):
-        for symbol in file.symbols(table):
-            if symbol.type == elf.STT_OBJECT and symbol.st_shndx != elf.SHN_UNDEF:
-                image.add(symbol.name, "variable", exported=symbol.binding != elf.STB_LOCAL)
-            elif symbol.st_shndx == elf.SHN_UNDEF and symbol.name:
-                image.undefined.add(symbol.name)
-            elif symbol.type == elf.STT_FUNC and symbol.binding != elf.STB_LOCAL and symbol.name not in listed:
-                image.functions.add(symbol.name)
+    for symbol in symbols_in(file, elf.SHT_SYMTAB):
+        if symbol.type == elf.STT_OBJECT and symbol.st_shndx != elf.SHN_UNDEF:
+            image.add(symbol.name, "variable", exported=symbol.binding != elf.STB_LOCAL)
+        elif symbol.st_shndx == elf.SHN_UNDEF and symbol.name:
+            image.undefined.add(symbol.name)
+        elif symbol.type == elf.STT_FUNC and symbol.binding != elf.STB_LOCAL and symbol.name not in listed:
+            image.functions.add(symbol.name)
     image.variables |= {host for device, host in _HOST_ACCESS.findall(info) if device in image.variables}
     return image
 

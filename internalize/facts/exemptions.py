@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from enum import Enum
+from functools import cached_property
 from typing import NamedTuple
 
 
@@ -36,7 +37,7 @@ class Exemption(Enum):
     EMPTY_FAT_BINARY = "it defines nothing, and nothing is looked up in it", "nvcc's device link"
     HEADER_OBJECT = (
         "a header puts it in every file, and the program does not use it", "CUB, Thrust and libcu++",
-        r"_ZN3cub\w*11EmptyKernel\w*|\w*_ZN\d+_INTERNAL_\w+?(?:4cuda3std|4cuda\d|6thrust|3cub)\w+",
+        r"_ZN3cub\w*11EmptyKernel\w*|\w*?_ZN\d+_INTERNAL_\w+?(?:4cuda3std|4cuda\d|6thrust|3cub)\w+",
     )  # fmt: skip
     SPECIAL_TARGET = "it has code only for a or f targets, which hosts launch only there", "published CUDA libraries"
     NOTHING_REGISTERED = "its host file was read, and registers nothing with this fat binary", "clang's CGCUDANV.cpp"
@@ -65,7 +66,11 @@ class Exemption(Enum):
         self.reason, self.source, self._names = reason, source, names
 
     def covers(self, name: str) -> bool:
-        return bool(re.fullmatch(self._names, name))
+        return bool(self._pattern.fullmatch(name))
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        return re.compile(self._names)
 
 
 class Exempted(NamedTuple):

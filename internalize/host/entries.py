@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import sys
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..containers.format import Place
@@ -67,11 +69,16 @@ def from_entry(entry: Entry, section: str, origin: str) -> Need | None:
 
 
 def from_call(function: str, name: str, origin: str, scope: Scope | None = None, size: int | None = None) -> Need:
-    kind: NeedKind = "kernel" if function.endswith("Function") else "variable"
-    language: Language = "hip" if function.startswith("__hip") else "cuda"
+    kind, evidence, language = _about_call(function, origin)
     role: Role = "managed" if function.endswith("ManagedVar") else role_of(name)
     size = size if function.endswith("RegisterVar") else None
-    return Need(name, kind, f"{function} call in {origin}", "host", language, role, scope, origin=origin, size=size)
+    return Need(sys.intern(name), kind, evidence, "host", language, role, scope, True, origin, size)
+
+
+@lru_cache(maxsize=16)  # One file can have tens of thousands of such calls.
+def _about_call(function: str, origin: str) -> tuple[NeedKind, str, Language]:
+    kind: NeedKind = "kernel" if function.endswith("Function") else "variable"
+    return kind, f"{function} call in {origin}", "hip" if function.startswith("__hip") else "cuda"
 
 
 def from_container(place: Place) -> list[Need]:

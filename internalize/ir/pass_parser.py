@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any
 
 from ..containers.objects import elf
+from ..containers.objects.elf_symbols import symbol_tables
 from ..containers.reader import map_file
 from ..errors import InputError
 
@@ -29,9 +30,8 @@ class _Error(ctypes.Structure):
 def find(library: ctypes.CDLL) -> Any:
     """The function, or None if this build of llvmlite has lost it."""
     try:
-        file = elf.Elf(map_file(library._name))
-        tables = file.of_type(elf.SHT_SYMTAB)
-        values = {s.name: s.st_value for table in tables for s in file.symbols_named(table, (_PARSE, _EXPORTED))}
+        tables = symbol_tables(elf.Elf(map_file(library._name)), elf.SHT_SYMTAB)
+        values = {symbol.name: symbol.st_value for table in tables for symbol in table.named(_PARSE, _EXPORTED)}
     except InputError:
         return None
     if not (values.get(_PARSE) and values.get(_EXPORTED)):

@@ -9,13 +9,15 @@ have the image's wavefront size. Its host code never launches the others on that
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 
 from ..base.names import plural
+from ..base.recent import Recent
 from ..facts.exemptions import Exempted, Exemption
 from ..inputs.outcomes import Remark
+from ..model import Need
 from .images import DeviceImage
 
 _PREFIX = "_ZN7rocprim"
@@ -27,10 +29,15 @@ _NO_GPU = "4294967295"
 def without_designed_absences(images: Iterable[DeviceImage]) -> tuple[list[DeviceImage], list[Remark]]:
     """The images, without their needs for what they rightly lack."""
     kept, remarks = list(images), list[Remark]()
-    variant = cache(_variant)  # Every target has the same names.
+    variant, is_header_object = cache(_variant), cache(Exemption.HEADER_OBJECT.covers)
+    suspects = Recent[tuple[set[str], set[str]]]()
+
+    def of(image: DeviceImage) -> tuple[set[str], set[str]]:
+        return suspects.get(image.needs, lambda: _suspects(image.needs))
+
     kinds: list[tuple[Exemption, str, Callable[[DeviceImage], set[str]]]] = [
-        (Exemption.ROCPRIM_TRAMPOLINE, "rocPRIM trampoline kernel", lambda image: _trampolines(image, variant)),
-        (Exemption.HEADER_OBJECT, "empty header object", _empty_objects),
+        (Exemption.ROCPRIM_TRAMPOLINE, "rocPRIM trampoline kernel", lambda i: _trampolines(i, of(i)[0], variant)),
+        (Exemption.HEADER_OBJECT, "empty header object", lambda i: set(filter(is_header_object, _absent(i, of(i)[1])))),
     ]
     for exemption, noun, find in kinds:
         absent = {image: find(image) for image in kept}
@@ -41,20 +48,24 @@ def without_designed_absences(images: Iterable[DeviceImage]) -> tuple[list[Devic
     return kept, remarks
 
 
-def _empty_objects(image: DeviceImage) -> set[str]:
-    empty = {need.symbol for need in image.needs if need.size == 1 and need.language == "cuda"}
-    absent = empty.difference(image.definitions(), image.other_names()) if empty else empty
-    return set(filter(Exemption.HEADER_OBJECT.covers, absent))
+def _suspects(needs: Sequence[Need]) -> tuple[set[str], set[str]]:
+    """rocPRIM's names, and the empty CUDA variables."""
+    return (
+        {need.symbol for need in needs if need.symbol.startswith(_PREFIX) and need.source == "host"},
+        {need.symbol for need in needs if need.size == 1 and need.language == "cuda"},
+    )
 
 
-def _trampolines(image: DeviceImage, variant: Callable[[str], tuple[str, str] | None]) -> set[str]:
-    names = {need.symbol for need in image.needs if need.source == "host" and need.symbol.startswith(_PREFIX)}
+def _absent(image: DeviceImage, names: set[str]) -> set[str]:
+    return names.difference(image.definitions(), image.other_names()) if names else names
+
+
+def _trampolines(image: DeviceImage, names: set[str], variant: Callable[[str], tuple[str, str] | None]) -> set[str]:
     if not names or not image.arch.startswith("gfx"):
         return set()
     processor = image.code.processor.removeprefix("gfx")
     gpu, wavefront = processor.replace("90a", "910"), "0" if re.match(r"1\d(?:\d\w|-)", processor) else "1"
-    absent = names.difference(image.definitions(), image.other_names())
-    return {name for name in absent if _is_for_another(variant(name), gpu, wavefront)}
+    return {name for name in _absent(image, names) if _is_for_another(variant(name), gpu, wavefront)}
 
 
 def _variant(name: str) -> tuple[str, str] | None:

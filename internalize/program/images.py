@@ -43,7 +43,7 @@ class DeviceImage(ABC):
     def file(self) -> str:
         return self.places[0].origin.file
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[Origin, ...]:
         return tuple(dict.fromkeys(place.input for place in self.places))
 
@@ -74,7 +74,7 @@ class DeviceImage(ABC):
     def target(self) -> str:
         return self.arch or self.triple
 
-    @property
+    @cached_property
     def code(self) -> CodeTarget:
         return CodeTarget.of(self.arch, self.format, self.has_spirv)
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
 
+from ..base.recent import Recent
 from ..device.predicted import STRUCTOR_KERNELS, is_exported
 from ..facts.releases import RELEASES
 from ..gpus.triples import family
@@ -13,6 +13,8 @@ from ..host.inferred import inferred_needs
 from ..inputs.contents import DeviceIR
 from ..model import Module, Need
 from .images import FinishedImage, LinkedImage
+
+_MERGED = Recent[tuple[list[Need], list[str]]]()
 
 
 def merge(needs: Iterable[Need]) -> list[Need]:
@@ -80,7 +82,6 @@ def _profile_names(modules: Sequence[Module]) -> list[str]:
     ]
 
 
-@lru_cache(maxsize=8)  # Every target of a fat binary has the same needs.
 def _merged(needs: tuple[Need, ...]) -> tuple[list[Need], list[str]]:
     """Also returns the OpenMP kernels."""
     return merge(needs), [need.symbol for need in needs if need.kind == "kernel" and need.language == "openmp"]
@@ -89,7 +90,7 @@ def _merged(needs: tuple[Need, ...]) -> tuple[list[Need], list[str]]:
 def of_finished(image: FinishedImage, sources: Sequence[LinkedImage] = ()) -> list[Need]:
     """If a name such as the RPC client is still there as a local symbol, some code is taken to use it."""
     exports = image.exports
-    stated, kernels = _merged(image.needs)
+    stated, kernels = _MERGED.get(image.needs, lambda: _merged(image.needs))
     present = exports.variables | {name for name, kind in exports.local.items() if kind == "variable"}
     structors = STRUCTOR_KERNELS.get(family(exports.triple), {}).values()
     conventional = [

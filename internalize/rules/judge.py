@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 from ..base.names import listing
+from ..base.recent import Recent
 from ..device.predicted import structor_kernels
 from ..host import conventions
 from ..inputs.outcomes import Gap, Remark
@@ -34,16 +35,18 @@ class ImageResult(NamedTuple):
     remarks: Sequence[Remark] = ()
 
 
+_RESOLVED = Recent[tuple[NeedResult, ...]]()
+
+
 def _results(needs: Sequence[Need], lost: Sequence[Need] = ()) -> tuple[NeedResult, ...]:
-    results = _all_resolved(tuple(needs))
+    results = _RESOLVED.get(needs, lambda: _all_resolved(needs))
     names = {need.symbol for need in lost}
     return (
         tuple([row._replace(resolvable=False) if row.symbol in names else row for row in results]) if lost else results
     )
 
 
-@lru_cache(maxsize=8)  # Every target of a fat binary has the same needs.
-def _all_resolved(needs: tuple[Need, ...]) -> tuple[NeedResult, ...]:
+def _all_resolved(needs: Sequence[Need]) -> tuple[NeedResult, ...]:
     return tuple([NeedResult(need.symbol, True, need.kind, need.source, need.evidence) for need in needs])
 
 

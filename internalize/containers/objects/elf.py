@@ -1,19 +1,17 @@
-"""Sections, symbols and relocations of 64-bit little-endian ELF.
+"""Sections, notes and relocations of 64-bit little-endian ELF.
 
 Read here and not with pyelftools, which takes 25 times as long per symbol; one ROCm library has 350,000.
 """
 
 from __future__ import annotations
 
-import re
 import struct
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property
-from itertools import compress, repeat
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
 
 from ...base.names import decode
-from ..reader import Bytes
+from ..reader import Bytes, occurrences
 
 MAGIC = b"\x7fELF"
 ET_REL = 1
@@ -28,10 +26,8 @@ SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR = 1, 2, 4
 STB_LOCAL, STB_WEAK = 0, 2
 STT_OBJECT, STT_FUNC, STT_SECTION, STT_FILE = 1, 2, 3, 4
 SHN_UNDEF, SHN_LORESERVE, SHN_XINDEX = 0, 0xFF00, 0xFFFF
-_SHT_SYMTAB_SHNDX = 18
 _new = tuple.__new__  # Half the cost of calling a NamedTuple class.
-_SECTION, _SYMBOL = "IIQQQQIIQQ", struct.Struct("<IBBHQQ")
-STV_HIDDEN_OR_INTERNAL = (1, 2)
+_SECTION = "IIQQQQIIQQ"
 
 
 class Section(NamedTuple):
@@ -48,24 +44,13 @@ class Section(NamedTuple):
     sh_entsize: int
 
 
-class ElfSymbol(NamedTuple):
-    name: str
-    binding: int
-    type: int
-    st_other: int
-    st_shndx: int
-    st_value: int
-    st_size: int
-
-    @property
-    def is_exported(self) -> bool:
-        return self.binding != STB_LOCAL and self.st_other & 3 not in STV_HIDDEN_OR_INTERNAL
-
-
-@cache
-def _is_among(types: frozenset[int]) -> bytes:
-    """For each st_info, whether it has one of these types."""
-    return bytes(info & 15 in types for info in range(256))
+def strings_at(table: Bytes, offsets: Iterable[int]) -> list[str]:
+    end = (text := str(table.view(), "latin-1")).index
+    try:
+        found = [text[at : end("\0", at)] for at in offsets]
+    except ValueError:
+        raise table.error("truncated or damaged: a name is outside its string table") from None
+    return found if text.isascii() else [decode(name.encode("latin-1")) for name in found]
 
 
 def is_supported(data: Bytes) -> bool:
@@ -111,45 +96,13 @@ class Elf:
     @cached_property
     def sections(self) -> list[Section]:
         rows = list(struct.iter_unpack("<" + _SECTION, self._headers))
-        names = self._strings(self._names, rows)
+        names = strings_at(self._names, (row[0] for row in rows))
         return [_new(Section, (number, names[number], *row[1:])) for number, row in enumerate(rows)]
 
     def _row(self, number: int) -> tuple[int, ...]:
         if number >= self._count:
             raise self.data.error(f"damaged: there is no section {number}")
         return struct.unpack_from("<" + _SECTION, self._headers, 64 * number)
-
-    def _strings(self, table: Bytes, rows: Iterable[tuple[int, ...]]) -> list[str]:
-        raw = table.all()
-        try:
-            if raw.isascii():
-                end = (text := raw.decode("ascii")).index
-                return [text[row[0] : end("\0", row[0])] for row in rows]
-            return [decode(raw[row[0] : raw.index(b"\0", row[0])]) for row in rows]
-        except ValueError:
-            raise self.data.error("truncated or damaged: a name is outside its string table") from None
-
-    def names_of(self, table: Section, rows: Iterable[tuple[int, ...]]) -> list[str]:
-        return self._strings(self.contents(self.section_at(table.sh_link)), rows)
-
-    def rows_of(self, table: Section) -> Iterator[tuple[int, ...]]:
-        """Each st_name, st_info, st_other, st_shndx, st_value and st_size, for readers that need no objects."""
-        return self.contents(table).records("IBBHQQ", 0, table.sh_size // 24, "the symbol table")
-
-    def column(self, table: Section, kind: Literal["B", "H", "I"], offset: int) -> memoryview:
-        """One field of every symbol, with no object made for any."""
-        view = self.contents(table).view()[: table.sh_size // 24 * 24].cast(kind)
-        return view[offset // view.itemsize :: 24 // view.itemsize]
-
-    def rows_where(self, table: Section, wanted: Iterable[object]) -> list[tuple[int, ...]]:
-        view = self.contents(table).view()
-        return list(map(_SYMBOL.unpack_from, repeat(view), compress(range(0, table.sh_size - 23, 24), wanted)))
-
-    def rows_of_types(self, table: Section, types: frozenset[int]) -> list[tuple[int, ...]]:
-        """Code that was written in assembly has a symbol for every label."""
-        wanted = self.column(table, "B", 4).tobytes().translate(_is_among(types))
-        is_sparse = wanted.count(1) < len(wanted) // 2
-        return self.rows_where(table, wanted) if is_sparse else list(compress(self.rows_of(table), wanted))
 
     @property
     def is_debug_file(self) -> bool:
@@ -163,7 +116,7 @@ class Elf:
 
     def of_type(self, sh_type: int) -> list[Section]:
         """A cubin has thousands of sections, so only those whose type has the right low byte are unpacked."""
-        numbers = (match.start() for match in re.finditer(re.escape(bytes([sh_type & 0xFF])), self._headers[4::64]))
+        numbers = occurrences(self._headers[4::64], bytes([sh_type & 0xFF]))
         return [self.section_at(number) for number in numbers if self._row(number)[1] == sh_type]
 
     def contents(self, section: Section) -> Bytes:
@@ -171,40 +124,9 @@ class Elf:
             return self.data.slice(0, 0, "")
         return self.data.slice(section.sh_offset, section.sh_size, f"section {section.name or section.number}")
 
-    def symbols_named(self, table: Section, words: Sequence[str], not_before: bytes = b"") -> list[ElfSymbol]:
-        """Those whose names hold one of `words`. The string table is searched, so no other name is read.
-
-        To save more time, it may leave out those where `not_before` follows the word.
-        """
-        if self.of_type(_SHT_SYMTAB_SHNDX):
-            return [s for s in self.symbols(table) if any(word in s.name for word in words)]
-        names = self.contents(self.section_at(table.sh_link))
-        starts = set[int]()
-        for word in words:
-            for at in names.occurrences(word.encode(), not_before):  # A name may be the tail of another.
-                starts.update(range(names.rfind(b"\0", at) + 1, at + 1))
-        rows = self.rows_where(table, map(starts.__contains__, self.column(table, "I", 0))) if starts else []
-        found = [
-            ElfSymbol(names.string(at, "a symbol's name"), info >> 4, info & 15, *rest) for at, info, *rest in rows
-        ]
-        names.release()
-        return found
-
-    def symbols(self, table: Section) -> list[ElfSymbol]:
-        rows = list(self.rows_of(table))
-        symbols = [
-            _new(ElfSymbol, (name, info >> 4, info & 15, other, index, value, size))
-            for name, (_, info, other, index, value, size) in zip(self.names_of(table, rows), rows, strict=True)
-        ]
-        for extension in self.of_type(_SHT_SYMTAB_SHNDX):
-            if extension.sh_link == table.number:
-                indices = self.contents(extension).records("I", 0, len(symbols), "the section index table")
-                symbols = [s._replace(st_shndx=i or s.st_shndx) for s, (i,) in zip(symbols, indices, strict=True)]
-        return symbols
-
-    def relocations(self, section: Section) -> Iterator[tuple[int, ...]]:
+    def relocations(self, section: Section, first: int = 0) -> Iterator[tuple[int, ...]]:
         """Each r_offset, type, symbol index and r_addend."""
-        return self.contents(section).records("QIIq", 0, section.sh_size // 24, "the relocations")
+        return self.contents(section).records("QIIq", 24 * first, section.sh_size // 24 - first, "the relocations")
 
     def notes(self, prefix: str = "") -> Iterator[tuple[bytes, int, bytes]]:
         """The owner, type and contents of each note in the sections whose names start with `prefix`."""

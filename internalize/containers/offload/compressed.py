@@ -39,9 +39,8 @@ def _md5(data: Bytes) -> bytes:
     import hashlib
 
     state = hashlib.md5(usedforsecurity=False)
-    for at in range(0, data.size, _HASHED_AT_ONCE):
-        state.update(data.rest(at).head(_HASHED_AT_ONCE))
-        data.release()
+    for _, piece in data.windows(_HASHED_AT_ONCE, 0):
+        state.update(piece)
     return state.digest()
 
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator, Set
 from typing import Any
 
-from ...containers.reader import Bytes
-from .byte_search import OVERLAP, occurrences, pc_relative
+from ...containers.reader import Bytes, occurrences
+from .byte_search import OVERLAP, pc_relative
 from .machine import Machine, Value, offset, signed
 
 _NUMBER = r"#(-?(?:0x[0-9a-f]+|\d+))"
@@ -34,11 +34,11 @@ class AArch64(Machine):
 
     @staticmethod
     def branches_to(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int, int]]:
-        def word_ending(high: int) -> bytes:
-            return rb"\x%02x(?=[\x%02x\x%02x])" % (high & 0xFF, *(opcode >> 24 | high >> 8 & 3 for opcode in (_B, _BL)))
+        def endings(high: int) -> list[bytes]:
+            return [(opcode >> 16 | high & 0x3FF).to_bytes(2, "little") for opcode in (_B, _BL)]
 
-        for here, piece, starts in pc_relative(code, base, targets, 18, word_ending):
-            for at in (at for at in starts if at % 4 == 0):
+        for here, piece, found in pc_relative(code, base, targets, 18, endings):
+            for at in (at - 2 for at in found if at % 4 == 2):
                 words = int.from_bytes(piece[at : at + 4], "little") & 0x3FFFFFF
                 if (target := here + at + 4 * (words - (words >> 25 << 26))) in targets:
                     yield here + at + 4, target
@@ -51,7 +51,7 @@ class AArch64(Machine):
         if not slots:
             return
         for start, piece in code.windows(1 << 17, OVERLAP):
-            for high in occurrences(piece, highs):
+            for high in (at for needle in highs for at in occurrences(piece, needle)):
                 at, word = start + high - 2, int.from_bytes(piece[high - 2 : high + 2], "little")
                 low, register = (word >> 10 & 0xFFF) << 3, word >> 5 & 31
                 if high % 4 != 2 or low not in lows:

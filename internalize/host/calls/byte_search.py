@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Set
 
-from ...containers.reader import Bytes
+from ...containers.reader import Bytes, occurrences
 
 _WINDOW = 1 << 22
 OVERLAP = 8
@@ -13,15 +12,14 @@ OVERLAP = 8
 
 
 def pc_relative(
-    code: Bytes, base: int, targets: Set[int], shift: int, word_ending: Callable[[int], bytes]
-) -> Iterator[tuple[int, bytes, list[int]]]:
+    code: Bytes, base: int, targets: Set[int], shift: int, endings: Callable[[int], Iterable[bytes]]
+) -> Iterator[tuple[int, memoryview, list[int]]]:
     """Finds each 32-bit word that may hold the distance to one of `targets`. Some come twice.
 
-    Yields the address of a piece of the code, the piece, and where such words start in it.
+    Yields the address of a piece of the code, the piece, and where the last two bytes of such words are in it.
 
-    The distance without its low `shift` bits stays the same over a long stretch of code. `word_ending` turns that
-    into a pattern for the word's last two bytes, so one search finds every candidate in the stretch. Its matches
-    must not overlap.
+    The distance without its low `shift` bits stays the same over a long stretch of code. `endings` turns that
+    into what the word's last two bytes can be, so a plain search finds every candidate in the stretch.
     """
     ranges = _clusters(targets, 1 << shift)
     for start, piece in code.windows(_WINDOW, OVERLAP) if ranges else ():
@@ -29,8 +27,8 @@ def pc_relative(
         for low, high in ranges:
             for steps in range(low - here - len(piece) >> shift, (high - here >> shift) + 1):
                 at, stop = max(low - here - (steps + 1 << shift) - 4, 2), high - here - (steps << shift) + 4
-                matches = re.compile(word_ending(steps), re.S).finditer(piece, at, stop)
-                yield here, piece, [match.start() - 2 for match in matches]
+                for ending in endings(steps) if at < stop else ():
+                    yield here, piece, occurrences(piece, ending, at, stop)
 
 
 def _clusters(addresses: Iterable[int], width: int) -> list[tuple[int, int]]:
@@ -42,11 +40,3 @@ def _clusters(addresses: Iterable[int], width: int) -> list[tuple[int, int]]:
         else:
             ranges.append((address, address))
     return ranges
-
-
-def occurrences(piece: bytes, needles: Iterable[bytes]) -> Iterator[int]:
-    for needle in set(needles):
-        at = piece.find(needle)
-        while at >= 0:
-            yield at
-            at = piece.find(needle, at + 1)

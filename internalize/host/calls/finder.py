@@ -25,7 +25,7 @@ _DEEPEST_CALLBACK, _DEEPEST_LAUNCH = 2, 3
 class CallSite(NamedTuple):
     function: str
     address: int
-    arguments: tuple[int | None, ...]
+    arguments: list[int | None]
     """Those that are constants."""
     wrapper: int | None
     """The wrapper that was registered to get the handle in the first argument."""
@@ -70,12 +70,13 @@ class CallFinder:
         callers = {self._function_around(call.end - 1) for call in calls} if indirect else set()
         self.unread = sorted(direct - self._calls.keys() - self._forwarding)
         self.unread += sorted(end for end in indirect if self._function_around(end - 1) not in callers)
+        wrappers = {handle: self._wrapper(handle) for handle in {call.arguments[0] for call in calls}}
         return [
             CallSite(
-                self._names[call.callee], call.end, tuple(map(_constant, call.arguments)), self._wrapper(call.first)
+                self._names[callee], end, [a or None if type(a) is int else None for a in given], wrappers[given[0]]
             )
-            for call in calls
-            if call.end not in self._forwarding and not self._is_in_runtime(call)
+            for end, callee, given in calls
+            if end not in self._forwarding and (_constant(given[3]) or not self._is_in_runtime(end))
         ]
 
     def _constructors(self) -> Iterator[list[int]]:
@@ -128,9 +129,9 @@ class CallFinder:
     def _has_unregistered(self) -> bool:
         return any(at not in self.registered and not w.is_device_link for at, w in self._space.wrappers.items())
 
-    def _is_in_runtime(self, call: Call) -> bool:
+    def _is_in_runtime(self, end: int) -> bool:
         """A --wrap function calls the real one with its own arguments."""
-        return _constant(call.arguments[3]) is None and self._function_around(call.end - 1)[0] in self._names
+        return self._function_around(end - 1)[0] in self._names
 
     def _code_at(self, address: int) -> Code | None:
         at = bisect_right(self._code, address, key=lambda code: code.address) - 1
@@ -138,7 +139,7 @@ class CallFinder:
 
     @cached_property
     def _starts(self) -> list[int]:
-        return sorted({*self._space.function_starts(), *(code.address for code in self._code)})
+        return sorted([*self._space.function_starts(), *(code.address for code in self._code)])
 
     def _function_around(self, address: int) -> tuple[int, int]:
         code = self._code_at(address)
@@ -162,7 +163,7 @@ class CallFinder:
         if start not in self._swept and (code := self._code_at(start)):
             body = code.data.slice(start - code.address, self._function_around(start)[1] - start, "a function")
             calls = self._swept[start] = self._machine.sweep(body, start, until=until)
-            self._calls.update((call.end, call) for call in calls)
+            self._calls.update({call.end: call for call in calls})
         return self._swept.get(start, [])
 
     def _through_thunks(self, address: int) -> int:
@@ -180,7 +181,13 @@ class CallFinder:
 
     def _follow(self) -> None:
         """Sweeps each function that is given a handle, until nothing new is learned."""
-        done: set[int] = set()
+        wrappers = self._space.wrappers
+        # Most calls are to a known function and name no wrapper, so they have nothing more to show.
+        done = {
+            end
+            for end, callee, given in self._calls.values()
+            if callee in self._names and given[0] not in wrappers and given[1] not in wrappers
+        }
         while fresh := [call for call in [*self._calls.values()] if call.end not in done and self._take_up(call)]:
             done.update(call.end for call in fresh)
             for function in self._handles.keys() - self._swept.keys():

@@ -50,6 +50,7 @@ STACK = -(1 << 40)
 """Stack addresses are negative, and so never those of the file."""
 _PIECE, _RUN = 256, 1 << 14
 _ARGUMENT_SETUP = 96
+_new = tuple.__new__  # Half the cost of calling a NamedTuple class.
 
 
 class Machine(ABC):
@@ -166,12 +167,13 @@ class Machine(ABC):
             self.globals[address] = value
 
     def call(self, callee: Value, end: int) -> None:
-        arguments = self.arguments()
+        arguments, state = self.arguments(), self.state
         for register in self.VOLATILE:
-            self.state.pop(register, None)
+            if register in state:
+                del state[register]
         if isinstance(callee, int):
-            self._calls.append(Call(end, callee, arguments))
-            self.state[self.RESULT] = Returned(callee, arguments[0] if isinstance(arguments[0], int) else None)
+            self._calls.append(_new(Call, (end, callee, arguments)))
+            state[self.RESULT] = _new(Returned, (callee, arguments[0] if isinstance(arguments[0], int) else None))
 
     def jump(self, target: Value, end: int, *, conditional: bool) -> None:
         if isinstance(target, int) and target not in self._range:

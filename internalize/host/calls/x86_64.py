@@ -36,7 +36,9 @@ _CLOBBERS_MORE = (
     "cdq",
 )
 _LEA = re.compile(rb"\x48\x8d[\x0d\x35\x3d]....", re.S)  # From [rip + disp32], into rcx, rsi or rdi.
-_CALL_OR_JUMP = (b"\xe8", b"\xe9")
+_CALL_OR_JUMP = frozenset({0xE8, 0xE9})
+_FROM_RIP = frozenset(range(5, 64, 8))  # A ModRM byte.
+_ANY_BYTE = frozenset(range(256))
 _TAKE_FRAME = (b"\x48\x2b\xe0", b"\x48\x29\xc4")  # sub rsp, rax
 
 
@@ -67,12 +69,12 @@ class X86(Machine):
 
     @staticmethod
     def branches_to(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int, int]]:
-        return ((end, to) for end, to, before in references(code, base, targets) if before.endswith(_CALL_OR_JUMP))
+        return ((end, to) for end, to, _ in references(code, base, targets, _CALL_OR_JUMP))
 
     @staticmethod
     def loads_of(code: Bytes, base: int, slots: Set[int]) -> Iterator[tuple[int, int, tuple[int, ...]]]:
-        for end, slot, (opcode, modrm) in references(code, base, slots):
-            if opcode in (0x8B, 0xFF) and modrm & 0xC7 == 5:
+        for end, slot, opcode in references(code, base, slots, _FROM_RIP):
+            if opcode in (0x8B, 0xFF):
                 # A PLT entry may put endbr64, a bnd prefix or mold's `mov r11d` before its jump.
                 starts = (end - 6 - lead for lead in (0, 1, 4, 5, 6, 10))
                 yield end, slot, tuple(start for start in starts if start % 8 == 0)
@@ -152,17 +154,19 @@ class X86Windows(X86):
             super().call(callee, end)
 
 
-def references(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int, int, bytes]]:
-    """The end of each rel32 field that gives one of `targets`, that target, and the two bytes before the field."""
+def references(
+    code: Bytes, base: int, targets: Set[int], leads: Set[int] = _ANY_BYTE
+) -> Iterator[tuple[int, int, int]]:
+    """Finds each rel32 field that follows one of the bytes `leads` and gives one of `targets`.
 
-    def word_ending(high: int) -> bytes:
-        pair = high & 0xFF, high >> 8 & 0xFF
-        return (rb"\x%02x(?=\x%02x)" if pair[0] == pair[1] else rb"\x%02x\x%02x") % pair
-
-    for here, piece, starts in pc_relative(code, base, targets, 16, word_ending):
-        after = here + 4
+    Yields the field's end, that target, and the byte before the lead.
+    """
+    for here, piece, found in pc_relative(
+        code, base, targets, 16, lambda high: [(high & 0xFFFF).to_bytes(2, "little")]
+    ):
+        after = here + 2
         yield from [
-            (after + at, target, piece[at - 2 : at] if at > 1 else piece[:at].rjust(2, b"\0"))
-            for at in starts
-            if (target := after + at + displacement(piece, at)[0]) in targets
+            (after + at, target, piece[at - 4] if at > 3 else 0)
+            for at in found
+            if at > 2 and piece[at - 3] in leads and (target := after + at + displacement(piece, at - 2)[0]) in targets
         ]

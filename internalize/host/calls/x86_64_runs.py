@@ -32,7 +32,7 @@ displacement = struct.Struct("<i").unpack_from
 
 
 class _Does(Enum):
-    COPY, SET, ADDRESS, LOAD, CALL, PUSH_ZERO, OTHER = range(7)
+    COPY, SET, ADDRESS, LOAD, CALL, PUSH_ZERO, MOVE_STACK, OTHER = range(8)
 
 
 _Effect = tuple[_Does, Any, Any]
@@ -47,7 +47,7 @@ class Runs:
     def follow(self, machine: Machine, code: bytes, address: int) -> int:
         """Does what `Machine.step` would for the known instructions that `code` starts with. Returns their size."""
         state, known, end = machine.state, self._effects.get, address
-        copy, set_, address_of, load, call, push_zero, _ = _Does
+        copy, set_, address_of, load, call, push_zero, move_stack, _ = _Does
         for instruction in filter(None, _INSTRUCTION.findall(code)):
             end += len(instruction)
             does, first, second = known(instruction) or known(instruction[:-4]) or self._learn(machine, instruction)
@@ -63,6 +63,8 @@ class Runs:
                 machine.call(end + displacement(instruction, 1)[0], end)
             elif does is load:
                 state[first] = machine.load(end + displacement(instruction, 3)[0])
+            elif does is move_stack and isinstance(top := state.get("rsp"), int) and top < 0:
+                state["rsp"] = top + int(second[5:], 0) * (1 if first == "add" else -1)
             else:
                 machine.step(first, second, end)
         return end - address
@@ -77,6 +79,8 @@ class Runs:
             effect = ({"lea": _Does.ADDRESS, "mov": _Does.LOAD, "call": _Does.CALL}[mnemonic], register, None)
         elif (mnemonic, operands) == ("push", "0"):
             effect = (_Does.PUSH_ZERO, mnemonic, operands)
+        elif destination == "rsp" and mnemonic in ("add", "sub"):
+            effect = (_Does.MOVE_STACK, mnemonic, operands)
         elif register and mnemonic == "xor" and source == destination:
             effect = (_Does.SET, register, 0)
         elif register and mnemonic == "mov" and source in self._registers:

@@ -12,7 +12,7 @@ from ..calls.x86_64 import X86Windows, references
 from .memory import Memory
 
 _CHAINED = 0x20  # UNW_FLAG_CHAININFO, above the three bits of the version.
-_INDIRECT_JUMP, _JUMP_SIZE = b"\xff\x25", 6
+_JUMP_OPCODE, _JUMP_MODRM, _JUMP_SIZE = 0xFF, 0x25, 6  # jmp [rip + disp32]
 
 
 class CoffSpace:
@@ -32,8 +32,8 @@ class CoffSpace:
         jumps = {
             end - _JUMP_SIZE: slots[slot]
             for code in self.code
-            for end, slot, opcode in references(code.data, code.address, slots.keys())
-            if opcode == _INDIRECT_JUMP
+            for end, slot, opcode in references(code.data, code.address, slots.keys(), {_JUMP_MODRM})
+            if opcode == _JUMP_OPCODE
         }
         # A tail call looks the same, but nothing branches to it.
         called = (target for code in self.code for _, target, _ in references(code.data, code.address, jumps.keys()))

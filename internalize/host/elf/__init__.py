@@ -9,6 +9,7 @@ from ...containers.budget import Budget
 from ...containers.format import Part, Place
 from ...containers.objects import elf
 from ...containers.objects.elf_sections import stored
+from ...containers.objects.elf_symbols import symbol_tables, symbols_in
 from ...containers.reader import Bytes
 from ...errors import InputError, attempt
 from ...passes.archives import LinkInput
@@ -45,12 +46,12 @@ def read(data: Bytes, place: Place) -> HostCode:
 
 def _by_string(file: elf.Elf, kind: int) -> tuple[str, ...]:
     words = ("ModuleGet", "LibraryGet", "_by_name", "zeKernelCreate", "clCreateKernel")
-    symbols = (symbol for table in file.of_type(kind) for symbol in file.symbols_named(table, words))
+    symbols = (symbol for table in symbol_tables(file, kind) for symbol in table.named(*words))
     return tuple(sorted({s.name for s in symbols if s.st_shndx == elf.SHN_UNDEF}.intersection(BY_STRING)))
 
 
 def _symbol_table(file: elf.Elf, *, lazy: bool) -> LinkInput:
-    symbols = [s for table in file.of_type(elf.SHT_SYMTAB) for s in file.symbols(table) if s.binding != elf.STB_LOCAL]
+    symbols = [s for s in symbols_in(file, elf.SHT_SYMTAB) if s.binding != elf.STB_LOCAL]
     return LinkInput(
         [s.name for s in symbols if s.st_shndx != elf.SHN_UNDEF],
         [s.name for s in symbols if s.st_shndx == elf.SHN_UNDEF and s.binding != elf.STB_WEAK],

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from ...containers.objects import elf
 from ...containers.objects.elf import Elf
+from ...containers.objects.elf_symbols import symbol_tables, symbols_in
 from ..format import Dynamic
 from .memory import Memory
 from .space import ElfSpace
@@ -35,11 +36,11 @@ class Bindings:
 
     def __init__(self, file: Elf) -> None:
         self._file = file
-        tables = file.of_type(elf.SHT_DYNSYM)
-        symbols = file.symbols(tables[0]) if tables else []
+        tables = symbol_tables(file, elf.SHT_DYNSYM)
+        symbols = tables[0].all if tables else []
         self.exported = {s.name: s for s in symbols if s.st_shndx != elf.SHN_UNDEF and s.is_exported}
         self._imported = {s.name for s in symbols if s.st_shndx == elf.SHN_UNDEF}
-        relocations = (r for r in file.of_type(elf.SHT_RELA) if tables and r.sh_link == tables[0].number)
+        relocations = (r for r in file.of_type(elf.SHT_RELA) if tables and r.sh_link == tables[0].section.number)
         used = {row[2] for section in relocations for row in file.relocations(section)}
         # Under -Bsymbolic or protected visibility the file's own uses are bound at link time, and have no relocation.
         self.preemptible = {s.name for at, s in enumerate(symbols) if at in used and s.name in self.exported}
@@ -84,6 +85,6 @@ class Bindings:
         from ..calls.finder import CallFinder
         from ..calls.search import Mentions
 
-        symbols = (symbol for table in self._file.of_type(elf.SHT_SYMTAB) for symbol in self._file.symbols(table))
+        symbols = symbols_in(self._file, elf.SHT_SYMTAB)
         runtime = {s.st_value for s in symbols if s.type == elf.STT_FUNC and re.match(r"(__)?cuda[A-Z]", s.name)}
         return bool(CallFinder(self._space, Mentions({}, {}, {})).mentioned_from(self.exported[name].st_value, runtime))

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import islice
 
 from ...containers.objects import elf
 from ...containers.objects.elf import Elf
@@ -64,14 +64,11 @@ def _sources(memory: Memory, wrappers: Mapping[int, Wrapper]) -> dict[Scope, str
     file = memory.file
     sections = {section.number for section in file.sections if section.name in WRAPPER_SECTIONS}
     found: dict[Scope, str] = {}
-    for table in file.of_type(elf.SHT_SYMTAB) if sections else ():
-        names, name = file.contents(file.section_at(table.sh_link)), 0
-        for at, info, other, section, value, size in islice(file.rows_of(table), table.sh_info):
-            if info == elf.STT_FILE:
-                name = at
-            elif section in sections and name and info != elf.STT_SECTION:
-                wrapper = wrappers.get(memory.address_of(elf.ElfSymbol("", 0, info, other, section, value, size)))
-                if wrapper and not wrapper.is_device_link:
-                    source = names.string(name, "a source file's name")
-                    found[wrapper.scope] = re.sub(_NVCC_TEMPORARY, r"\1.cu", source)
+    for table in (t for t in memory.symbol_tables.values() if sections and t.section.sh_type == elf.SHT_SYMTAB):
+        files = table.of_types(elf.STT_FILE)
+        for at in (at for at in table.in_sections(sections) if files and files[0] < at < table.section.sh_info):
+            symbol, source = table.symbol(at), table.symbol(files[bisect_left(files, at) - 1]).name
+            wrapper = wrappers.get(memory.address_of(symbol))
+            if source and symbol.type != elf.STT_SECTION and wrapper and not wrapper.is_device_link:
+                found[wrapper.scope] = re.sub(_NVCC_TEMPORARY, r"\1.cu", source)
     return found

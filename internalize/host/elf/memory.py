@@ -5,15 +5,17 @@ from __future__ import annotations
 import struct
 from bisect import bisect_right
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import compress
-from operator import not_
+from operator import mul
 
 from ...containers.objects import elf
-from ...containers.objects.elf import Elf, ElfSymbol, Section
+from ...containers.objects.elf import Elf, Section
+from ...containers.objects.elf_symbols import ElfSymbol, symbol_tables
 from ...containers.reader import Bytes
 from ..memory import HostMemory
 from ..tables import Table, is_table
+from .relative import RelativeRelocations
 
 _ABSOLUTE = {elf.EM_X86_64: (1, 6, 7), elf.EM_AARCH64: (257, 1025, 1026)}  # 64, GLOB_DAT, JUMP_SLOT
 _RELATIVE = {elf.EM_X86_64: 8, elf.EM_AARCH64: 1027}
@@ -24,7 +26,7 @@ _A64_ADR, _A64_GOT_LITERAL = 274, 309
 _A64_PAGE, _A64_BRANCH, _A64_GOT = (275, 276, 311), (282, 283), (311, 312)
 _A64_LOW12_SHIFT = {277: 0, 286: 3, 312: 3}
 _SHT_ANDROID_RELA, _SHT_CREL = 0x60000002, 0x40000014
-_FIRST_ADDRESS = 0x10000
+_FIRST_ADDRESS, _PAGE = 0x10000, 0x1000
 
 
 class Memory(HostMemory):
@@ -49,10 +51,9 @@ class Memory(HostMemory):
         self._starts = [section.sh_addr for section in self.sections]
         ends = (s.sh_addr + min(s.sh_size, file.data.size) for s in loaded)
         self._undefined = max(ends, default=_FIRST_ADDRESS) + 0x2000 & ~0xFFF
-        self._tables = {
-            table.number: table for kind in (elf.SHT_SYMTAB, elf.SHT_DYNSYM) for table in file.of_type(kind)
-        }
-        self._symbols = cache(file.symbols)  # A large library's .symtab is seldom needed whole.
+        self.symbol_tables = {t.section.number: t for t in symbol_tables(file, elf.SHT_SYMTAB, elf.SHT_DYNSYM)}
+        self._relative: list[RelativeRelocations] = []
+        self._relocated_pages: set[int] = set()
         self._externals: dict[str, int] = {}
         self._code: dict[int, Bytes] = {}
         self.got: dict[int, int] = {}
@@ -61,20 +62,30 @@ class Memory(HostMemory):
 
     @cached_property
     def symbols(self) -> list[ElfSymbol]:
-        return [symbol for table in self._tables.values() for symbol in self._symbols(table)]
+        return [symbol for table in self.symbol_tables.values() for symbol in table.all]
 
     def symbols_named(self, *words: str, not_before: bytes = b"") -> Iterator[ElfSymbol]:
-        return (s for table in self._tables.values() for s in self.file.symbols_named(table, words, not_before))
+        return (s for table in self.symbol_tables.values() for s in table.named(*words, not_before=not_before))
+
+    def pointer(self, address: int, what: str) -> int:
+        if (page := address & -_PAGE) not in self._relocated_pages:
+            self._relocated_pages.add(page)
+            for table in self._relative:
+                found = table.between(page, page + _PAGE - 1)
+                self._pointers.update({at: found[at] for at in found if at not in self._pointers})
+        return super().pointer(address, what)
 
     def holds_pointer(self, address: int) -> bool:
         section = self.section_of(address)
         return section is not None and address + 8 <= section.sh_addr + section.sh_size
 
-    def function_addresses(self) -> Iterator[int]:
+    def function_addresses(self) -> list[int]:
         if self.is_object:
-            return (self.address_of(s) for s in self.symbols if s.type == elf.STT_FUNC and s.st_shndx)
-        rows = (row for table in self._tables.values() for row in self.file.rows_of(table))
-        return (value for _, info, _, section, value, _ in rows if info & 15 == elf.STT_FUNC and section)
+            return [self.address_of(s) for s in self.symbols if s.type == elf.STT_FUNC and s.st_shndx]
+        found: list[int] = []
+        for table in self.symbol_tables.values():
+            found += compress(table.st_value, map(mul, table.has_type(elf.STT_FUNC), table.st_shndx))
+        return found
 
     def address_of(self, symbol: ElfSymbol) -> int:
         if symbol.st_shndx == elf.SHN_UNDEF:
@@ -124,10 +135,10 @@ class Memory(HostMemory):
         return tables
 
     def _target(self, table: Section, index: int) -> int:
-        symbols = self._symbols(self._tables[table.sh_link]) if table.sh_link in self._tables else ()
-        if index >= len(symbols):
+        symbols = self.symbol_tables.get(table.sh_link)
+        if symbols is None or index >= len(symbols.st_info):
             raise self.file.data.error(f"damaged: {table.name} refers to symbol {index}, which does not exist")
-        return self.address_of(symbols[index])
+        return self.address_of(symbols.all[index])
 
     def _relocate_data(self) -> None:
         absolute, relative = _ABSOLUTE[self.file.e_machine], _RELATIVE[self.file.e_machine]
@@ -135,15 +146,12 @@ class Memory(HostMemory):
             if self.is_object and table.sh_info not in self._by_number:
                 continue
             base = self._by_number[table.sh_info].sh_addr if self.is_object else 0
-            # A library can have a million relative ones, so those are taken by the column.
-            fields = self.file.contents(table).view()[: table.sh_size // 24 * 24]
-            is_relative = list(map(relative.__eq__, fields.cast("I")[2::6]))
-            self._pointers.update(
-                compress(zip(fields.cast("Q")[::3], fields.cast("q")[2::3], strict=True), is_relative)
-            )
-            for at in compress(range(0, len(fields), 24), map(not_, is_relative)):
-                offset, kind, index, addend = struct.unpack_from("<QIIq", fields, at)
-                if kind in absolute:
+            if leading := RelativeRelocations(self.file.contents(table), relative):
+                self._relative.append(leading)
+            for offset, kind, index, addend in self.file.relocations(table, len(leading)):
+                if kind == relative:
+                    self._pointers[offset] = addend
+                elif kind in absolute:
                     self._pointers[base + offset] = self._target(table, index) + addend
         for section in self.sections:
             if section.name in (".got", ".got.plt"):

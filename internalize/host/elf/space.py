@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from ...containers.objects import elf
+from ...containers.reader import Bytes
 from .. import tables
 from ..calls.machine import Machine
 from ..calls.space import Code
@@ -22,6 +23,7 @@ class ElfSpace:
         executable = (section for section in memory.sections if section.sh_flags & elf.SHF_EXECINSTR)
         self.code = [Code(s.sh_addr, memory.code(s), s.name.startswith((".plt", ".iplt"))) for s in executable]
         self.got = memory.got  # Relocating an object's code, above, is what makes its GOT slots.
+        self._last_read: tuple[int, Bytes | None] = 0, None
 
     def machine(self) -> Machine:
         if self._memory.file.e_machine == elf.EM_X86_64:
@@ -36,15 +38,15 @@ class ElfSpace:
     def wrappers(self) -> dict[int, Wrapper]:
         return tables.wrappers(self._memory, self._memory.tables)
 
-    def function_starts(self) -> Iterator[int]:
+    def function_starts(self) -> list[int]:
         memory = self._memory
-        yield from self.constructors()
-        yield from memory.function_addresses()
-        for section in memory.sections:
-            data = memory.file.contents(section)
-            if section.name == ".eh_frame_hdr" and data.size > 12 and data.unpack("BxBB", 0, "") == _EH_FRAME_HEADER:
-                table = data.records("i4x", 12, data.unpack("I", 8, "")[0], "the unwind table")
-                yield from (section.sh_addr + start for (start,) in table)
+        starts = [*self.constructors(), *memory.function_addresses()]
+        for section in (section for section in memory.sections if section.name == ".eh_frame_hdr"):
+            data, base = memory.file.contents(section), section.sh_addr
+            if data.size > 12 and data.unpack("BxBB", 0, "") == _EH_FRAME_HEADER:
+                table = data.slice(12, 8 * data.unpack("I", 8, "")[0], "the unwind table")
+                starts += [base + start for start in table.view().cast("i")[::2]]
+        return starts
 
     def constructors(self) -> Iterator[int]:
         memory = self._memory
@@ -54,7 +56,10 @@ class ElfSpace:
                 yield from (memory.pointer(slot, "a constructor") for slot in slots)
 
     def text_at(self, address: int) -> str | None:
-        section = self._memory.section_of(address)
-        if section is None or section.sh_flags & elf.SHF_WRITE:  # The program may put another name in a buffer.
-            return None
-        return self._memory.file.contents(section).string(address - section.sh_addr, "a registered name")
+        start, data = self._last_read
+        if not data or not 0 <= address - start < data.size:
+            section = self._memory.section_of(address)
+            if section is None or section.sh_flags & elf.SHF_WRITE:  # The program may put another name in a buffer.
+                return None
+            start, data = self._last_read = section.sh_addr, self._memory.file.contents(section)
+        return data.string(address - start, "a registered name")
