@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-import string
 import struct
 from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import NamedTuple
+
+from ..containers.reader import occurrences
 
 _MODULE, _FUNCTION, _SYMTAB = 8, 12, 25
 _WORD = struct.Struct("<I")
@@ -20,7 +21,7 @@ _IDENTIFICATION_ABBREVIATION = 27  # The bits that define it, at the start of th
 # llvm/Object/IRSymtab.h: where the header gives the range of symbols, and the flags that end each symbol.
 _SYMBOLS, _SYMBOL = struct.Struct("<28xII"), struct.Struct("<20xI")
 _HIDDEN, _UNDEFINED, _GLOBAL = 1 << 0, 1 << 3, 1 << 10
-_CHAR6 = string.ascii_lowercase + string.ascii_uppercase + string.digits + "._"
+_CHAR6 = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._"
 
 
 class Body(NamedTuple):
@@ -79,11 +80,9 @@ def _function_blocks(bitcode: bytes, start: int, end: int, width: int) -> list[t
     dead_ends: set[int] = set()
     for inner in (5, 4):  # The abbreviation width in a body: 5 since LLVM 21.
         header = _WORD.pack(_ENTER_SUBBLOCK | _FUNCTION << width | inner << width + 8)
-        at = bitcode.find(header, start, end)
-        while at >= 0:
+        for at in occurrences(bitcode, header, start, end):
             if at % 4 == 0 and (bodies := _follow(bitcode, at, end, width, dead_ends)):
                 return bodies
-            at = bitcode.find(header, at + 1, end)
     return []
 
 

@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..model import Module, Origin
 from ..options import Limits
 from . import llvm
-from .pipelines import EARLY, IRRELEVANT, LATE, optimize
+from .pipelines import EARLY, IRRELEVANT, LATE, LDS_LOWERING, optimize
 from .scanner import scan
 from .syntax import escape_stray_bytes
 from .writer import print_parts, rejoined
@@ -47,13 +47,17 @@ class Optimizer(NamedTuple):
         return self._run(module, partial(self._pipeline, EARLY | LATE | {"globaldce"}))
 
     def lto(self, module: Module) -> Module:
-        off = ["amdgpu-attributor"]  # It is slow, and comes after the flag's Internalize.
-        if "openmp" not in module.flags and not any(symbol.is_shared_memory for symbol in module.symbols.values()):
-            # With nothing to do, they are still quadratic.
-            off += ("amdgpu-lower-module-lds", "amdgpu-lower-exec-sync")
+        has_lds = "openmp" in module.flags or any(symbol.is_shared_memory for symbol in module.symbols.values())
+        # The attributor is slow, and comes after the flag's Internalize.
+        return self._lto(module, {"amdgpu-attributor", *(() if has_lds else LDS_LOWERING)})
 
+    def quick_lto(self, module: Module) -> Module:
+        """Without the passes that are quadratic in the number of kernels, so it may leave more uses."""
+        return self._lto(module, {"openmp-opt", "openmp-opt-cgscc", *LDS_LOWERING, *IRRELEVANT})
+
+    def _lto(self, module: Module, off: set[str]) -> Module:
         def run(ir: llvm.LLVMModule) -> str:
-            llvm.set_options("-opt-disable=" + ",".join(off))
+            llvm.set_options("-opt-disable=" + ",".join(sorted(off)))
             llvm.run_pipeline(ir, f"lto<O{self.level}>", self.arch, self.level)
             return llvm.print_last(ir)
 

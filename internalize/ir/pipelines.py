@@ -30,6 +30,8 @@ IRRELEVANT = names(
     """amdgpu-attributor loop-vectorize slp-vectorizer vector-combine loop-distribute infer-alignment
     alignment-from-assumptions loop-sink div-rem-pairs move-auto-init inject-tli-mappings cg-profile"""
 )
+# They are quadratic, even with nothing to do.
+LDS_LOWERING = names("amdgpu-lower-module-lds amdgpu-lower-exec-sync")
 LATE = INTERPROCEDURAL | FUNCTION | (NOT_IN_LTO - EARLY) | IRRELEVANT
 
 

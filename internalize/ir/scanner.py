@@ -31,6 +31,7 @@ _AFTER_PARAMETERS = re.compile(r"\) (?:((?:local_)?unnamed_addr)|addrspace)")
 _COMDAT = re.compile(rf"\$({NAME}) = comdat (\w+)")
 # Strings, comments, debug records and block addresses can hold an @ that is not a use.
 _REFERENCE = re.compile(rf"@({NAME})|{STRING}|;.*|#dbg_.*|blockaddress\(@{NAME}")
+_PLAIN_REFERENCE = re.compile(r"@([-\w$.]+)")  # With one fixed character to search for, it is ten times as fast.
 _METADATA_OPERAND = re.compile(rf"{STRING}|[( ](metadata) ")
 _RETURNS_AT_ONCE = re.compile(r"\n(?:\S.*\n)?(?:    #dbg.*\n|  call void @llvm\.pseudoprobe.*\n)*  ret void")
 _POINTER = re.compile(r"ptr(?: addrspace\((\d+)\))?")
@@ -125,7 +126,9 @@ def _references(text: str) -> tuple[str, ...]:
         return ()
     if "metadata " in text:
         text = _without_metadata_operands(text)
-    return tuple([parse_name(token) for token in dict.fromkeys(_REFERENCE.findall(text)) if token])
+    is_plain = '"' not in text and "#dbg_" not in text and "blockaddress" not in text and "; (" not in text
+    tokens = (_PLAIN_REFERENCE if is_plain else _REFERENCE).findall(text)
+    return tuple([parse_name(token) for token in dict.fromkeys(tokens) if token])
 
 
 def _without_metadata_operands(text: str) -> str:

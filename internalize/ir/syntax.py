@@ -35,7 +35,7 @@ def unescape(quoted: str) -> bytes:
 
 def escape_stray_bytes(text: str) -> str:
     """For bytes that are not UTF-8. An escape means the same byte in a string, and nothing in a comment."""
-    return _STRAY_BYTE.sub(lambda match: f"\\{ord(match[0]) - 0xDC00:02X}", text)
+    return text if text.isascii() else _STRAY_BYTE.sub(lambda match: f"\\{ord(match[0]) - 0xDC00:02X}", text)
 
 
 def parse_name(token: str) -> str:

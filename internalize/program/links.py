@@ -43,7 +43,7 @@ class DeviceLink:
         called = (
             name for m in self.outlines if "openmp" in m.flags for name in m.symbols if name.startswith("__kmpc_")
         )
-        return any(called) and not any(name.startswith("__kmpc_") for name in self.defined)
+        return any(called) and not any(map(is_openmp_runtime, self.modules.values()))
 
     @cached_property
     def name(self) -> str:
@@ -73,6 +73,10 @@ class DeviceLink:
 
     def accepts(self, ir: DeviceIR) -> bool:
         return same_platform(self.triple, ir.triple) and CodeTarget.of(self.arch).refines(ir.code)
+
+
+def is_openmp_runtime(module: Module) -> bool:
+    return any(symbol.defined and name.startswith("__kmpc_") for name, symbol in module.symbols.items())
 
 
 def form_links(

@@ -98,21 +98,20 @@ class LinkJudge:
         self.needs = image_needs.of_link(image, self.pipelines[0].llvm)
         self._names = {need.symbol for need in self.needs}
         # A probed name is a need only if code uses it, and a policy might delete that code.
-        self._has_probes = any(map(_is_probe, self.needs))
         case = LinkCase(options, self.needs, link)
-        if self._has_probes or not all(rule.ignores_dead_code(case) for rule in self._rules):
+        if any(map(_is_probe, self.needs)) or not all(rule.ignores_dead_code(case) for rule in self._rules):
             depth = "bodies"
         self.simulator = Simulator(link, options, self.pipelines, self._names, depth)
 
     def surely_clean(self, pipeline: Pipeline) -> ImageResult | None:
-        """The result, if the symbol tables alone prove that there is nothing to report."""
-        if self._has_probes or any(array in self.link.defined for array in STRUCTOR_LISTS):
+        """The result, if it can be shown without the optimizer that there is nothing to report."""
+        if any(array in self.link.defined for array in STRUCTOR_LISTS):
             return None  # Only a simulation can tell what the needs are.
         case = PlannedCase(LinkCase(self._options, self.needs, self.link), pipeline, self.simulator)
-        # The first rule's proof costs most, so it is asked for last.
-        if not all(rule.surely_silent(case) for rule in reversed(self._rules)):
+        if not all(rule.surely_silent(case) for rule in self._rules):
             return None
-        described = self._described(pipeline, _results(self.needs))
+        needs = [need for need in self.needs if not _is_probe(need) or need.symbol in self._used]
+        described = self._described(pipeline, _results(needs))
         return ImageResult(described, (), tuple(self._notes(pipeline)), self._gaps(pipeline), case.remarks)
 
     def judge(self, simulation: Simulation, *, symbols: bool = False) -> ImageResult:

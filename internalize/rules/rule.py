@@ -115,6 +115,6 @@ class Rule(NamedTuple):
 
     # Two shortcuts save time on large links. Each is taken only if every rule with `in_simulation` allows it.
     surely_silent: Callable[[PlannedCase], bool] = lambda _: False
-    """Whether the symbol tables prove that it finds nothing, so that no simulation is needed."""
+    """Whether it can be shown without the optimizer that it finds nothing."""
     ignores_dead_code: Callable[[LinkCase], bool] = lambda _: False
     """Whether it finds the same if the bodies of dead functions are never read."""

@@ -14,6 +14,7 @@ from ..passes.global_dce import reachable
 from ..passes.resolution import resolve
 from ..policy.policies import FLAG
 from ..program.images import FinishedImage
+from ..program.links import is_openmp_runtime
 from ..results import Finding, Severity
 from ..simulation.simulator import Simulation
 from .rule import FinishedCase, LinkCase, PlannedCase, Rule, SimulatedCase
@@ -76,7 +77,14 @@ def _declared(case: LinkCase) -> set[str]:
 def _surely_silent(case: PlannedCase) -> bool:
     modules, declared = case.link.outlines, _declared(case)
     # In other pipelines, a pass can make the definition local before another file's reference reaches it.
-    return not declared or (case.pipeline.starts_with_lto and declared <= resolve(modules).prevailing.keys())
+    if not declared or not case.pipeline.starts_with_lto:
+        return not declared
+    undefined = declared - resolve(modules).prevailing.keys()
+    # LLVM 19's OpenMP runtime names the C library in its error paths, which fold away in nearly every program.
+    mentioning = (module for module in modules if not undefined.isdisjoint(module.symbols))
+    return not undefined or (
+        all(map(is_openmp_runtime, mentioning)) and case.simulator.surely_unused(case.pipeline, undefined)
+    )
 
 
 def _in_simulation(case: SimulatedCase) -> Iterator[Finding]:

@@ -132,6 +132,17 @@ class Simulator:
             state = self._stage(stage, state, pipeline, None)
         return self._finish(pipeline, start, state)
 
+    def surely_unused(self, pipeline: Pipeline, names: Set[str]) -> bool:
+        """Whether LTO removes every use of these names even without its slowest passes."""
+        if not pipeline.optimizes_after_lto or pipeline.opt_level < 2 or not llvm.is_exact():
+            return False
+        first = pipeline.stages[:1]
+        state = self._states[first] = self._stage(first[0], self.start, pipeline, None)
+        module = global_dce.global_dce(state.modules[0])[0]
+        if not names.isdisjoint(module.users):
+            module = self._optimizer.quick_lto(module)
+        return names.isdisjoint(module.users)
+
     def _finish(self, pipeline: Pipeline, start: _State, state: _State) -> Simulation:
         if len(state.modules) > 1:
             state = self._stage("object-link", state, pipeline, None)
