@@ -18,7 +18,8 @@ from ..options import Options
 from ..policy.policies import fitting
 from ..program.images import LinkedImage
 from ..results import Comparison, Difference, PolicyScore, Report
-from ..rules.judge import ImageResult, LinkJudge
+from ..rules.judge import ImageResult
+from ..rules.link_judge import LinkJudge
 from ..simulation.simulator import Simulation
 from .command import DEFAULTS, INPUTS, Argument, Command
 from .run import Run

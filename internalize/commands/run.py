@@ -26,7 +26,7 @@ from ..program.pairing import ImageT
 from ..results import Finding, Image, Report, Support
 from ..rules import RULES, locations
 from ..rules.cells import Health, supports
-from ..rules.judge import ImageResult, judge_finished, judge_link
+from ..rules.judge import ImageResult, judge_finished
 from ..rules.rule import BuildCase
 from ..rules.undefined_reference import with_finished_definition
 from ..simulation.pipeline import Pipelines
@@ -111,7 +111,11 @@ class Run(Record):
             result = judge_finished(image, build, self.options, symbols=symbols(image))
             return self.attributor.explain(image, result) if build.sources else result
 
-        links = self.each_link(build.links, lambda image: judge_link(image, self.pipelines, symbols=symbols(image)))
+        links = []
+        if build.links:  # A check of finished code loads no simulator.
+            from ..rules.link_judge import judge_link
+
+            links = self.each_link(build.links, lambda image: judge_link(image, self.pipelines, symbols=symbols(image)))
         judged = {(result.image.origin, result.image.arch): result for result in links}
         linked = [(image, judged[key]) for image in build.links if (key := (image.origin, image.arch)) in judged]
         found = (*linked, *self.each(build.finished, lambda image: (image, finished(image))))

@@ -13,7 +13,8 @@ from ..model import Symbol
 from ..options import Options
 from ..program.images import FinishedImage, LinkedImage
 from ..results import Report, Story
-from ..rules.judge import ImageResult, LinkJudge, judge_finished
+from ..rules.judge import ImageResult, judge_finished
+from ..rules.link_judge import LinkJudge
 from ..rules.unresolved.nearest import NameIndex
 from ..simulation.simulator import Simulation
 from ..simulation.uses import Uses, as_users

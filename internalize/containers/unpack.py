@@ -155,6 +155,9 @@ class Unpacker(Generic[F]):
     def _open(self, data: Bytes, place: Place, host: Bytes | None) -> Found[F]:
         if not data.size:
             raise data.error("it is empty")
+        if not host and data.starts_with(ir_text.AS_PRINTED):  # Asking every format would mean importing them all.
+            yield IRFile("ir", data, place)
+            return
         container = next((container for container in CONTAINERS if container.recognise(data)), None)
         if isinstance(container, Blob) or (container is None and host):
             yield from self._blobs(data, place, host)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..containers.format import InputFile, Place
 from ..containers.reader import Bytes
@@ -13,8 +13,10 @@ from ..device.exports import Exports
 from ..gpus.targets import CodeTarget
 from ..gpus.triples import family
 from ..host.format import HostCode
-from ..ir.reader import Unit
 from .indexes import IndexFile
+
+if TYPE_CHECKING:
+    from ..ir.reader import Unit
 
 
 @dataclass(frozen=True, eq=False)

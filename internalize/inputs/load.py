@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from shlex import quote
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..base import log
 from ..base.textio import PathLike, decode_text
@@ -25,12 +25,9 @@ from ..facts.exemptions import Exemption
 from ..gpus.targets import CodeTarget
 from ..gpus.triples import family
 from ..host import HOST_FORMATS
-from ..host import ir as host_ir
 from ..host.entries import SYCL_REGISTER
 from ..host.format import HostCode, HostFormat
 from ..indexes.format import Index
-from ..ir.optimizer import compile_to_object
-from ..ir.reader import Unit, read_all
 from ..model import Origin, Scope
 from ..options import Options
 from . import kpacks
@@ -39,6 +36,9 @@ from .files import Duplicate, open_inputs
 from .indexes import IndexFile, IndexReader
 from .patterns import FilePatterns
 from .workers import Workers
+
+if TYPE_CHECKING:  # What reads IR is imported only for IR.
+    from ..ir.reader import Unit
 
 Format = DeviceFormat | HostFormat | Index
 More = Callable[[Sequence[InputFile]], Iterable[str]]
@@ -130,17 +130,23 @@ class _Loader:
         while self._unread:  # Host IR can embed more IR.
             self._read_ir()
             self._workers.finish()
-        # Plain IR for a CPU could be either side. It counts as device code only if there is no other.
-        if self._ir or self._finished or any(host.needs and host.is_linked for host in self._hosts.values()):
-            self._hosts |= {ir.place: host_ir.read(ir.unit.outline, ir.place) for ir in self._undecided}
-        else:
-            self._ir = self._undecided
+        if self._undecided:
+            self._decide()
         contents = Contents(
             tuple(self._ir), tuple(self._finished), tuple(self._hosts.values()), tuple(self._unreadable),
             tuple(self._files), tuple(self._inputs), self._duplicates, self._real_paths,
             tuple(self._indexes), tuple(self._links),
         )  # fmt: skip
         return kpacks.joined(contents) if any(host.kpack for host in contents.hosts) else contents
+
+    def _decide(self) -> None:
+        """Plain IR for a CPU could be either side. It counts as device code only if there is no other."""
+        from ..host import ir as host_ir
+
+        if self._ir or self._finished or any(host.needs and host.is_linked for host in self._hosts.values()):
+            self._hosts |= {ir.place: host_ir.read(ir.unit.outline, ir.place) for ir in self._undecided}
+        else:
+            self._ir = self._undecided
 
     def _open_indexed(self) -> None:
         """An index that is given alone brings the files that it names, and those may be indexes too."""
@@ -270,6 +276,8 @@ class _Loader:
 
     def _read_ir(self) -> None:
         """Objects go first, since their targets say which parts of a library need to be read at all."""
+        from ..ir.reader import read_all
+
         batch = [item for item in self._unread if not item[0].place.member]
         self._unread = [item for item in self._unread if item[0].place.member]
         if not batch:
@@ -291,6 +299,9 @@ class _Loader:
         return any(target.refines(CodeTarget.of(place.arch)) for target in targets)
 
     def _add_ir(self, unit: Unit, file: IRFile, unpacker: Unpacker[Format]) -> None:
+        from ..host import ir as host_ir
+        from ..ir.optimizer import compile_to_object
+
         module, place = unit.outline, file.place
         ir = DeviceIR(unit, place, file.format, file.data if self._keep_data else None, unit.digest)
         if family(module.triple) == "unknown":

@@ -42,11 +42,13 @@ def find_bodies(bitcode: bytes) -> list[Body]:
 
 
 def without(bodies: Iterable[Body], bitcode: bytes) -> bytes:
-    """LLVM seeks to each body and stops at its end mark, so overwriting the first words is enough."""
-    blanked = bytearray(bitcode)
+    """LLVM seeks to each body and stops at its end mark, so replacing the first words is enough. They come in order."""
+    pieces: list[bytes | memoryview] = []
+    view, at = memoryview(bitcode), 0
     for start, _, stub in bodies:
-        blanked[start : start + len(stub)] = stub
-    return bytes(blanked)
+        pieces += view[at:start], stub
+        at = start + len(stub)
+    return b"".join([*pieces, view[at:]])
 
 
 def likely_exported(bodies: Sequence[Body], bitcode: bytes) -> list[Body]:

@@ -1,11 +1,12 @@
 """The calls into llvmlite, or into the user's libLLVM.
 
-All but `load` belong in a worker: LLVM aborts, and its options are global.
+All but `load` and `choose` belong in a worker: LLVM aborts, and its options are global.
 """
 
 from __future__ import annotations
 
 import contextlib
+import os
 import re
 from collections.abc import Iterable
 from contextvars import ContextVar
@@ -14,7 +15,10 @@ from itertools import repeat, takewhile
 from typing import TYPE_CHECKING, Any, Literal
 
 from ..base.names import decode, printable
-from ..errors import InputError
+from ..base.textio import PathLike
+from ..base.worker import isolated
+from ..errors import InputError, UsageError
+from ..options import Limits
 from .syntax import escape_stray_bytes
 
 if TYPE_CHECKING:
@@ -57,9 +61,13 @@ def load() -> Any:
     return binding
 
 
-def use(path: str | None) -> None:
+def choose(path: PathLike | None, limits: Limits) -> None:
     """Chooses the LLVM for the rest of this thread's run. None is llvmlite's."""
-    _LIBRARY.set(path)
+    _LIBRARY.set(None if path is None else os.path.abspath(path))
+    if path is not None:
+        release = isolated(os.fspath(path), lambda: users_library().release, limits, "it crashed as it was loaded")
+        if release < (ours := load().llvm_version_info[0]):
+            raise UsageError(f"--llvm-library is LLVM {release}; leave it out, since llvmlite's LLVM {ours} is newer")
 
 
 def is_users() -> bool:

@@ -18,6 +18,7 @@ from ..errors import InputError
 _PARSE = "_ZN4llvm11PassBuilder17parsePassPipelineERNS_11PassManager"
 _PARSE += "INS_6ModuleENS_15AnalysisManagerIS2_JEEEJEEENS_9StringRefE"
 _EXPORTED = "LLVMPY_CreatePassBuilder"
+_WANTED = {elf.SHT_SYMTAB: _PARSE, elf.SHT_DYNSYM: _EXPORTED}
 
 
 class _Error(ctypes.Structure):
@@ -30,8 +31,9 @@ class _Error(ctypes.Structure):
 def find(library: ctypes.CDLL) -> Any:
     """The function, or None if this build of llvmlite has lost it."""
     try:
-        tables = symbol_tables(elf.Elf(map_file(library._name)), elf.SHT_SYMTAB)
-        values = {symbol.name: symbol.st_value for table in tables for symbol in table.named(_PARSE, _EXPORTED)}
+        file = elf.Elf(map_file(library._name))
+        found = (table.named(name) for kind, name in _WANTED.items() for table in symbol_tables(file, kind))
+        values = {symbol.name: symbol.st_value for symbols in found for symbol in symbols}
     except InputError:
         return None
     if not (values.get(_PARSE) and values.get(_EXPORTED)):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import suppress
@@ -10,9 +9,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple, TypeVar
 
-from ..base.textio import PathLike
 from ..base.worker import Task, isolated, run_all
-from ..errors import InputError, TooNewError, UsageError
+from ..errors import InputError, TooNewError
 from ..model import DISCARDABLE, Module, Symbol
 from ..options import Limits
 from . import llvm
@@ -133,14 +131,6 @@ def _keep_only(module: llvm.LLVMModule, changes: _Changes) -> None:
     for kind, is_root in changes.items():
         llvm.set_roots(module, kind, is_root)
     llvm.run_passes(module, ["globaldce"])
-
-
-def choose_llvm(path: PathLike | None, limits: Limits) -> None:
-    llvm.use(None if path is None else os.path.abspath(path))
-    if path is not None:
-        release = isolated(os.fspath(path), lambda: llvm.users_library().release, limits, "it crashed as it was loaded")
-        if release < (ours := llvm.load().llvm_version_info[0]):
-            raise UsageError(f"--llvm-library is LLVM {release}; leave it out, since llvmlite's LLVM {ours} is newer")
 
 
 def read_all(inputs: Sequence[Input], limits: Limits, jobs: int) -> Iterator[Unit | InputError]:

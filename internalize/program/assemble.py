@@ -15,7 +15,7 @@ from ..inputs.load import load
 from ..inputs.machines import Scene, files_of
 from ..inputs.outcomes import Gap, Remark
 from ..inputs.patterns import FilePatterns
-from ..ir.reader import choose_llvm
+from ..ir import llvm
 from . import coverage, linking
 from .build import Build
 from .by_design import without_designed_absences
@@ -35,7 +35,7 @@ def assemble(
     options = scene.options
     if isinstance(paths, str | os.PathLike) or not (paths or options.link_command):
         raise UsageError("the inputs must be a list of one path or more, unless --link-command gives them")
-    choose_llvm(options.llvm_library, options.limits)
+    llvm.choose(options.llvm_library, options.limits)
     patterns = FilePatterns(options.exclude, (*paths, *options.builtin), elsewhere)
     requested, commands = requested_needs(options), Commands(options, patterns)
     with log.step("reading the inputs"):

@@ -5,16 +5,19 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from ..base.names import listing
 from ..containers.format import Place
 from ..gpus.targets import CodeTarget
 from ..gpus.triples import same_platform
 from ..inputs.contents import DeviceIR
-from ..ir.reader import Unit
 from ..link_commands.command import LinkCommand
 from ..model import Module, Origin
 from ..passes.archives import link_input, select
+
+if TYPE_CHECKING:
+    from ..ir.reader import Unit
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,9 +19,11 @@ from ..results import Finding
 from ..simulation.pipeline import Pipelines
 from ..simulation.simulator import Simulation
 from . import by_id, locations
-from .judge import ImageResult, LinkJudge
-from .unresolved.causes import Cause, SimulatedCauses, lacks_target
+from .judge import ImageResult
+from .link_judge import LinkJudge
+from .unresolved.causes import Cause, lacks_target
 from .unresolved.fixes import Fix
+from .unresolved.simulated import SimulatedCauses
 
 _WITH_THE_RUNTIME = Cause(
     "internalized",

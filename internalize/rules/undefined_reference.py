@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from ..base.names import demangle, listing
 from ..facts.exemptions import Exemption
@@ -16,8 +17,10 @@ from ..policy.policies import FLAG
 from ..program.images import FinishedImage
 from ..program.links import is_openmp_runtime
 from ..results import Finding, Severity
-from ..simulation.simulator import Simulation
 from .rule import FinishedCase, LinkCase, PlannedCase, Rule, SimulatedCase
+
+if TYPE_CHECKING:
+    from ..simulation.simulator import Simulation
 
 _LOAD_FAILS = "the loader refuses the whole image (HSA_STATUS_ERROR_VARIABLE_UNDEFINED), or a call to it faults"
 _WEAK = "it is weak, but the loader refuses a relocation against any undefined name"

@@ -1,21 +1,12 @@
-"""What became of every symbol of an image."""
+"""What became of every symbol of a link."""
 
 from __future__ import annotations
 
-from ..device.exports import Exports
 from ..device.predicted import is_exported, structor_kernels
 from ..model import USED_LISTS, Symbol
 from ..passes.llvm_link import BUILTIN
 from ..results import Fate, SymbolResult
 from .simulator import Simulation
-
-
-def observed(image: Exports) -> tuple[SymbolResult, ...]:
-    rows = {name: SymbolResult(name, "unknown", "declared", False, "it is undefined") for name in image.undefined}
-    rows |= {n: SymbolResult(n, kind, "local", False, "it is local in the image") for n, kind in image.local.items()}
-    for kind, names in (("function", image.functions), ("variable", image.variables), ("kernel", image.kernels)):
-        rows |= {name: SymbolResult(name, kind, "preserved", True, "the image exports it") for name in names}
-    return tuple(rows[name] for name in sorted(rows))
 
 
 def simulated(simulation: Simulation) -> tuple[SymbolResult, ...]:

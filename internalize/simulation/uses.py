@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..model import STRUCTOR_LISTS, USED_LISTS, Module, Symbol
 from ..passes.global_dce import follow
 from ..results import User, UseState
-from .simulator import Simulation
+
+if TYPE_CHECKING:
+    from .simulator import Simulation
 
 
 class Use(NamedTuple):

@@ -10,7 +10,7 @@ import internalize
 from internalize.base.worker import isolated
 from internalize.ir import llvm, reader
 from internalize.policy import policies
-from internalize.rules.judge import LinkJudge
+from internalize.rules.link_judge import LinkJudge
 from tests.support import oracle, samples, tools
 from tests.support.generator import HEADER, generate
 from tests.support.paths import FIXTURES, ROOT

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from internalize import Limits
 from internalize.ir import llvm
 from internalize.ir.library import likely_path
 from tests.support import tools
@@ -17,7 +18,7 @@ LIBRARY_23 = os.environ.get("LIBLLVM_23")
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only the Linux wheels keep their symbols")
 def test_llvmlite_still_has_the_pass_parser():
-    llvm.use(None)
+    llvm.choose(None, Limits())
     assert llvm.is_exact()
 
 

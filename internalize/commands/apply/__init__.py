@@ -14,7 +14,8 @@ from ...ir.optimizer import serialize
 from ...model import Module
 from ...options import Options
 from ...results import Report
-from ...rules.judge import ImageResult, LinkJudge
+from ...rules.judge import ImageResult
+from ...rules.link_judge import LinkJudge
 from ..command import DEFAULTS, INPUTS, Argument, Command
 from ..run import Run
 from .keep_list import smallest_keep_list

@@ -8,7 +8,7 @@ from dataclasses import replace
 from ...base import glob
 from ...model import Module
 from ...policy import predicates
-from ...rules.judge import LinkJudge
+from ...rules.link_judge import LinkJudge
 from ...simulation.pipeline import Pipeline
 
 

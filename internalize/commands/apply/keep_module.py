@@ -16,7 +16,8 @@ from ...ir.reader import Unit, read_all
 from ...ir.writer import keep_module
 from ...model import Module, Origin, Symbol
 from ...program.images import LinkedImage
-from ...rules.judge import ImageResult, LinkJudge
+from ...rules.judge import ImageResult
+from ...rules.link_judge import LinkJudge
 from ...simulation.pipeline import Pipelines
 
 _NAME = "the keep module"

@@ -41,15 +41,17 @@ class SymbolTable:
     def __init__(self, file: Elf, section: Section) -> None:
         self._file, self.section = file, section
         self.strings = file.contents(file.section_at(section.sh_link))
-        self._rows = rows = file.contents(section).head(section.sh_size // _SIZE * _SIZE)
-        self.st_info, self.st_other = rows[4::_SIZE], rows[5::_SIZE]
-        view = memoryview(rows)
-        self.st_name, self.st_shndx = view.cast("I")[::6], view.cast("H")[3::12]
+        self._rows = view = file.contents(section).view()[: section.sh_size // _SIZE * _SIZE]
+        self.st_name, self.st_other, self.st_shndx = view.cast("I")[::6], view[5::_SIZE], view.cast("H")[3::12]
         self.st_value, self.st_size = view.cast("Q")[1::3], view.cast("Q")[2::3]
+
+    @cached_property
+    def st_info(self) -> bytes:
+        return self._rows.tobytes()[4::_SIZE]  # Ten times as fast as taking every 24th byte of the view.
 
     def without_addresses(self) -> object:
         """Equal for two tables that differ only in their symbols' values and sizes."""
-        return memoryview(self._rows).cast("Q")[::3].tobytes(), self.strings.all()
+        return self._rows.cast("Q")[::3].tobytes(), self.strings.all()
 
     def has_type(self, *types: int) -> bytes:
         return self.st_info.translate(_is_among(types))
@@ -64,7 +66,7 @@ class SymbolTable:
         return strings_at(self.strings, map(self.st_name.__getitem__, numbers))
 
     def symbol(self, number: int) -> ElfSymbol:
-        name, info = self.strings.string(self.st_name[number], "a symbol's name"), self.st_info[number]
+        name, info = self.strings.string(self.st_name[number], "a symbol's name"), self._rows[_SIZE * number + 4]
         rest = self.st_other, self._sections, self.st_value, self.st_size
         return ElfSymbol(name, info >> 4, info & 15, *[column[number] for column in rest])
 
@@ -79,7 +81,7 @@ class SymbolTable:
         """st_shndx cannot number 65,280 sections or more, and then another table does."""
         for extension in self._file.of_type(_SHT_SYMTAB_SHNDX):
             if extension.sh_link == self.section.number:
-                wide = self._file.contents(extension).records("I", 0, len(self.st_info), "the section index table")
+                wide = self._file.contents(extension).records("I", 0, len(self.st_name), "the section index table")
                 return [number or narrow for (number,), narrow in zip(wide, self.st_shndx, strict=True)]
         return self.st_shndx
 

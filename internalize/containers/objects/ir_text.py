@@ -6,6 +6,7 @@ import re
 
 from ..reader import SNIFFED, Bytes
 
+AS_PRINTED = b"; ModuleID = '"
 _IR_LINE = r"""[ \t]*(?:target\s+(?:triple|datalayout)\s*=|source_filename\s*=|de(?:fine|clare)\s[^\n@]*@
     |[@$%!](?:"[^"\n]*"|[-\w$.]+)\s*=|attributes\s+\#|module\s+asm|;\ ModuleID)"""
 _IR = re.compile("^" + _IR_LINE, re.M | re.X)

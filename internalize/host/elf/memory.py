@@ -136,7 +136,7 @@ class Memory(HostMemory):
 
     def _target(self, table: Section, index: int) -> int:
         symbols = self.symbol_tables.get(table.sh_link)
-        if symbols is None or index >= len(symbols.st_info):
+        if symbols is None or index >= len(symbols.st_name):
             raise self.file.data.error(f"damaged: {table.name} refers to symbol {index}, which does not exist")
         return self.address_of(symbols.all[index])
 

@@ -1,17 +1,19 @@
-"""A need does not resolve. The six ids are one rule, since `causes.py` picks exactly one for each need."""
+"""A need does not resolve. The six ids are one rule, since each need gets exactly one of them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from ...errors import InputError
 from ...model import Need
 from ...results import Finding
 from .. import locations
 from ..rule import FinishedCase, PlannedCase, Rule, SimulatedCase
-from .causes import Cause, SimulatedCauses
 from .effects import effect_of
-from .observed import ObservedCauses
+
+if TYPE_CHECKING:
+    from .causes import Cause
 
 
 def _finding(need: Need, cause: Cause) -> Finding:
@@ -34,11 +36,15 @@ def _finding(need: Need, cause: Cause) -> Finding:
 
 def _in_finished(case: FinishedCase) -> Iterator[Finding]:
     if case.lost:
+        from .observed import ObservedCauses
+
         causes = ObservedCauses(case)
         yield from (_finding(need, causes.explain(need)) for need in case.lost)
 
 
 def _in_simulation(case: SimulatedCase) -> Iterator[Finding]:
+    from .simulated import SimulatedCauses
+
     link = case.link
     causes = SimulatedCauses(case.simulation, link, {need.symbol for need in case.needs if need.source != "inferred"})
     for need in case.lost:
