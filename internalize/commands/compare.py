@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import Literal
+from typing import Literal, TypeVar
 
 from ..base.textio import PathLike
 from ..base.turns import turn
+from ..base.worker import Task, run_all
 from ..errors import InputError
-from ..ir.optimizer import size_of
+from ..ir.optimizer import loaded_size, optimized
 from ..model import Module
 from ..options import Options
 from ..policy.policies import fitting
@@ -24,6 +24,8 @@ from ..simulation.simulator import Simulation
 from .command import DEFAULTS, INPUTS, Argument, Command
 from .run import Run
 
+T = TypeVar("T")
+U = TypeVar("U")
 _MOST_INSTRUCTIONS = 100_000  # Beyond this, compiling every policy would take minutes.
 
 
@@ -81,12 +83,21 @@ def _sizes(
     modules: Sequence[Module], image: LinkedImage, options: Options
 ) -> tuple[Literal["machine code", "bitcode"] | None, Sequence[int | None]]:
     """All in one unit, or none."""
+
+    def each(work: Callable[[T, str], U], items: Iterable[T]) -> list[U]:
+        """Empty if any fails."""
+        tasks = [Task(image.origin, partial(work, item, image.arch)) for item in items]
+        results = [r for r in run_all(tasks, options.limits, options.jobs) if not isinstance(r, InputError)]
+        return results if len(results) == len(tasks) else []
+
     is_small = all(sum(s.instructions for s in module.symbols.values()) <= _MOST_INSTRUCTIONS for module in modules)
-    kinds: tuple[Literal["machine code", "bitcode"], ...] = ("machine code", "bitcode")
-    for kind in kinds if is_small else ():
-        with suppress(InputError):  # NVPTX and SPIR-V have no machine code, and a back end may refuse a broken link.
-            return kind, [size_of(m, image.arch, options.limits, machine_code=kind == "machine code") for m in modules]
-    return None, [None] * len(modules)
+    if not (bitcode := each(optimized, modules if is_small else ())):
+        return None, [None] * len(modules)
+    distinct = list(dict.fromkeys(bitcode))  # Many policies come to the same code.
+    if sizes := each(loaded_size, distinct):
+        return "machine code", [sizes[distinct.index(code)] for code in bitcode]
+    # NVPTX and SPIR-V have no machine code, and a back end may refuse a broken link.
+    return "bitcode", list(map(len, bitcode))
 
 
 def _score(simulation: Simulation, result: ImageResult) -> PolicyScore:

@@ -151,6 +151,7 @@ class Unpacker(Generic[F]):
                 yield from self.unpack_anything(data, inner)
             else:
                 yield from self.unpack(data, inner, parent if part.kind == "section" else None)
+            del data  # The next part can then be decompressed into the same memory.
 
     def _open(self, data: Bytes, place: Place, host: Bytes | None) -> Found[F]:
         if not data.size:
@@ -193,6 +194,7 @@ class Unpacker(Generic[F]):
                 inner = inner.as_scope()
             yield from self.parts(parts, inner)
             blob.slice(0, size, "").release()
+            del parts
 
 
 def _appended(data: Bytes, budget: Budget) -> Iterable[Part]:

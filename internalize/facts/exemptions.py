@@ -37,7 +37,7 @@ class Exemption(Enum):
     EMPTY_FAT_BINARY = "it defines nothing, and nothing is looked up in it", "nvcc's device link"
     HEADER_OBJECT = (
         "a header puts it in every file, and the program does not use it", "CUB, Thrust and libcu++",
-        r"_ZN3cub\w*11EmptyKernel\w*|\w*?_ZN\d+_INTERNAL_\w+?(?:4cuda3std|4cuda\d|6thrust|3cub)\w+",
+        r"(?a)_ZN3cub\w*?11EmptyKernel\w*+|(?=.*_INTERNAL_)\w*?_ZN\d+_INTERNAL_\w+?(?:4cuda3std|4cuda\d|6thrust|3cub)\w++",
     )  # fmt: skip
     SPECIAL_TARGET = "it has code only for a or f targets, which hosts launch only there", "published CUDA libraries"
     NOTHING_REGISTERED = "its host file was read, and registers nothing with this fat binary", "clang's CGCUDANV.cpp"

@@ -41,7 +41,7 @@ class Gpu(NamedTuple):
 
     @property
     def facts(self) -> Processor:
-        return processor(self.device.processor)
+        return _facts(self.processor)
 
     def mode(self, feature: str) -> str:
         """`+`, `-`, or empty if it is not known."""
@@ -74,7 +74,7 @@ class CodeTarget(NamedTuple):
     @property
     def gpu(self) -> Gpu:
         """The GPU that it names."""
-        return Gpu(self.processor, tuple(sorted(self.features))).device
+        return _gpu_of(self)
 
     @property
     def is_known(self) -> bool:
@@ -91,6 +91,16 @@ class CodeTarget(NamedTuple):
 
     def runs_on(self, gpu: Gpu) -> bool:
         return _rank(self, gpu) is not None
+
+
+@lru_cache(maxsize=512)  # These are asked for each of thousands of images, on each GPU.
+def _facts(name: str) -> Processor:
+    return processor(Gpu(name).device.processor)
+
+
+@lru_cache(maxsize=512)
+def _gpu_of(code: CodeTarget) -> Gpu:
+    return Gpu(code.processor, tuple(sorted(code.features))).device
 
 
 class Targeted(Protocol):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..containers.budget import Budget
 from ..containers.format import KpackReference, Part, Place
@@ -85,6 +85,13 @@ class HostCode:
     def scope(self) -> Scope:
         """What the places of its own device code have among their scopes."""
         return self.place.scopes[-1] if self.place.role == "host" and self.place.scopes else Scope(self.place.origin)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker sends it back with tens of thousands of needs, which pickle five times as fast by the column."""
+        return {**vars(self), "needs": list(zip(*self.needs, strict=True))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, needs=tuple(map(Need._make, zip(*state["needs"], strict=True))))
 
 
 class HostFormat(NamedTuple):

@@ -229,6 +229,7 @@ class _Loader:
             if error := attempt(item.place.origin, partial(self._add, item, unpacker)):
                 self._unreadable.append(Unreadable(error, item.place))
             item.data.release()
+            del item  # The next one can then be decompressed into the same memory.
 
     def _add(self, item: IRFile | MachineCode[Format], unpacker: Unpacker[Format]) -> None:
         data = item.data

@@ -128,18 +128,17 @@ def serialize(module: Module, limits: Limits, *, bitcode: bool) -> bytes:
     return isolated(module.name, run, limits)
 
 
-def size_of(module: Module, arch: str, limits: Limits, *, machine_code: bool) -> int:
-    """Its bytes after default<O2>: of the sections that are loaded, or else of bitcode."""
+def optimized(module: Module, arch: str) -> bytes:
+    """Its bitcode after default<O2>. This and the next belong in a worker."""
+    ir = _materialize(module)
+    llvm.run_default_pipeline(ir, arch, 2)
+    return llvm.last_bitcode(ir)
 
-    def run() -> int:
-        ir = _materialize(module)
-        llvm.run_default_pipeline(ir, arch, 2)
-        if not machine_code:
-            return len(ir.as_bitcode())
-        file = Elf(Bytes(llvm.emit_object(ir, arch, 2), Origin(module.name)))
-        return sum(section.sh_size for section in file.sections if section.sh_flags & SHF_ALLOC)
 
-    return isolated(module.name, run, limits, _CRASHED)
+def loaded_size(bitcode: bytes, arch: str) -> int:
+    """The bytes in the sections of its machine code that are loaded."""
+    file = Elf(Bytes(llvm.emit_object(llvm.parse(bitcode, ""), arch, 2), Origin("")))
+    return sum(section.sh_size for section in file.sections if section.sh_flags & SHF_ALLOC)
 
 
 def compile_to_object(module: Module, limits: Limits) -> bytes:

@@ -28,7 +28,7 @@ def byte(low=0, high=255, step=1):
 WORD = st.one_of(st.integers(-9, 99), st.integers(-(1 << 31), (1 << 31) - 1)).map(struct.Struct("<i").pack)
 INSTRUCTIONS = st.one_of(
     joined("48|4c", "8b|8d|89", byte(0x05, 0x3D, 8), WORD),  # From or to [rip + disp32].
-    joined("e8", WORD),
+    *[joined("e8", WORD)] * 3,
     joined("6a", "00|01|ff"),
     joined("|40|41|44|45|48|49|4c|4d|66", "31|89", byte(0xC0)),
     joined("|45", "31", byte(0xC0, 0xFF, 9)),  # Of a register with itself.
@@ -59,13 +59,18 @@ def test_a_run_gives_what_its_steps_give(convention, instructions, times, to_the
 @pytest.mark.parametrize("opcode", [0x31, 0x89])
 def test_every_pair_of_registers(rex, opcode):
     quick, full = X86({}), X86({})
-    names = ["rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", "rsp", *(f"r{n}" for n in range(8, 16))]
+    names = ["rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", *(f"r{n}" for n in range(8, 16))]
     for modrm in range(0xC0, 0x100):
-        code = rex + bytes([opcode, modrm])
-        quick.state, full.state = ({name: n + 1 for n, name in enumerate(names)} for _ in range(2))
-        [(_, size, mnemonic, operands)] = full.decode(code, START)
-        full.step(mnemonic, operands, START + size)
-        assert (quick.follow_run(code, START), quick.state) == (size, full.state)
+        # The pushes keep what the call would clobber.
+        code = Bytes(rex + bytes([opcode, modrm]) + bytes.fromhex("5041524153e800000000"), Origin("a"))
+        for machine in (quick, full):
+            machine.sweep(Bytes(b"", code.origin), START, until=0)
+            machine.state |= {name: n + 1 for n, name in enumerate(names)}
+        size = quick.follow_run(code.all(), START)
+        assert size == code.size or "sp" in next(full.decode(code.all(), START))[3]
+        for at, length, mnemonic, operands in full.decode(code.head(size), START) if size else ():
+            full.step(mnemonic, operands, at + length)
+        assert (quick.state, quick._calls) == (full.state, full._calls)
 
 
 def test_a_function_with_no_known_end_is_not_decoded_past_its_return():

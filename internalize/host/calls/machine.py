@@ -48,7 +48,7 @@ class Call(NamedTuple):
 
 STACK = -(1 << 40)
 """Stack addresses are negative, and so never those of the file."""
-_PIECE, _RUN = 256, 1 << 14
+_PIECE, _RUN = 96, 1 << 14
 _ARGUMENT_SETUP = 96
 _new = tuple.__new__  # Half the cost of calling a NamedTuple class.
 
@@ -123,9 +123,11 @@ class Machine(ABC):
             before = at
             if self._falls_through and not self._ahead:
                 at += self.follow_run(code.rest(at).head(_RUN), start + at)
+            # Unless the run has only come to the end of what it was given, single steps take over.
+            piece = code.rest(at).head(_PIECE if at - before < _RUN - _PIECE else 0)
             slow = at
             # In short pieces, since the sweep may soon be over, or another run may begin.
-            for address, size, mnemonic, operands in self.decode(code.rest(at).head(_PIECE), start + at):
+            for address, size, mnemonic, operands in self.decode(piece, start + at) if piece else ():
                 if address in self._ahead:
                     self._arrive(self._ahead.pop(address))
                 elif not (self._falls_through or self._ahead or address < until):

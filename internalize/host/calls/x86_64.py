@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+import struct
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
 from ...containers.reader import Bytes
 from .byte_search import pc_relative
 from .machine import STACK, Machine, Value, offset, signed
-from .x86_64_runs import Runs, displacement
+from .x86_64_runs import Runs
 
 _FULL = {
     **{name: f"r{x}x" for x in "abcd" for name in (f"r{x}x", f"e{x}x", f"{x}x", f"{x}l", f"{x}h")},
@@ -35,6 +36,7 @@ _CLOBBERS_MORE = (
     "cqo",
     "cdq",
 )
+_displacement = struct.Struct("<i").unpack_from
 _LEA = re.compile(rb"\x48\x8d[\x0d\x35\x3d]....", re.S)  # From [rip + disp32], into rcx, rsi or rdi.
 _CALL_OR_JUMP = frozenset({0xE8, 0xE9})
 _FROM_RIP = frozenset(range(5, 64, 8))  # A ModRM byte.
@@ -53,7 +55,7 @@ class X86(Machine):
 
     def __init__(self, got: Mapping[int, int]) -> None:
         super().__init__(got)
-        self._runs = Runs(_PLAIN)
+        self._runs = Runs()
 
     def follow_run(self, code: bytes, address: int) -> int:
         return self._runs.follow(self, code, address)
@@ -65,7 +67,7 @@ class X86(Machine):
 
     def may_mention(self, code: Bytes, base: int, addresses: Set[int]) -> bool:
         head = code.all()
-        return any(base + lea.end() + displacement(head, lea.end() - 4)[0] in addresses for lea in _LEA.finditer(head))
+        return any(base + lea.end() + _displacement(head, lea.end() - 4)[0] in addresses for lea in _LEA.finditer(head))
 
     @staticmethod
     def branches_to(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int, int]]:
@@ -168,5 +170,5 @@ def references(
         yield from [
             (after + at, target, piece[at - 4] if at > 3 else 0)
             for at in found
-            if at > 2 and piece[at - 3] in leads and (target := after + at + displacement(piece, at - 2)[0]) in targets
+            if at > 2 and piece[at - 3] in leads and (target := after + at + _displacement(piece, at - 2)[0]) in targets
         ]
