@@ -220,12 +220,16 @@ RACES = [
         lambda report: _exported(report["images"][0]),
         1.2,
     ),
-    Race(
-        "compare plain.bc",
-        ["compare", "plain.bc", f"--policy={POLICIES}", "--keep=kernel_*"],
-        real_policies,
-        lambda report: [_exported(image) for image in report["images"]],
-        0.6,
+    *(
+        Race(
+            " ".join(("compare plain.bc", *options)),
+            ["compare", "plain.bc", f"--policy={POLICIES}", "--keep=kernel_*", *options],
+            real_policies,
+            lambda report: [_exported(image) for image in report["images"]],
+            target,
+        )
+        # To measure its bytes, each policy's result is optimized and compiled once more, which the real builds skip.
+        for options, target in ((["--no-bytes"], 0.6), ([], 1.5))
     ),
     SPARSE,
     beside_release(SPARSE),

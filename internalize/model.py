@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -245,6 +246,13 @@ class Origin(NamedTuple):
     def path(self) -> str:
         """Its name on disk, or in the innermost container."""
         return self.parts[-1] if self.parts else self.file
+
+    def is_in(self, folder: Origin) -> bool:
+        """The folder may be on disk or in a package."""
+        depth = len(folder.parts)
+        own = Origin(self.file, self.parts[:depth])
+        below = os.path.relpath(own.path or ".", folder.path or ".")
+        return own.with_path("") == folder.with_path("") and below.split("/")[0] != ".."
 
     def with_path(self, path: str) -> Origin:
         return Origin(self.file, (*self.parts[:-1], path)) if self.parts else Origin(path)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..inputs.machines import scene_of
-from ..inputs.patterns import ELSEWHERE
+from ..inputs.patterns import ELSEWHERE, unused_note
 from ..options import Options
 from ..results import Problem, Report
 from .command import Command, Override
@@ -34,20 +34,17 @@ def check_by_path(
     for real, (path, override) in owners.items():
         if any(_is_in(real, top) and not _is_in(top, real) for top in inputs):
             groups[override].append(path)
-    reports = []
+    reports, untrue = [], set[str]()
     for own, paths in groups.items():
         if paths or (own is None and options.link_command):
             chosen = replace(own.options if own else replace(options, ignore=()), baseline=None, write_baseline=None)
             others = {r for r, (_, o) in owners.items() if o is not own and any(_is_in(r, top) for top in paths)}
             reports.append(Run(command, paths, chosen, elsewhere=others).check(with_symbols=with_symbols))
-    report = _joined(
-        reports,
-        [
-            f"the override for {override.name} matches none of the inputs"
-            for override in overrides
-            if not groups[override]
-        ],
-    )
+            # A pattern is unused only if no run has a use for it.
+            untrue |= set(map(unused_note, chosen.exclude)).difference(reports[-1].notes)
+    notes = [note for report in reports for note in report.notes if note not in untrue]
+    notes += (f"the override for {own.name} matches none of the inputs" for own in overrides if not groups[own])
+    report = _joined(reports, notes)
     if not groups[None] and (options.need or options.need_file) and not options.link_command:
         report = replace(
             report, problems=(*report.problems, Problem("", "no input is left for --need; put it in an override"))
@@ -59,7 +56,4 @@ def _joined(reports: Sequence[Report], notes: Sequence[str]) -> Report:
     fields: dict[str, Any] = {key: tuple(x for report in reports for x in getattr(report, key)) for key in _JOINED}
     fields["inputs"] = tuple(item for item in fields["inputs"] if item.reason != ELSEWHERE)
     fields["findings"] = tuple(in_order(fields["findings"]))
-    # A pattern is unused only if no run has a use for it.
-    used = {f"--exclude {item.reason.removeprefix('--exclude ')} matches nothing" for item in fields["inputs"]}
-    said = dict.fromkeys(note for report in reports for note in report.notes if note not in used)
-    return replace(reports[0], notes=(*said, *notes), **fields)
+    return replace(reports[0], notes=tuple(dict.fromkeys(notes)), **fields)

@@ -31,14 +31,19 @@ _MOST_INSTRUCTIONS = 100_000  # Beyond this, compiling every policy would take m
 
 @turn()
 def compare(
-    inputs: Sequence[PathLike], options: Options = DEFAULTS, *, policies: Sequence[str] = (), summary: bool = False
+    inputs: Sequence[PathLike],
+    options: Options = DEFAULTS,
+    *,
+    policies: Sequence[str] = (),
+    summary: bool = False,
+    with_bytes: bool = True,
 ) -> Report:
     """Policies side by side; by default all the built-in ones that fit the target.
 
-    With `summary`, the symbols on which they differ are left out.
+    With `summary`, the symbols on which they differ are left out. Without `with_bytes`, nothing is compiled.
     """
     run = Run(COMMAND, inputs, options)
-    compared = run.each_link(run.only_links(), partial(_compare, run, policies))
+    compared = run.each_link(run.only_links(), partial(_compare, run, policies, with_bytes))
     results = [result for _, found in compared for result in found]
     tables = tuple(table._replace(differences=()) if summary else table for table, _ in compared)
     return run.conclude([result.image for result in results], run.findings(results), comparisons=tables)
@@ -46,10 +51,12 @@ def compare(
 
 def _run(given: Namespace, options: Options) -> Report:
     names = [name for text in given.policies or () for name in text.split(",") if name]
-    return compare(given.inputs, options, policies=names, summary=given.summary)
+    return compare(given.inputs, options, policies=names, summary=given.summary, with_bytes=not given.no_bytes)
 
 
-def _compare(run: Run, names: Sequence[str], image: LinkedImage) -> tuple[Comparison, list[ImageResult]]:
+def _compare(
+    run: Run, names: Sequence[str], with_bytes: bool, image: LinkedImage
+) -> tuple[Comparison, list[ImageResult]]:
     link = image.link
     judge = LinkJudge(image, run.pipelines, list(dict.fromkeys(names)) or fitting(link.triple))
     scores, results, modules = [], [], []
@@ -60,7 +67,7 @@ def _compare(run: Run, names: Sequence[str], image: LinkedImage) -> tuple[Compar
         scores.append(_score(simulation, result))
         findings = tuple(finding._replace(policy=pipeline.policy.name) for finding in result.findings)
         results.append(result._replace(findings=findings))
-    kind, sizes = _sizes(modules, image, run.options)
+    kind, sizes = _sizes(modules, image, run.options) if with_bytes else (None, [None] * len(modules))
     scores = [score._replace(bytes=size) for score, size in zip(scores, sizes, strict=True)]
     needed = {need.symbol for result in results for need in result.image.needs or ()}
     rows = {
@@ -122,6 +129,7 @@ COMMAND = Command(
         INPUTS,
         Argument("--policy", dest="policies", action="append", help="repeat it; default: all that fit the target"),
         Argument("--summary", action="store_true", help="only the table, without the symbols on which they differ"),
+        Argument("--no-bytes", action="store_true", help="do not compile each policy's result, which takes longest"),
     ),
     formats=("text", "json", "markdown", "html"), view="comparisons",
 )  # fmt: skip

@@ -181,7 +181,7 @@ class Run(Record):
         programs = [*self.build.programs, *(Program(file, []) for file in files if file not in known)]
         unchecked = {file for gap in self.gaps for file in gap.files}
         folders = (p.file for p in programs if any(fat.images[0].is_indexed for fat in p.fat_binaries))
-        unchecked |= {f for f in folders if any(str(file).startswith(str(f).removesuffix(".")) for file in unchecked)}
+        unchecked |= {f for f in folders if any(file.is_in(f) for file in unchecked)}
         return tuple(supports(programs, self.scene, Health(images, findings), unchecked))
 
     def account_for(self, images: Sequence[Image], needs: Needs) -> None:

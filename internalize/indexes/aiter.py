@@ -10,6 +10,9 @@ from io import BufferedReader
 from ..base.textio import as_text, text_of
 from .format import GPU_IN_PATH, Index, Lookup
 
+# Here the loader picks a folder by the product, so each must have every file (csrc/cpp_itfs/mha_fwd.cu).
+_BY_PRODUCT: dict[tuple[str, ...], list[str]] = {("gfx942", "fmha_v3_fwd"): ["MI300/", "MI308/"]}
+
 
 def _recognise(path: str, head: bytes) -> bool:
     header = text_of(head).lstrip().partition("\n")[0] if path.endswith(".csv") else ""
@@ -20,6 +23,7 @@ def _read(path: str, file: BufferedReader) -> Iterator[Lookup]:
     import csv
 
     gpu = "".join(list(filter(GPU_IN_PATH.fullmatch, os.path.dirname(path).split("/")[-3:]))[-1:])
+    folders = _BY_PRODUCT.get(tuple(path.split("/")[-3:-1]), [""])
     try:
         header, *rows = ([cell.strip() for cell in row] for row in csv.reader(as_text(file)) if "".join(row).strip())
     except csv.Error as error:
@@ -28,8 +32,7 @@ def _read(path: str, file: BufferedReader) -> Iterator[Lookup]:
     for number, row in enumerate(rows, 1):
         if len(row) <= max(name, code) or not (row[name] and row[code]):
             raise ValueError(f"row {number} lacks a kernel or a file")
-        # Some operations have a folder of code objects for each product, such as MI300.
-        yield Lookup(names=[row[name]], files=[escape(row[code]), f"MI*/{escape(row[code])}"], gpu=gpu)
+        yield from (Lookup(names=[row[name]], files=[folder + escape(row[code])], gpu=gpu) for folder in folders)
 
 
 INDEX = Index(recognise=_recognise, read=_read)

@@ -35,6 +35,11 @@ class Index:
     """How many folders lie between the index and the folder that holds the whole library."""
 
 
+def in_xnack_modes(stem: str, ending: str) -> tuple[str, ...]:
+    """The names that Tensile's loader tries for one code object (HipSolutionAdapter.cpp, FindCodeObject)."""
+    return tuple(f"{stem}{mode}.{ending}" for mode in ("", "-xnack-", "-xnack+"))
+
+
 def gpu_in(path: str) -> str:
     """The AMD GPU that a file or its nearest folder is named for."""
     return "".join(GPU_IN_PATH.findall(path)[-1:])

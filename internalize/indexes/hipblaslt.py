@@ -8,17 +8,17 @@ from glob import escape
 from io import BufferedReader
 
 from .cursor import cursor_on
-from .format import Index, Lookup
+from .format import Index, Lookup, in_xnack_modes
 
 
-def _read(_: str, file: BufferedReader) -> Iterator[Lookup]:
+def _read(path: str, file: BufferedReader) -> Iterator[Lookup]:
     with cursor_on(file, is_yaml=False) as cursor:
         for gpu in cursor.keys():
             kernels = (k for types in cursor.value().values() for own in types.values() for k in own)
-            # The loader drops the folder of the build machine, which some releases record.
-            yield from (
-                Lookup(names=[k["func_name"]], files=[escape(os.path.basename(k["co_path"]))], gpu=gpu) for k in kernels
-            )
+            for kernel in kernels:
+                # The loader puts the table's folder before the path, even before an absolute one.
+                stem, _, ending = escape(kernel["co_path"].lstrip("/")).rpartition(".")
+                yield Lookup(names=[kernel["func_name"]], files=in_xnack_modes(stem, ending), gpu=gpu)
 
 
 INDEX = Index(

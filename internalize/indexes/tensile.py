@@ -15,7 +15,7 @@ from io import BufferedReader
 from typing import Any
 
 from .cursor import Cursor, cursor_on
-from .format import Index, Lookup, gpu_in
+from .format import Index, Lookup, gpu_in, in_xnack_modes
 
 _NAME = re.compile(r"(TensileLibrary.*|.*?)\.(dat|yaml)(?:\.zlib)?", re.S)
 _MAIN = re.compile(r"TensileLibrary(?:_lazy)?(?:_(gfx[0-9a-f]+)(?:-xnack[-+])?)?")
@@ -75,9 +75,11 @@ def _read(path: str, file: BufferedReader) -> Iterator[Lookup]:
             yield Lookup(files=_index(escape(part), ending), gpu=gpu or own)
     if not is_part:
         # It has the kernels that scale a matrix and sum partial results, which no index lists.
-        yield Lookup(files=_modes(_HELPERS, "hsaco"), gpu=own)
+        yield Lookup(files=in_xnack_modes(_HELPERS, "hsaco"), gpu=own)
     elif not any(leaves.values()):
-        yield Lookup(files=_index(escape(stem), ending), unused=(*_modes(stem, "co"), *_modes(stem, "hsaco")))
+        yield Lookup(
+            files=_index(escape(stem), ending), unused=(*in_xnack_modes(stem, "co"), *in_xnack_modes(stem, "hsaco"))
+        )
     elif stem.startswith("TensileLibrary_") and (gpu := gpu_in(stem)):
         mains = (f"TensileLibrary{suffix}" for suffix in ("_lazy_{gpu}", "_{gpu}", "", "_lazy"))
         yield Lookup(files=[name for main in mains for name in _index(main, ending)], gpu=gpu)
@@ -87,17 +89,15 @@ def _index(stem: str, ending: str) -> tuple[str, ...]:
     return f"{stem}.{ending}", f"{stem}.{ending}.zlib"
 
 
-def _modes(stem: str, ending: str) -> tuple[str, ...]:
-    return tuple(f"{stem}{mode}.{ending}" for mode in ("", "-xnack-", "-xnack+"))
-
-
 def _of_whole(is_source: bool) -> tuple[str, ...]:
     """The loader opens every code object that has the GPU in its name, and asks each in turn."""
-    return *(_modes(_HELPERS, "hsaco") if is_source else _modes("TensileLibrary_{gpu}", "co")), "*{gpu}*co"
+    return *(
+        in_xnack_modes(_HELPERS, "hsaco") if is_source else in_xnack_modes("TensileLibrary_{gpu}", "co")
+    ), "*{gpu}*co"
 
 
 def _of_part(stem: str, is_source: bool) -> tuple[str, ...]:
-    return _modes(stem + "_{gpu}" * ("fallback" in stem), "hsaco") if is_source else _modes(stem, "co")
+    return in_xnack_modes(stem + "_{gpu}" * ("fallback" in stem), "hsaco") if is_source else in_xnack_modes(stem, "co")
 
 
 def _solution(cursor: Cursor) -> tuple[int, tuple[str, bool]]:

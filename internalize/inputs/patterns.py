@@ -26,6 +26,10 @@ def _names_in(pattern: str) -> list[str]:
     return (os.path.abspath(path) if path.startswith("../") else path).split("/")
 
 
+def unused_note(pattern: str) -> str:
+    return f"--exclude {pattern} matches nothing"
+
+
 class FilePatterns:
     """With no slash, a pattern matches one name. With one, it matches a run of names, and a * may cross folders.
 
@@ -43,8 +47,8 @@ class FilePatterns:
         self._used: set[str] = set()
 
     @property
-    def unused(self) -> list[str]:
-        return [pattern for pattern in self._names if pattern not in self._used]
+    def notes(self) -> list[str]:
+        return [unused_note(pattern) for pattern in self._names if pattern not in self._used]
 
     def _split(self, file: Origin) -> _Path:
         path = os.path.abspath(file.file)

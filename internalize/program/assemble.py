@@ -70,7 +70,7 @@ def assemble(
         *on_indexes,
         *on_groups,
         *coverage.by_string(contents, images),
-        *(f"--exclude {pattern} matches nothing" for pattern in patterns.unused),
+        *patterns.notes,
         *commands.notes,
         *scene.notes,
         *coverage.builtins(builtins),

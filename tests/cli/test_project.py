@@ -102,3 +102,10 @@ def test_explain(cli):
     assert "__attribute__((used))" in cli.text("explain error[internalized]:").out
     run = cli.text("explain missing-ark")
     assert (run.code, "'missing-arch'" in run.err) == (2, True)
+
+
+def test_an_exclusion_is_unused_only_if_no_path_has_a_use_for_it(cli, project):
+    Path("build/notes.txt").write_text("text")
+    excluded = 'exclude = ["*.txt", "notes*", "absent"]'
+    project(f'inputs = ["build"]\n{excluded}\n[[override]]\npaths = "build/app"\narch = "gfx90a"')
+    assert [note for note in cli("check").json["notes"] if "--exclude" in note] == ["--exclude absent matches nothing"]

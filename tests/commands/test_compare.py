@@ -54,3 +54,9 @@ def test_the_summary_is_the_table_and_the_recommendation(cli):
     summary, whole = (cli.text(f"compare {option}", *GRID_INPUTS).out for option in ("--summary", ""))
     assert whole.startswith(summary.partition("\nnote: ")[0].rstrip())
     assert ("tightest policy" in summary, "grid_points" in summary, "grid_points" in whole) == (True, False, True)
+
+
+def test_without_bytes_the_rest_is_the_same(cli):
+    full, quick = (cli(f"compare {option}", *GRID_INPUTS).json["comparisons"][0] for option in ("", "--no-bytes"))
+    assert [score | {"bytes": None} for score in full["scores"]] == quick["scores"] != full["scores"]
+    assert full["differences"] == quick["differences"]

@@ -296,3 +296,30 @@ def test_the_instances_of_one_template_share_a_row(cli):
     )
     short, long = (cli.text(f"check op {option}").out for option in ("", "--all"))
     assert ("and 5 more of gemv<...>" in short, short.count("_Z4gemv"), long.count("_Z4gemv")) == (True, 1, 6)
+
+
+def test_hipblaslts_other_kernels_are_where_its_loader_looks(cli):
+    def table(path):
+        return msgpack.packb({"gfx90a": {"AMax": {"S": [{"func_name": "a", "co_path": path}]}}})
+
+    write("library", {"hipblasltExtOpLibrary.dat": table("extop.co"), "extop-xnack-.co": code("gfx90a:xnack-", "a")})
+    assert cli("check library").code == 0
+    write("library", {"hipblasltExtOpLibrary.dat": table("/build/extop.co")})
+    assert cli("check library").lost == {"a"}
+
+
+@pytest.mark.parametrize("product", ["MI300", "MI308"])
+def test_each_product_needs_aiters_forward_attention(cli, product):
+    files = {f"{name}/fwd.co": code("gfx942", "fwd") for name in ("MI300", "MI308")}
+    write("hsa/gfx942/fmha_v3_fwd", files | {"fmha_fwd.csv": b"knl_name,co_name\nfwd,fwd.co\n"})
+    assert cli("check hsa").code == 0
+    write("hsa/gfx942/fmha_v3_fwd", {f"{product}/fwd.co": code("gfx942", "other")})
+    assert product in cli("check hsa").findings["fwd"]["origin"]
+
+
+def test_a_problem_in_a_folder_with_a_longer_name_leaves_a_library_known(cli):
+    write("library", contents(whole()))
+    write("library2", {"cut.co": code("gfx90a", "k")[:100]})
+    assert {row["resolves"] for row in cli("runs-on library library2").json["gpus"]} == {"all"}
+    write("library", {"cut.co": code("gfx90a", "k")[:100]})
+    assert {row["resolves"] for row in cli("runs-on library library2").json["gpus"]} == {"unknown"}

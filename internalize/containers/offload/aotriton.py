@@ -37,7 +37,7 @@ def _entries(data: Bytes, budget: Budget) -> Iterator[Part]:
         name = contents.slice(at + _ENTRY, name_size, "an entry's name").string(0, "an entry's name")
         at += _ENTRY + name_size
         _, is_tritons, arch = name.rpartition(_TUNED_FOR)
-        if length:  # A tuning that did not compile has an empty entry, which the library passes over.
+        if length:  # The library takes an empty entry to mean that there is no such tuning (packed_kernel.cc).
             image = part_of(contents, start + offset, length, "a code object")
             yield Part(
                 name, image, AMDGPU, arch * bool(is_tritons), "hip", kernels=(kernel,) * bool(kernel and is_tritons)

@@ -45,8 +45,7 @@ def read(data: Bytes, place: Place) -> HostCode:
 
 
 def _by_string(file: elf.Elf, kind: int) -> tuple[str, ...]:
-    words = ("ModuleGet", "LibraryGet", "_by_name", "zeKernelCreate", "clCreateKernel")
-    symbols = (symbol for table in symbol_tables(file, kind) for symbol in table.named(*words))
+    symbols = (symbol for table in symbol_tables(file, kind) for symbol in table.named(*BY_STRING))
     return tuple(sorted({s.name for s in symbols if s.st_shndx == elf.SHN_UNDEF}.intersection(BY_STRING)))
 
 

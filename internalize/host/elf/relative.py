@@ -13,11 +13,11 @@ class RelativeRelocations:
 
     def __init__(self, table: Bytes, kind: int) -> None:
         words = array("Q", table.head(table.size // 24 * 24))
-        infos, info = words[1::3].tobytes(), kind.to_bytes(8, "little")
-        count = infos.count(info)
+        infos = words[1::3]
+        count = bisect_left(infos, True, key=kind.__ne__)
         self._addresses = words[: 3 * count : 3].tolist()
         self._addends = array("q", words[2 : 3 * count : 3].tobytes())
-        if not infos.startswith(info * count) or sorted(self._addresses) != self._addresses:
+        if infos[:count] != array("Q", [kind]) * count or sorted(self._addresses) != self._addresses:
             self._addresses = []
 
     def __len__(self) -> int:
