@@ -7,14 +7,16 @@ import os
 import sys
 from typing import NoReturn
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_MAX = -1, -2, -4
+_MADV_HUGEPAGE = 14
+_HUGE, _KEPT = 64 << 20, 256 << 20
 
 
 def console() -> NoReturn:
     """It skips the interpreter's teardown, which only frees memory, slowly."""
     # The model is millions of long-lived tuples, and scanning them for cycles would cost a third of the time.
     gc.disable()
-    _reuse_freed_memory()
+    _avoid_page_faults()
     # A worker's pipe must not get the number of a closed stream.
     while (spare := os.open(os.devnull, os.O_RDONLY)) < 3:
         pass
@@ -35,10 +37,15 @@ def console() -> NoReturn:
     os._exit(code)
 
 
-def _reuse_freed_memory() -> None:
-    """glibc hands a large block back to the system when it is freed, so every image would fault in new pages."""
+def _avoid_page_faults() -> None:
+    """Keeps large blocks in the heap, so that each image reuses the last one's pages, and asks for huge pages there."""
     import ctypes
 
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_MAX, 0)
-        mallopt(_M_TRIM_THRESHOLD, 256 << 20)
+    libc = ctypes.CDLL(None)
+    if hasattr(libc, "gnu_get_libc_version"):
+        for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, _KEPT), (_M_TOP_PAD, _HUGE)):
+            libc.mallopt(option, value)
+        libc.malloc.restype = ctypes.c_void_p
+        start = libc.malloc(1 << 20) or 0  # This makes the heap grow by its padding, which takes no memory yet.
+        libc.mallopt(_M_TOP_PAD, 1 << 20)
+        libc.madvise(ctypes.c_void_p(start & -(1 << 16)), _HUGE, _MADV_HUGEPAGE)

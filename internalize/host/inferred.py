@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import repeat
 
 from ..gpus.triples import family
 from ..model import Language, Module, Need, NeedKind
@@ -14,7 +15,7 @@ def language_of(module: Module) -> Language:
         return "openmp"
     if "sycl-device" in module.flags:
         return "sycl"
-    if any(name.startswith("__hip_cuid_") for name in module.symbols):
+    if any(map(str.startswith, module.symbols, repeat("__hip_cuid_"))):
         return "hip"
     return "cuda" if "nvvm-reflect-ftz" in module.flags else ""
 
@@ -35,7 +36,7 @@ def inferred_needs(module: Module) -> Iterator[Need]:
         if module.symbols[name].defined:
             yield need(name, "variable", "device_global")
     hides = family(module.triple) not in ("nvptx", "spir")
-    for symbol in module.symbols.values():
+    for symbol in [s for s in module.symbols.values() if s.externally_initialized or s.calling_convention]:
         # What its author made local or hidden is not meant for the host.
         if not symbol.defined_for_linker or symbol.is_local or (hides and symbol.visibility == "hidden"):
             continue

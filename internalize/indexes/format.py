@@ -27,6 +27,8 @@ class Lookup:
 
 @dataclass(frozen=True, kw_only=True)
 class Index:
+    """A kind of file that tells a library which kernels to look up."""
+
     recognise: Callable[[str, bytes], bool]
     """Given a file's path and its first bytes."""
     read: Callable[[str, BufferedReader], Iterable[Lookup]]

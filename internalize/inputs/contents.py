@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class DeviceIR:
+    """One module of device code that has yet to be linked."""
+
     unit: Unit
     place: Place
     format: IRFormat
@@ -47,6 +49,8 @@ class DeviceIR:
 
 @dataclass(frozen=True, eq=False)
 class FinishedCode:
+    """One image that is already compiled."""
+
     exports: Exports
     place: Place
     ending: str

@@ -15,6 +15,7 @@ _WORD = struct.Struct("<I")
 _BLOCK = struct.Struct("<II")
 _ENTER_SUBBLOCK, _UNABBREVIATED = 1, 3
 _DECLARE_BLOCKS, _UNREACHABLE = 1, 15
+_STUB_SIZE = 8
 # After the module's last block come at most its hash record and the end mark.
 _LONGEST_MODULE_TAIL = 64
 _IDENTIFICATION_ABBREVIATION = 27  # The bits that define it, at the start of the block.
@@ -35,10 +36,9 @@ def find_bodies(bitcode: bytes) -> list[Body]:
     """One for each defined function, in the module's order. Empty where the layout is unfamiliar."""
     try:
         start, end, width = _block(_MODULE, bitcode)
-        bodies = [Body(at, size, _stub(inner)) for at, size, inner in _function_blocks(bitcode, start, end, width)]
+        return _function_blocks(bitcode, start, end, width)
     except struct.error:
         return []
-    return bodies if all(len(body.stub) <= body.size for body in bodies) else []
 
 
 def without(bodies: Iterable[Body], bitcode: bytes) -> bytes:
@@ -73,7 +73,7 @@ def _block(kind: int, bitcode: bytes) -> tuple[int, int, int]:
         at += 8 + 4 * words
 
 
-def _function_blocks(bitcode: bytes, start: int, end: int, width: int) -> list[tuple[int, int, int]]:
+def _function_blocks(bitcode: bytes, start: int, end: int, width: int) -> list[Body]:
     """Finds the bodies without decoding the records before them.
 
     They follow one another, word-aligned, so the first is the earliest header from which the
@@ -88,15 +88,17 @@ def _function_blocks(bitcode: bytes, start: int, end: int, width: int) -> list[t
     return []
 
 
-def _follow(bitcode: bytes, at: int, end: int, width: int, dead_ends: set[int]) -> list[tuple[int, int, int]]:
-    bodies = []
+def _follow(bitcode: bytes, at: int, end: int, width: int, dead_ends: set[int]) -> list[Body]:
+    bodies, mask, unpack = [], (1 << width) - 1, _BLOCK.unpack_from
     while at + 8 <= end and at not in dead_ends:
         dead_ends.add(at)
-        header, words = _BLOCK.unpack_from(bitcode, at)
-        if header & (1 << width) - 1 != _ENTER_SUBBLOCK or header >> width + 12:
+        header, words = unpack(bitcode, at)
+        if header & mask != _ENTER_SUBBLOCK or header >> width + 12:
             break
         if header >> width & 0xFF == _FUNCTION:
-            bodies.append((at + 8, 4 * words, header >> width + 8))
+            if 4 * words < _STUB_SIZE:
+                return []
+            bodies.append(tuple.__new__(Body, (at + 8, 4 * words, _stub(header >> width + 8))))
         at += 8 + 4 * words
     return bodies if 0 < end - at <= _LONGEST_MODULE_TAIL else []
 
@@ -112,7 +114,7 @@ def _stub(width: int) -> bytes:
     for value, size in fields:
         bits |= value << used
         used += size
-    return bits.to_bytes(8, "little")
+    return bits.to_bytes(_STUB_SIZE, "little")
 
 
 def writer_release(bitcode: bytes) -> int | None:

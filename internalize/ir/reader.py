@@ -195,11 +195,11 @@ def _print_outlines(batch: Sequence[Input]) -> list[tuple[str, bool] | InputErro
 def _print_outline(ir: bytes | str, origin: str) -> tuple[str, bool]:
     if isinstance(ir, bytes) and len(ir) >= LARGE_BITCODE and not llvm.is_users() and (bodies := find_bodies(ir)):
         # In a few kernels linked with a large library, their bodies cost little here and save a round of parsing later.
-        exported = set(likely_exported(bodies, ir))
+        exported = likely_exported(bodies, ir)
         is_cheap = sum(body.size for body in exported) <= _MOST_IN_OUTLINE * len(ir)
+        kept = {body.start for body in exported if is_cheap}
         try:
-            unread = (body for body in bodies if not (is_cheap and body in exported))
-            return _print_whole(without(unread, ir), origin), True
+            return _print_whole(without([body for body in bodies if body.start not in kept], ir), origin), True
         except InputError:
             pass  # A blockaddress needs the real body, and real damage shows again below.
     return _print_whole(ir, origin), False

@@ -40,10 +40,11 @@ _DEVICE_GLOBAL = re.compile(
     r'attributes (#\d+) = \{[^\n]*"sycl-device-global-size"(?:[^\n]*"sycl-unique-id"="([^"\n]*)")?'
 )
 _HEADER = re.compile(rf"^(source_filename =|target triple =|module asm) ({STRING})", re.M)
+_NEXT_LINE = re.compile(r"(?:\n|;.*+\n)*+(.++)\n")  # That is neither blank nor a comment.
 _LONGEST_STUB = 64
 _SOURCE_NAME = Symbol._fields.index("source_name")
-_Alike = dict[tuple[str, str, str], Symbol]
-"""By the text before the name, the rest of that line, and the body."""
+_Alike = dict[tuple[str, str, str], list[object]]
+"""A symbol's fields, by the text before the name, the rest of that line, and the body."""
 
 
 def scan(text: str, unit: str) -> Module:
@@ -52,16 +53,13 @@ def scan(text: str, unit: str) -> Module:
     other: list[str] = []
     alike: _Alike = {}
     text, at = text if text.endswith("\n") else text + "\n", 0
-    while (end := text.find("\n", at)) >= 0:
-        line, at = text[at:end], end + 1
-        if not line or line[0] == ";":
-            continue
-        symbol = None
+    while found := _NEXT_LINE.match(text, at):
+        line, at, symbol = found[1], found.end(), None
         if line.startswith("define "):
-            body_end = text.find("\n}\n", end)
+            body_end = text.find("\n}\n", at - 1)
             if body_end < 0:
                 raise _unexpected(unit, line)
-            symbol = _function_like(alike, line, text[end : body_end + 2], source, unit)
+            symbol = _function_like(alike, line, text[at - 1 : body_end + 2], source, unit)
             at = body_end + 3
         elif line.startswith("declare "):
             symbol = _function_like(alike, line, "", source, unit)
@@ -158,10 +156,10 @@ def _function_like(alike: _Alike, line: str, body: str, source: Source, unit: st
         return _function(line, body, source, unit)
     before, _, rest = line.partition("@")
     token, _, after = rest.partition("(")
-    if (other := alike.get(key := (before, after, body))) is None:
-        return alike.setdefault(key, _function(line, body, source, unit))
-    name = parse_name(token)
-    return Symbol._make((name, *other[1:_SOURCE_NAME], name, *other[_SOURCE_NAME + 1 :]))
+    if (fields := alike.get(key := (before, after, body))) is None:
+        fields = alike[key] = list(_function(line, body, source, unit))
+    fields[0] = fields[_SOURCE_NAME] = parse_name(token)
+    return tuple.__new__(Symbol, fields)
 
 
 def _function(line: str, body: str, source: Source, unit: str) -> Symbol:

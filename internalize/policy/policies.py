@@ -20,6 +20,8 @@ Stage = Literal[
 
 @dataclass(frozen=True)
 class Policy:
+    """The steps of a build, and the predicates that its Internalize pass asks."""
+
     name: str
     description: str
     stages: tuple[Stage, ...] = ("llvm-link", "internalize")

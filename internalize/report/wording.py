@@ -205,7 +205,8 @@ def inputs_summary(report: Report) -> str:
 
 
 def _needs_summary(report: Report) -> list[str]:
-    needs = [need for image in report.images for need in image.needs or ()]
+    shared = {id(image.needs): image.needs for image in report.images}  # Most targets of a fat binary have one tuple.
+    needs = [need for own in shared.values() for need in own or ()]
     is_refused = any(f.severity == "error" and _rule(f).breaks_image for f in report.findings)
     parts = []
     for noun, chosen in (

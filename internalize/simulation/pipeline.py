@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..base.glob import GlobList
 from ..base.names import listing
@@ -24,8 +24,7 @@ from . import drivers
 _OPTIMIZING = ("simplify", "optimize", "lto-optimize")
 
 
-@dataclass(frozen=True)
-class Pipeline:
+class Pipeline(NamedTuple):
     policy: Policy
     source: PolicySource
     stages: tuple[Stage, ...]

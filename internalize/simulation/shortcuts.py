@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import replace
 
-from ..model import USED_LISTS, Module, Symbol
+from ..model import USED_LISTS, Module
 from ..passes.global_dce import reachable
 from ..passes.resolution import resolve
 
@@ -13,11 +13,11 @@ from ..passes.resolution import resolve
 def worst_case(outlines: Sequence[Module], needs: Set[str]) -> list[Module]:
     """The modules cut down to the needs and the symbols that decide their fate, with every removable use removed."""
 
-    def lasting(symbol: Symbol) -> Symbol:
-        lasts = not symbol.refs or symbol.kind == "alias" or symbol.name in USED_LISTS
-        return symbol if lasts else symbol._replace(refs=(), structors=())
+    def lasting(module: Module) -> Module:
+        users = (s for s in module.symbols.values() if s.refs and s.kind != "alias" and s.name not in USED_LISTS)
+        return replace(module, symbols={**module.symbols, **{s.name: s._replace(refs=(), structors=()) for s in users}})
 
-    modules = [module.with_symbols(map(lasting, module.symbols.values())) for module in outlines]
+    modules = list(map(lasting, outlines))
     names = {*needs, *USED_LISTS}
     while True:  # A comdat ties names together in one module, and resolution ties them across modules.
         found = names.union(*(closure(module, names) for module in modules))

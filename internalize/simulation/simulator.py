@@ -56,6 +56,8 @@ class _State(NamedTuple):
 
 @dataclass(frozen=True)
 class Simulation:
+    """What one pipeline made of one link."""
+
     pipeline: Pipeline
     inputs: tuple[Module, ...]
     """The units as given, with what they take from builtin libraries."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from ...base import glob
 from ...model import Module
@@ -17,7 +16,7 @@ def smallest_keep_list(judge: LinkJudge, generic: Pipeline) -> tuple[list[str], 
 
     def lost_with(names: Iterable[str]) -> tuple[set[str], Module]:
         api_list = glob.GlobList(names, globs=False)
-        pipeline = replace(generic, predicates={"api-list": predicates.api_list}, api_list=api_list)
+        pipeline = generic._replace(predicates={"api-list": predicates.api_list}, api_list=api_list)
         simulation = judge.simulator.run(pipeline)
         needs = judge.judge(simulation).image.needs or ()
         return {need.symbol for need in needs if not need.resolvable}, simulation.at_pass[0]
