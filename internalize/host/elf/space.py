@@ -41,9 +41,9 @@ class ElfSpace:
     def function_starts(self) -> list[int]:
         memory = self._memory
         starts = [*self.constructors(), *memory.function_addresses()]
-        for section in (section for section in memory.sections if section.name == ".eh_frame_hdr"):
-            data, base = memory.file.contents(section), section.sh_addr
-            if data.size > 12 and data.unpack("BxBB", 0, "") == _EH_FRAME_HEADER:
+        for section in memory.sections:
+            data, base = memory.file.contents(section), section.sh_addr  # This also finds any that is cut short.
+            if section.name == ".eh_frame_hdr" and data.size > 12 and data.unpack("BxBB", 0, "") == _EH_FRAME_HEADER:
                 table = data.slice(12, 8 * data.unpack("I", 8, "")[0], "the unwind table")
                 starts += [base + start for start in table.view().cast("i")[::2]]
         return starts
