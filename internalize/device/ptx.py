@@ -26,7 +26,6 @@ _DECLARATION = re.compile(
     rf"(?:(entry|func)\s*(?:\.attribute\([^;{{]*?\)\s*\)\s*)?(?:\([^()]*\)\s*)?{_NAME}"
     rf"|(?:global|const|tex)\s+((?:\.attribute\([^;{{)]*\)+\s*|\.\w+\s*|\d+\s+)*+){_NAME}([^;]*))"
 )
-_WORD = re.compile(r"[\w$%]+")
 
 
 def read(data: Bytes) -> Exports:
@@ -55,7 +54,7 @@ def read(data: Bytes) -> Exports:
     built_in = set(filter(Exemption.CUDA_BUILT_IN.covers, undefined))
     image.exempted = [Exempted(Exemption.CUDA_BUILT_IN, name) for name in built_in]
     if undefined := undefined - built_in:
-        mentions = Counter(filter(undefined.__contains__, _WORD.findall(ptx_text.code(data))))
+        mentions = ptx_text.mentions(data, undefined)
         image.undefined = {name for name in undefined if mentions[name] > declared[name]}
     return image
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from collections.abc import Set
 
 import stringzilla
 
@@ -27,6 +29,13 @@ def top_level(data: Bytes) -> str:
     if _every_brace_is_code(data):  # So it is in a fatbin, and then the bodies need not even be decoded.
         return _without_comments(decode_text(_emptied(data), data.origin))
     return decode(_emptied(Bytes(encode(code(data)), data.origin)))
+
+
+def mentions(data: Bytes, names: Set[str]) -> Counter[str]:
+    """How often the `code` has each name as a word. Searching for how they start is far quicker than reading it all."""
+    text, initials = code(data), {re.escape(name[0]) for name in names}
+    words = (word for initial in initials for word in re.findall(rf"{initial}(?<![\w$%].)[\w$%]*", text))
+    return Counter(filter(names.__contains__, words))
 
 
 def _every_brace_is_code(data: Bytes) -> bool:

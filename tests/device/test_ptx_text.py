@@ -1,6 +1,7 @@
 """The quick ways through PTX, against a reading of one character at a time."""
 
 import re
+from collections import Counter
 from itertools import accumulate
 
 import pytest
@@ -45,6 +46,13 @@ def test_bodies_are_skipped(text, encoding):
     else:
         outside = "".join(c for c, *at in zip(code, depths, depths[1:], strict=False) if 0 in at)
         assert ptx_text.top_level(saved(text, encoding)) == outside
+
+
+@given(st.text('ab_$%1é ,./"\n'), st.sets(st.text("ab_$%", min_size=1, max_size=3)))
+@example("a ab ba $a a$ a,a.a // a", {"a", "ab", "$a"})
+def test_a_name_is_mentioned_only_as_a_whole_word(text, names):
+    words = re.findall(r"[\w$%]+", plain_code(text))
+    assert ptx_text.mentions(saved(text), names) == Counter(word for word in words if word in names)
 
 
 @given(st.lists(st.sampled_from([".entry", ".func", ".extern .func"])), st.data())
