@@ -225,14 +225,14 @@ class Decision(NamedTuple):
     """The symbol's users when it was made local."""
 
 
-class Origin(NamedTuple):
+class NestedPath(NamedTuple):
     """The path to some bytes through the containers around them."""
 
     file: str
     parts: tuple[str, ...] = ()
 
-    def __truediv__(self, part: str) -> Origin:
-        return Origin(self.file, (*self.parts, part))
+    def __truediv__(self, part: str) -> NestedPath:
+        return NestedPath(self.file, (*self.parts, part))
 
     def __str__(self) -> str:
         return " > ".join((self.file, *self.parts))
@@ -247,21 +247,21 @@ class Origin(NamedTuple):
         """Its name on disk, or in the innermost container."""
         return self.parts[-1] if self.parts else self.file
 
-    def is_in(self, folder: Origin) -> bool:
+    def is_in(self, folder: NestedPath) -> bool:
         """The folder may be on disk or in a package."""
         depth = len(folder.parts)
-        own = Origin(self.file, self.parts[:depth])
-        below = os.path.relpath(own.path or ".", folder.path or ".")
-        return own.with_path("") == folder.with_path("") and below.split("/")[0] != ".."
+        container = NestedPath(self.file, self.parts[:depth])
+        below = os.path.relpath(container.path or ".", folder.path or ".")
+        return container.with_path("") == folder.with_path("") and below.split("/")[0] != ".."
 
-    def with_path(self, path: str) -> Origin:
-        return Origin(self.file, (*self.parts[:-1], path)) if self.parts else Origin(path)
+    def with_path(self, path: str) -> NestedPath:
+        return NestedPath(self.file, (*self.parts[:-1], path)) if self.parts else NestedPath(path)
 
 
-class Scope(NamedTuple):
+class LookupScope(NamedTuple):
     """A file that holds host and device code, or one fat binary of it."""
 
-    host: Origin
+    host: NestedPath
     kind: Literal["file", "blob", "relocatable", "kpack", "index"] = "file"
     """A blob is at an offset in the file. `clang -r` leaves relocatable images. kpack moves them out, by number.
     An index's scope is the folder of files that a library loads by name."""
@@ -278,7 +278,7 @@ class Need(NamedTuple):
     language: Language = ""
     role: Role = ""
     """What the name is for, where that changes the effect or the fix."""
-    scope: Scope | None = None
+    scope: LookupScope | None = None
     """The file or fat binary whose images the runtime searches."""
     certain: bool = True
     """False where it is not established that the runtime reads the name."""

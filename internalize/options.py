@@ -13,9 +13,9 @@ from typing import Literal, NamedTuple, TypeVar
 from .base.textio import PathLike
 from .errors import UsageError
 from .facts.releases import DEFAULT, RELEASES
+from .gpus.parse import as_required, as_typed, check_modes
 from .gpus.runtimes import Release
 from .gpus.targets import CodeTarget, Gpu
-from .gpus.typed import as_required, as_typed, check_modes
 
 T = TypeVar("T")
 Value = Literal["text", "path", "switch", "number", "count", "size"]

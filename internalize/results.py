@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from .facts.exemptions import Exempted
 from .gpus.targets import CodeTarget
-from .model import Decision, Language, Location, NeedKind, NeedSource, Origin
+from .model import Decision, Language, Location, NeedKind, NeedSource, NestedPath
 
 Severity = Literal["error", "warning"]
 Status = Literal["clean", "findings", "incomplete"]
@@ -82,7 +82,7 @@ class Finding(NamedTuple):
     """The rule as the finished code alone gives it, where the objects showed a more exact one. Not in the JSON."""
     member: str = ""
     """The file inside a package that it is in. Not in the JSON."""
-    program: Origin | None = None
+    program: NestedPath | None = None
     fat_binaries: int = 0
     """How many of the program's fat binaries it is about, if it is about whole ones."""
     kind: str = ""
@@ -127,7 +127,7 @@ class Image:
     extracted: str | None = None
     file: str = ""
     """The file on disk that it is in. Not in the JSON."""
-    program: Origin | None = None
+    program: NestedPath | None = None
     fat_binary: int | None = None
     """The images of a program that have the same number are alternatives, of which a GPU loads one."""
     language: Language = ""

@@ -10,7 +10,7 @@ from tests.support.paths import ROOT
 
 LAYERS = """
     errors base facts gpus model options results
-    containers ir passes policy link_commands device host indexes inputs program simulation
+    containers ir passes policy link_commands device host indexes inputs programs simulation
     rules diagnosis commands report api cli __main__ __init__
 """.split()  # noqa: SIM905
 COMMANDS = {name.replace("-", "_") for name in SUMMARIES}

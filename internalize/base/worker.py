@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 from typing import Generic, NamedTuple, NoReturn, Protocol, TypeVar, cast
 
 from ..errors import InputError, InternalizeError
-from .turns import waiting
+from .fork_lock import waiting
 
 T = TypeVar("T")
 _PR_SET_PDEATHSIG = 1
@@ -27,7 +27,7 @@ _BAD_INPUT = "damaged or invalid IR: LLVM stopped"
 _STDERR_KEPT = 1 << 16
 
 
-class Limits(Protocol):
+class WorkerLimits(Protocol):
     @property
     def timeout(self) -> int: ...
     @property
@@ -54,14 +54,14 @@ class _Child:
     started: float = field(default_factory=time.monotonic)
 
 
-def isolated(origin: str, run: Callable[[], T], limits: Limits, on_crash: str = _BAD_INPUT) -> T:
+def isolated(origin: str, run: Callable[[], T], limits: WorkerLimits, on_crash: str = _BAD_INPUT) -> T:
     [result] = run_all([Task(origin, run, on_crash)], limits, jobs=1)
     if isinstance(result, InputError):
         raise result
     return result
 
 
-def run_all(tasks: Iterable[Task[T]], limits: Limits, jobs: int) -> Iterator[T | InputError]:
+def run_all(tasks: Iterable[Task[T]], limits: WorkerLimits, jobs: int) -> Iterator[T | InputError]:
     """Each task's result or its failure, in order, from at most `jobs` workers at a time."""
     with closing(Pool[T](limits, jobs)) as pool:
         for task in tasks:
@@ -75,7 +75,7 @@ def run_all(tasks: Iterable[Task[T]], limits: Limits, jobs: int) -> Iterator[T |
 class Pool(Generic[T]):
     """Workers that run while the caller goes on. Closing it ends those that are left."""
 
-    def __init__(self, limits: Limits, jobs: int) -> None:
+    def __init__(self, limits: WorkerLimits, jobs: int) -> None:
         self.jobs = jobs
         self._limits = limits
         self._started: deque[_Child] = deque()
@@ -113,7 +113,7 @@ class Pool(Generic[T]):
         self._selector.close()
 
 
-def _start(task: Task[T], limits: Limits) -> _Child:
+def _start(task: Task[T], limits: WorkerLimits) -> _Child:
     parent = os.getpid()
     fds: list[int] = []
     try:
@@ -139,7 +139,7 @@ def _llvm_lock() -> AbstractContextManager[object]:
     return getattr(library, "_lock", nullcontext())
 
 
-def _serve(task: Task[T], limits: Limits, parent: int, result_fd: int, stderr_fd: int) -> NoReturn:
+def _serve(task: Task[T], limits: WorkerLimits, parent: int, result_fd: int, stderr_fd: int) -> NoReturn:
     try:
         os.dup2(stderr_fd, 1)
         os.dup2(stderr_fd, 2)
@@ -160,7 +160,7 @@ def _serve(task: Task[T], limits: Limits, parent: int, result_fd: int, stderr_fd
         os._exit(1)
 
 
-def _confine(limits: Limits, parent: int) -> None:
+def _confine(limits: WorkerLimits, parent: int) -> None:
     gc.disable()  # A collection would touch, and so copy, every page of the parent.
     faulthandler.disable()
     if sys.platform == "linux":
@@ -201,7 +201,7 @@ def _wait(child: _Child) -> int | None:
         return None
 
 
-def _finish(child: _Child, limits: Limits) -> object:
+def _finish(child: _Child, limits: WorkerLimits) -> object:
     status = _wait(child)
     try:
         result = pickle.loads(b"" if status else b"".join(child.result))
@@ -212,7 +212,7 @@ def _finish(child: _Child, limits: Limits) -> object:
     return result
 
 
-def _cause_of_death(status: int | None, child: _Child, limits: Limits) -> str:
+def _cause_of_death(status: int | None, child: _Child, limits: WorkerLimits) -> str:
     stderr = child.stderr
     if status == -signal.SIGALRM or (status is None and 0 < limits.timeout <= time.monotonic() - child.started):
         return f"the worker did not finish in {limits.timeout} s (raise --timeout)"

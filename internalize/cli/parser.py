@@ -69,19 +69,19 @@ def command_parser(command: Command) -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     options = [option for option in declared() if option.flag.use in command.uses]
-    own = {argument.flags[0]: argument for argument in command.arguments}
+    specific = {argument.flags[0]: argument for argument in command.arguments}
     groups = {title: parser.add_argument_group(title) for title in (BUILD, SELECTION, GATE, "output", RESOURCES)}
-    _add_output(groups["output"], command, has_output="-o" not in own)
+    _add_output(groups["output"], command, has_output="-o" not in specific)
     if command.uses:
         _add_settings(groups[RESOURCES])
     for option in options:
-        _add_option(groups[option.flag.group], option, own.pop(f"--{option.key}", None))
-    for argument in own.values():
+        _add_option(groups[option.flag.group], option, specific.pop(f"--{option.key}", None))
+    for argument in specific.values():
         parser.add_argument(*argument.flags, **argument.details)
     return parser
 
 
-def _add_option(group: Any, option: Option, own: Argument | None) -> None:
+def _add_option(group: Any, option: Option, replacement: Argument | None) -> None:
     flag = option.flag
     details: dict[str, Any] = {"dest": option.name, "help": flag.help}
     if flag.value == "switch":
@@ -90,7 +90,7 @@ def _add_option(group: Any, option: Option, own: Argument | None) -> None:
         convert = {"number": int, "count": count, "size": size}.get(flag.value)
         details |= {"metavar": flag.metavar, "type": convert, "choices": flag.choices}
         details["action"] = "append" if option.is_list else "store"
-    group.add_argument(*flag.spellings or [f"--{option.key}"], **details | (own.details if own else {}))
+    group.add_argument(*flag.spellings or [f"--{option.key}"], **details | (replacement.details if replacement else {}))
 
 
 def _add_output(group: Any, command: Command, *, has_output: bool) -> None:

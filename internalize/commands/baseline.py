@@ -15,7 +15,7 @@ from ..base.names import did_you_mean, stable
 from ..base.textio import PathLike, label, read_json, refuse_to_overwrite, stream_of, write_atomically
 from ..errors import InputError
 from ..gpus.targets import CodeTarget
-from ..inputs.machines import Scene
+from ..inputs.machines import Deployment
 from ..results import ANY, Accepted, BaselineEntry, Finding, Report, Severity
 from ..rules import by_id
 
@@ -55,9 +55,9 @@ def _member(finding: Finding, paths: Sequence[PathLike]) -> str:
     return inside or os.path.basename(finding.program.file)
 
 
-def apply_baseline(report: Report, scene: Scene, paths: Sequence[PathLike]) -> Report:
+def apply_baseline(report: Report, deployment: Deployment, paths: Sequence[PathLike]) -> Report:
     """Reads --baseline and writes --write-baseline, then accepts what they list."""
-    options, entries = scene.options, []
+    options, entries = deployment.options, []
     is_new = options.baseline == options.write_baseline and not os.path.exists(options.baseline or "")
     if options.baseline is not None and not is_new:
         entries = read(options.baseline)
@@ -67,10 +67,10 @@ def apply_baseline(report: Report, scene: Scene, paths: Sequence[PathLike]) -> R
         refuse_to_overwrite(options.write_baseline, report.files)
         is_alone = len({image.program for image in report.images}) < 2
         findings = [f if is_alone else f._replace(member=_member(f, paths)) for f in report.findings]
-        entries = write(options.write_baseline, findings, entries, scene.selects)
+        entries = write(options.write_baseline, findings, entries, deployment.selects)
         report = replace(report, written=(os.fspath(options.write_baseline),))
     own = (os.fspath(path) for path in (options.baseline, options.write_baseline) if path is not None)
-    return replace(accept(report, entries, scene.selects), files=(*report.files, *own))
+    return replace(accept(report, entries, deployment.selects), files=(*report.files, *own))
 
 
 def read(path: PathLike) -> list[BaselineEntry]:

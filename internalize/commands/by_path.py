@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..inputs.machines import scene_of
+from ..inputs.machines import deployment_of
 from ..inputs.patterns import ELSEWHERE, unused_note
 from ..options import Options
 from ..results import Problem, Report
@@ -49,7 +49,7 @@ def check_by_path(
         report = replace(
             report, problems=(*report.problems, Problem("", "no input is left for --need; put it in an override"))
         )
-    return with_accepted(report, scene_of(options), inputs)
+    return with_accepted(report, deployment_of(options), inputs)
 
 
 def _joined(reports: Sequence[Report], notes: Sequence[str]) -> Report:

@@ -8,15 +8,15 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Literal, TypeVar
 
+from ..base.fork_lock import turn
 from ..base.textio import PathLike
-from ..base.turns import turn
 from ..base.worker import Task, run_all
 from ..errors import InputError
 from ..ir.optimizer import loaded_size, optimized
 from ..model import Module
 from ..options import Options
 from ..policy.policies import fitting
-from ..program.images import LinkedImage
+from ..programs.images import SimulatedImage
 from ..results import Comparison, Difference, PolicyScore, Report
 from ..rules.judge import ImageResult
 from ..rules.link_judge import LinkJudge
@@ -55,7 +55,7 @@ def _run(given: Namespace, options: Options) -> Report:
 
 
 def _compare(
-    run: Run, names: Sequence[str], with_bytes: bool, image: LinkedImage
+    run: Run, names: Sequence[str], with_bytes: bool, image: SimulatedImage
 ) -> tuple[Comparison, list[ImageResult]]:
     link = image.link
     judge = LinkJudge(image, run.pipelines, list(dict.fromkeys(names)) or fitting(link.triple))
@@ -87,7 +87,7 @@ def _compare(
 
 
 def _sizes(
-    modules: Sequence[Module], image: LinkedImage, options: Options
+    modules: Sequence[Module], image: SimulatedImage, options: Options
 ) -> tuple[Literal["machine code", "bitcode"] | None, Sequence[int | None]]:
     """All in one unit, or none."""
 

@@ -6,16 +6,16 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..base.fork_lock import turn
 from ..base.names import listing
 from ..base.textio import PathLike
-from ..base.turns import turn
-from ..diagnosis.answers import Answer, Answers, scene_with, without_inputs, worth_answering
+from ..diagnosis.answers import Answer, Answers, deployment_with, without_inputs, worth_answering
 from ..diagnosis.logs import Log, read_log
 from ..diagnosis.named import NamesInInputs, logged_needs, unwrapped
 from ..inputs.machines import COLLECT
-from ..inputs.outcomes import Gap
+from ..inputs.outcomes import Unchecked
 from ..options import Options
-from ..program.pairing import with_needs
+from ..programs.pairing import with_needs
 from ..results import Finding, Report
 from .command import DEFAULTS, GATE_FORMATS, INPUTS, Argument, Command
 from .record import Record
@@ -26,22 +26,22 @@ from .run import Run
 def diagnose(log: PathLike, inputs: Sequence[PathLike] = (), options: Options = DEFAULTS) -> Report:
     """Explains the failed loads and look-ups in a runtime log."""
     read = read_log(log, options)
-    scene, is_blind = scene_with(read, options), not (inputs or options.link_command)
-    run = Record(COMMAND, scene, inputs) if is_blind else Run(COMMAND, inputs, options, scene)
+    deployment, is_blind = deployment_with(read, options), not (inputs or options.link_command)
+    run = Record(COMMAND, deployment, inputs) if is_blind else Run(COMMAND, inputs, options, deployment)
     run.files.append(os.fspath(log))
     return _diagnose(run, read) if isinstance(run, Run) else _interpret(run, read)
 
 
-def _nothing_known(log: Log) -> Gap:
+def _nothing_known(log: Log) -> Unchecked:
     if log.is_empty:
-        return Gap(log.name, "it is empty; the runtimes write to standard error, so capture that too")
-    return Gap(log.name, "it holds no known load or look-up failure; AMD_LOG_LEVEL=1 makes HIP say more")
+        return Unchecked(log.name, "it is empty; the runtimes write to standard error, so capture that too")
+    return Unchecked(log.name, "it holds no known load or look-up failure; AMD_LOG_LEVEL=1 makes HIP say more")
 
 
 def _interpret(record: Record, log: Log) -> Report:
     answers = [without_inputs(failure, log) for failure in worth_answering(log.failures)]
     wanted = f"to test these causes, pass the program and its objects, and as --machine the output of {COLLECT}"
-    record.gaps.append(Gap(log.name, wanted) if answers else _nothing_known(log))
+    record.gaps.append(Unchecked(log.name, wanted) if answers else _nothing_known(log))
     return record.report(diagnoses=tuple(answer.diagnosis for answer in answers))
 
 

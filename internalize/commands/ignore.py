@@ -7,9 +7,9 @@ from dataclasses import replace
 from ..base.glob import GlobList
 from ..base.typed_names import Names
 from ..errors import UsageError
+from ..gpus.parse import as_typed
 from ..gpus.targets import CodeTarget
-from ..gpus.typed import as_typed
-from ..inputs.machines import Scene
+from ..inputs.machines import Deployment
 from ..results import ANY, Accepted, BaselineEntry, Finding, IgnoredBy, Report
 
 
@@ -28,9 +28,9 @@ class _Pattern:
         return bool(on_target) and finding.symbol in self._symbols
 
 
-def apply_ignore(report: Report, scene: Scene) -> Report:
+def apply_ignore(report: Report, deployment: Deployment) -> Report:
     names = Names(finding.symbol for finding in report.findings)
-    patterns = [_Pattern(text, names) for text in scene.options.ignore]
+    patterns = [_Pattern(text, names) for text in deployment.options.ignore]
     used: set[_Pattern] = set()
     remaining, accepted = [], []
     for finding in report.findings:
@@ -40,7 +40,7 @@ def apply_ignore(report: Report, scene: Scene) -> Report:
         else:
             remaining.append(finding)
     # A pattern may be for a part that was not checked.
-    checked = (p for p in patterns if any(t == ANY or scene.selects(CodeTarget.of(t)) for t in p.targets))
+    checked = (p for p in patterns if any(t == ANY or deployment.selects(CodeTarget.of(t)) for t in p.targets))
     stale = tuple(pattern.entry for pattern in checked if pattern not in used and not report.problems)
     return replace(
         report, findings=tuple(remaining), accepted=(*report.accepted, *accepted), stale=report.stale + stale

@@ -7,10 +7,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..base.fork_lock import turn
 from ..base.textio import PathLike, refuse_to_overwrite, write_atomically
-from ..base.turns import turn
 from ..errors import InputError
-from ..inputs.contents import DeviceIR, FinishedCode
+from ..inputs.contents import CompiledCode, DeviceIR
 from ..options import Options
 from ..results import Image, Report
 from .command import DEFAULTS, INPUTS, Argument, Command
@@ -22,7 +22,7 @@ from .run import Run
 def images(inputs: Sequence[PathLike], options: Options = DEFAULTS, *, extract: PathLike | None = None) -> Report:
     """Lists the device images, and writes them into the folder `extract`."""
     run = Run(COMMAND, inputs, options, keep_data=True)
-    everything: list[DeviceIR | FinishedCode] = [*run.build.contents.ir, *run.build.contents.finished]
+    everything: list[DeviceIR | CompiledCode] = [*run.build.contents.ir, *run.build.contents.finished]
     listed = [(code, _describe(code)) for code in everything]
     listed = [(code, image) for code, image in listed if options.selects(image.code)]
     if extract is not None and listed:
@@ -43,7 +43,7 @@ def images(inputs: Sequence[PathLike], options: Options = DEFAULTS, *, extract: 
     return run.conclude([image for _, image in listed], in_order(run.build_findings(gate=False)), needs="unused")
 
 
-def _describe(code: DeviceIR | FinishedCode) -> Image:
+def _describe(code: DeviceIR | CompiledCode) -> Image:
     origin, size = str(code.place.origin), code.data.size if code.data else None
     if isinstance(code, DeviceIR):
         return Image(
@@ -56,7 +56,7 @@ def _describe(code: DeviceIR | FinishedCode) -> Image:
     )  # fmt: skip
 
 
-def _file_name(code: DeviceIR | FinishedCode, image: Image, number: int) -> str:
+def _file_name(code: DeviceIR | CompiledCode, image: Image, number: int) -> str:
     """Made of safe characters only, since a container chooses part of it."""
     stem, target = (
         re.sub(r"[^\w+.-]", "_", text, flags=re.ASCII)[:80]

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from ..policy.policies import DRIVER
-from ..policy.registry import POLICIES, PREDICATES, Entry
+from ..policy.registry import POLICIES, PREDICATES, RegistryEntry
 from .command import Command, Listing
 
 
 def _listing(*_: object) -> Listing:
-    policies = [*POLICIES.entries(), Entry(DRIVER, "whichever of these the compiler driver uses by default", False)]
+    policies = [
+        *POLICIES.entries(),
+        RegistryEntry(DRIVER, "whichever of these the compiler driver uses by default", False),
+    ]
     predicates = PREDICATES.entries()
     document = {
         "policies": [entry._asdict() for entry in policies],

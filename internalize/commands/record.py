@@ -9,8 +9,8 @@ from ..base import log
 from ..base.textio import PathLike
 from ..containers.format import InputFile
 from ..facts.exemptions import Exempted
-from ..inputs.machines import Scene
-from ..inputs.outcomes import Gap, Remark, settled
+from ..inputs.machines import Deployment
+from ..inputs.outcomes import Diagnostic, Unchecked, settled
 from ..results import Finding, Image, Problem, Report
 from .command import Command
 
@@ -22,21 +22,21 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
 class Record:
     """Everything that a command has met. Whatever it could not check is a gap, and no report with a gap is clean."""
 
-    def __init__(self, command: Command, scene: Scene, paths: Sequence[PathLike]) -> None:
+    def __init__(self, command: Command, deployment: Deployment, paths: Sequence[PathLike]) -> None:
         self.command = command
-        self.scene = scene
-        self.options = scene.options
+        self.deployment = deployment
+        self.options = deployment.options
         self.paths = paths
         self.inputs: list[InputFile] = []
         self.duplicates: dict[str, str] = {}
-        self.gaps: list[Gap] = []
+        self.gaps: list[Unchecked] = []
         self.notes: list[str] = []
         self.exempted: list[Exempted] = []
         self.files: list[str] = []
 
-    def add(self, remarks: Iterable[Remark]) -> None:
-        lists: dict[type, list[Any]] = {Gap: self.gaps, InputFile: self.inputs, Exempted: self.exempted}
-        for remark in remarks:
+    def add(self, diagnostics: Iterable[Diagnostic]) -> None:
+        lists: dict[type, list[Any]] = {Unchecked: self.gaps, InputFile: self.inputs, Exempted: self.exempted}
+        for remark in diagnostics:
             lists.get(type(remark), self.notes).append(remark)
 
     def include(self, other: Record) -> None:
@@ -63,18 +63,18 @@ class Record:
         )
         if log.is_on():
             _log_outcomes(report)
-        return with_accepted(report, self.scene, self.paths) if "accept" in uses else report
+        return with_accepted(report, self.deployment, self.paths) if "accept" in uses else report
 
 
-def with_accepted(report: Report, scene: Scene, paths: Sequence[PathLike]) -> Report:
-    if scene.options.ignore:
+def with_accepted(report: Report, deployment: Deployment, paths: Sequence[PathLike]) -> Report:
+    if deployment.options.ignore:
         from .ignore import apply_ignore
 
-        report = apply_ignore(report, scene)
-    if (scene.options.baseline, scene.options.write_baseline) != (None, None):
+        report = apply_ignore(report, deployment)
+    if (deployment.options.baseline, deployment.options.write_baseline) != (None, None):
         from .baseline import apply_baseline
 
-        return apply_baseline(report, scene, paths)
+        return apply_baseline(report, deployment, paths)
     return report
 
 

@@ -14,15 +14,15 @@ from ..base.worker import Task, run_all
 from ..containers.format import InputFile
 from ..errors import InputError, attempt
 from ..gpus.runtimes import Release
-from ..inputs.machines import Scene, scene_of
-from ..inputs.outcomes import Gap
+from ..inputs.machines import Deployment, deployment_of
+from ..inputs.outcomes import Unchecked
 from ..options import Options
-from ..program import coverage
-from ..program.assemble import assemble
-from ..program.build import Build
-from ..program.fat_binaries import FatBinary, Program
-from ..program.images import DeviceImage, FinishedImage, LinkedImage
-from ..program.pairing import ImageT
+from ..programs import coverage
+from ..programs.assemble import assemble
+from ..programs.build import Build
+from ..programs.fat_binaries import FatBinary, Program
+from ..programs.images import CompiledImage, DeviceImage, SimulatedImage
+from ..programs.pairing import ImageT
 from ..results import Finding, Image, Report, Support
 from ..rules import RULES, locations
 from ..rules.cells import Health, supports
@@ -48,21 +48,28 @@ class Run(Record):
         command: Command,
         paths: Sequence[PathLike],
         options: Options,
-        scene: Scene | None = None,
+        deployment: Deployment | None = None,
         *,
         keep_data: bool = False,
         elsewhere: Set[str] = frozenset(),
     ) -> None:
-        super().__init__(command, scene or scene_of(options), paths)
+        super().__init__(command, deployment or deployment_of(options), paths)
         self.pipelines = Pipelines(options)
-        self.build = assemble(paths, self.scene, keep_data=keep_data, elsewhere=elsewhere)
+        self.build = assemble(paths, self.deployment, keep_data=keep_data, elsewhere=elsewhere)
         self.duplicates |= self.build.contents.duplicates
-        self._in_needs = [remark for remark in self.build.remarks if isinstance(remark, Gap) and remark.in_needs]
-        self.add((*self.pipelines.notes, *(r for r in self.build.remarks if not (isinstance(r, Gap) and r.in_needs))))
+        self._in_needs = [
+            remark for remark in self.build.diagnostics if isinstance(remark, Unchecked) and remark.in_needs
+        ]
+        self.add(
+            (
+                *self.pipelines.notes,
+                *(r for r in self.build.diagnostics if not (isinstance(r, Unchecked) and r.in_needs)),
+            )
+        )
         self.files += self.build.files
         self._judged: Sequence[DeviceImage] = self.build.images
 
-    def only_links(self) -> Sequence[LinkedImage]:
+    def only_links(self) -> Sequence[SimulatedImage]:
         """For the commands that apply a policy, which finished code cannot take."""
         self.build = self.build.with_sources_judged()
         links, finished = self.build.links, self.build.finished
@@ -73,7 +80,7 @@ class Run(Record):
             self.add(InputFile(f, "excluded", message) for image in finished for f in image.inputs if f not in used)
         elif finished:
             files = tuple(file for image in finished for file in image.inputs)
-            self.gaps.append(Gap(finished[0].file, f"{message}; pass the objects or bitcode", files))
+            self.gaps.append(Unchecked(finished[0].file, f"{message}; pass the objects or bitcode", files))
         self._judged = links
         return links
 
@@ -81,7 +88,7 @@ class Run(Record):
         """Goes on with a build that was derived from the one that was read."""
         self.build, self._judged = build, build.images
 
-    def each_link(self, links: Sequence[LinkedImage], analyse: Callable[[LinkedImage], T]) -> list[T]:
+    def each_link(self, links: Sequence[SimulatedImage], analyse: Callable[[SimulatedImage], T]) -> list[T]:
         """Analyses the links in parallel. One that fails becomes a problem."""
         if self.options.jobs == 1 or len(links) < 2:
             return self.each(links, analyse)
@@ -98,7 +105,7 @@ class Run(Record):
             self.options.progress(f"image {number} of {len(images)}: {image.origin}")
             result = next(results)
             if isinstance(result, InputError):
-                self.gaps.append(Gap(result.origin, result.cause, image.inputs))
+                self.gaps.append(Unchecked(result.origin, result.cause, image.inputs))
             else:
                 yield result
 
@@ -107,7 +114,7 @@ class Run(Record):
         """`symbols` says for which images every symbol's fate is wanted."""
         build = self.build
 
-        def finished(image: FinishedImage) -> ImageResult:
+        def finished(image: CompiledImage) -> ImageResult:
             result = judge_finished(image, build, self.options, symbols=symbols(image))
             return self.attributor.explain(image, result) if build.sources else result
 
@@ -134,7 +141,7 @@ class Run(Record):
         rules = (rule for rule in RULES if gate or rule.every_command)
         case = BuildCase(self.build)
         findings = list(dict.fromkeys(finding for rule in rules if rule.in_build for finding in rule.in_build(case)))
-        self.add(case.remarks)
+        self.add(case.diagnostics)
         return findings
 
     @log.step("the rules for whole programs")
@@ -147,7 +154,7 @@ class Run(Record):
         ]
         found = locations.from_hosts(found, self.build.contents.hosts, self.options.limits)
         for result in results:
-            self.add((*result.notes, *result.gaps, *result.remarks))
+            self.add((*result.notes, *result.gaps, *result.diagnostics))
         if self.options.policy and self._judged and not set(self.build.links).intersection(self._judged):
             self.notes.append("finished code is observed as it is, so --policy changes nothing here")
         return in_order(map(locations.from_here, (*found, *self.build_findings(gate=True))))
@@ -157,7 +164,9 @@ class Run(Record):
         images, findings = [result.image for result in results], self.findings(results)
         self.account_for(images, "required")
         gpus = self._supports(images, findings)
-        if left_out := sum(self.scene.is_real and self.options.selects(image.code) for image in self.build.unselected):
+        if left_out := sum(
+            self.deployment.is_real and self.options.selects(image.code) for image in self.build.unselected
+        ):
             self.notes.append(
                 f"no GPU of the machine loads {plural(left_out, 'image')}, which only a run without --machine checks"
             )
@@ -173,7 +182,7 @@ class Run(Record):
 
     def _has_release(self, row: Support) -> bool:
         runtime = Release.of(row.oldest_runtime or "").runtime
-        return any(machine.evidence == row.machine and machine.release(runtime) for machine in self.scene.machines)
+        return any(machine.evidence == row.machine and machine.release(runtime) for machine in self.deployment.machines)
 
     def _supports(self, images: Sequence[Image], findings: Sequence[Finding]) -> tuple[Support, ...]:
         files = dict.fromkeys(host.place.input for host, _ in self.build.without_image)
@@ -182,7 +191,7 @@ class Run(Record):
         unchecked = {file for gap in self.gaps for file in gap.files}
         folders = (p.file for p in programs if any(fat.images[0].is_indexed for fat in p.fat_binaries))
         unchecked |= {f for f in folders if any(file.is_in(f) for file in unchecked)}
-        return tuple(supports(programs, self.scene, Health(images, findings), unchecked))
+        return tuple(supports(programs, self.deployment, Health(images, findings), unchecked))
 
     def account_for(self, images: Sequence[Image], needs: Needs) -> None:
         """Records why the needs of these images may be incomplete."""

@@ -5,8 +5,8 @@ from __future__ import annotations
 from argparse import Namespace
 from collections.abc import Sequence
 
+from ..base.fork_lock import turn
 from ..base.textio import PathLike
-from ..base.turns import turn
 from ..options import Options
 from ..results import Report
 from .command import DEFAULTS, Command

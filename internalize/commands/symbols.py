@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
+from ..base.fork_lock import turn
 from ..base.textio import PathLike
-from ..base.turns import turn
 from ..base.typed_names import Names
 from ..options import Options
 from ..results import Fate, Report, SymbolResult

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from ..base.fork_lock import turn
 from ..base.textio import PathLike
-from ..base.turns import turn
 from ..base.typed_names import Names
 from ..model import Symbol
 from ..options import Options
-from ..program.images import FinishedImage, LinkedImage
+from ..programs.images import CompiledImage, SimulatedImage
 from ..results import Report, Story
 from ..rules.judge import ImageResult, judge_finished
 from ..rules.link_judge import LinkJudge
@@ -42,12 +42,12 @@ def why(symbol: str, inputs: Sequence[PathLike], options: Options = DEFAULTS) ->
     return run.conclude(images, in_order(findings), needs="unused", stories=stories)
 
 
-def _of_finished(run: Run, wanted: str, image: FinishedImage) -> tuple[ImageResult, list[Story]]:
+def _of_finished(run: Run, wanted: str, image: CompiledImage) -> tuple[ImageResult, list[Story]]:
     result = judge_finished(image, run.build, run.options, symbols=True)
     return result, list(_outlines(result, wanted))
 
 
-def _of_link(run: Run, wanted: str, image: LinkedImage) -> tuple[ImageResult, list[Story]]:
+def _of_link(run: Run, wanted: str, image: SimulatedImage) -> tuple[ImageResult, list[Story]]:
     judge = LinkJudge(image, run.pipelines, depth="bodies")
     simulation = judge.simulator.run(judge.pipelines[0])
     result = judge.judge(simulation, symbols=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 from ..errors import InputError
-from ..model import Language, Origin, Scope
+from ..model import Language, LookupScope, NestedPath
 from ..results import Outcome
 from .budget import Budget
 from .reader import Bytes
@@ -47,22 +47,22 @@ class Part(NamedTuple):
     """For a link inside a package, the member that it leads to."""
 
 
-class Place(NamedTuple):
+class ContainerContext(NamedTuple):
     """Where some bytes are, and what the containers around them say."""
 
-    origin: Origin
-    input: Origin
+    origin: NestedPath
+    input: NestedPath
     """The input file that it is in. Inside a package, that is the member."""
     depth: int = 0
     triple: str = ""
     arch: str = ""
     language: Language = ""
     role: Literal["", "device", "host"] = ""
-    scopes: tuple[Scope, ...] = ()
+    scopes: tuple[LookupScope, ...] = ()
     """The host file and the fat binary around it, outermost first. A need names one of these as its `scope`."""
     member: bool = False
     """It is in a member of an `ar` archive."""
-    linked_in: Origin | None = None
+    linked_in: NestedPath | None = None
     """Set where the device link has already happened, so that IR found here is not linked with other files."""
     driver: Driver = ""
     region: Region = ""
@@ -74,31 +74,31 @@ class Place(NamedTuple):
     """When its input file was last written, if that is known."""
 
     @classmethod
-    def of(cls, file: Origin, modified: float = 0) -> Place:
+    def of(cls, file: NestedPath, modified: float = 0) -> ContainerContext:
         return cls(file, file, modified=modified)
 
     @property
     def is_packaged(self) -> bool:
         return bool(self.input.parts)
 
-    def enter(self, name: str) -> Place:
+    def enter(self, name: str) -> ContainerContext:
         return self._replace(origin=self.origin / name if name else self.origin, depth=self.depth + 1)
 
-    def scoped(self, scope: Scope) -> Place:
+    def scoped(self, scope: LookupScope) -> ContainerContext:
         return self._replace(scopes=(*self.scopes, scope))
 
-    def as_scope(self) -> Place:
+    def as_scope(self) -> ContainerContext:
         """For the parts of a file that holds both host code and device code."""
-        return self.scoped(Scope(self.origin))
+        return self.scoped(LookupScope(self.origin))
 
-    def as_linked(self) -> Place:
+    def as_linked(self) -> ContainerContext:
         return self._replace(linked_in=self.origin)
 
 
 class InputFile(NamedTuple):
     """A file, folder or member that the run met, and what came of it."""
 
-    file: Origin
+    file: NestedPath
     outcome: Outcome
     reason: str = ""
 
@@ -117,7 +117,7 @@ class Container(NamedTuple):
 
     recognise: Callable[[Bytes], bool]
     parts: Callable[[Bytes, Budget], Iterable[Part]]
-    inside: Callable[[Bytes, Place], Place] = lambda _, place: place
+    inside: Callable[[Bytes, ContainerContext], ContainerContext] = lambda _, place: place
     """What holds for all of its parts."""
     is_code: bool = False
     """It is host or device code as well as a container, as an ELF file is."""

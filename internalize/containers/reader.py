@@ -17,7 +17,7 @@ import stringzilla
 from ..base.names import decode
 from ..base.textio import STDIN, PathLike, label, open_binary, text_of
 from ..errors import InputError
-from ..model import Origin
+from ..model import NestedPath
 
 # Linkers pad with zeros, and archivers and editors with newlines.
 _NOT_PADDING = re.compile(rb"[^\0\r\n ]")
@@ -32,7 +32,7 @@ class Bytes:
 
     __slots__ = ("_buffer", "origin", "path", "size", "start")
 
-    def __init__(self, buffer: bytes | mmap.mmap, origin: Origin, start: int = 0, size: int | None = None) -> None:
+    def __init__(self, buffer: bytes | mmap.mmap, origin: NestedPath, start: int = 0, size: int | None = None) -> None:
         self._buffer = buffer
         self.origin = origin
         self.path = ""  # Set on a whole file.
@@ -58,7 +58,7 @@ class Bytes:
     def rest(self, offset: int) -> Bytes:
         return self.slice(offset, max(self.size - offset, 0), "the remaining data")
 
-    def named(self, origin: Origin) -> Bytes:
+    def named(self, origin: NestedPath) -> Bytes:
         return Bytes(self._buffer, origin, self.start, self.size)
 
     def read(self, offset: int, size: int, what: str) -> bytes:
@@ -171,9 +171,9 @@ def part_of(data: Bytes, offset: int, size: int, what: str) -> Bytes | InputErro
         return error
 
 
-def map_file(path: PathLike, origin: Origin | None = None) -> Bytes:
+def map_file(path: PathLike, origin: NestedPath | None = None) -> Bytes:
     with open_binary(path) as file:
-        data = Bytes(file.read() if os.fspath(path) == STDIN else _contents(file), origin or Origin(label(path)))
+        data = Bytes(file.read() if os.fspath(path) == STDIN else _contents(file), origin or NestedPath(label(path)))
     data.path = os.fspath(path)
     return data
 

@@ -7,48 +7,48 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 from ..errors import InputError, LimitError, attempt
-from ..model import Origin, Scope
+from ..model import LookupScope, NestedPath
 from . import CONTAINERS
 from .budget import Budget
 from .endings import says_more, should_be_read, shows_offloading
-from .format import Blob, InputFile, Part, Place
+from .format import Blob, ContainerContext, InputFile, Part
 from .objects import elf, ir_text
 from .reader import SNIFFED, Bytes
 
 F = TypeVar("F")
 IRFormat = Literal["bitcode", "ir"]
-Recogniser = Callable[[Bytes, Place], F | None]
+Recogniser = Callable[[Bytes, ContainerContext], F | None]
 """Returns the format of finished code, host code or an index, or None for anything else."""
 
 
-Excluded = Callable[[Origin], str | None]
+Excluded = Callable[[NestedPath], str | None]
 """Returns the reason why a file or member is left out, if it is."""
 
 
 class IRFile(NamedTuple):
     format: IRFormat
     data: Bytes
-    place: Place
+    place: ContainerContext
 
 
 class MachineCode(NamedTuple, Generic[F]):
     format: F
     data: Bytes
-    place: Place
+    place: ContainerContext
 
 
 class Unreadable(NamedTuple):
     error: InputError
-    place: Place
+    place: ContainerContext
 
     @classmethod
     def of(cls, error: InputError) -> Unreadable:
-        return cls(error, Place.of(Origin(error.origin)))
+        return cls(error, ContainerContext.of(NestedPath(error.origin)))
 
 
 class Link(NamedTuple):
-    name: Origin
-    first: Origin
+    name: NestedPath
+    first: NestedPath
     """The name that the same file was read under."""
 
 
@@ -76,7 +76,7 @@ class Unpacker(Generic[F]):
         self._opened = opened
         self._wanted = wanted
 
-    def unpack_anything(self, data: Bytes, place: Place) -> Found[F]:
+    def unpack_anything(self, data: Bytes, place: ContainerContext) -> Found[F]:
         """For what a search, an archive or a package turns up, most of which has nothing to do with GPUs."""
         if self._is_recognised(data, place) or should_be_read(str(place.origin), data):
             yield from self.unpack(data, place)
@@ -87,12 +87,12 @@ class Unpacker(Generic[F]):
                 embedded.search(data, self.budget), place.as_scope().as_linked(), data.named(place.origin)
             )
 
-    def unpack_again(self, data: Bytes, place: Place) -> Found[F]:
+    def unpack_again(self, data: Bytes, place: ContainerContext) -> Found[F]:
         """For a file that was read under a name that let it be anything, and has another that does not."""
         if not self._is_recognised(data, place) and should_be_read(str(place.origin), data):
             yield from self.unpack(data, place)
 
-    def _is_recognised(self, data: Bytes, place: Place) -> bool:
+    def _is_recognised(self, data: Bytes, place: ContainerContext) -> bool:
         if data.starts_with(elf.MAGIC) and not elf.is_readable(data):
             # It cannot be opened, so only a CPU's file with no sign of offloading is known to be harmless.
             is_cpu = elf.header(data).e_machine in elf.CPU_MACHINES
@@ -101,7 +101,7 @@ class Unpacker(Generic[F]):
             return True
         return self._recognise(data, place._replace(role="")) is not None or ir_text.starts_as_ir(data)
 
-    def unpack(self, data: Bytes, place: Place, host: Bytes | None = None) -> Found[F]:
+    def unpack(self, data: Bytes, place: ContainerContext, host: Bytes | None = None) -> Found[F]:
         """`host` is the file of which `data` is a section."""
         self.budget.open(data)
         if data.path:
@@ -115,7 +115,7 @@ class Unpacker(Generic[F]):
         except InputError as error:
             yield Unreadable(error, place)
 
-    def parts(self, parts: Iterable[Part], place: Place, parent: Bytes | None = None) -> Found[F]:
+    def parts(self, parts: Iterable[Part], place: ContainerContext, parent: Bytes | None = None) -> Found[F]:
         seen: Counter[str] = Counter()
         read: dict[str, str] = {}
         for part in parts:
@@ -153,7 +153,7 @@ class Unpacker(Generic[F]):
                 yield from self.unpack(data, inner, parent if part.kind == "section" else None)
             del data  # The next part can then be decompressed into the same memory.
 
-    def _open(self, data: Bytes, place: Place, host: Bytes | None) -> Found[F]:
+    def _open(self, data: Bytes, place: ContainerContext, host: Bytes | None) -> Found[F]:
         if not data.size:
             raise data.error("it is empty")
         if not host and data.starts_with(ir_text.AS_PRINTED):  # Asking every format would mean importing them all.
@@ -174,7 +174,7 @@ class Unpacker(Generic[F]):
             ir_text.require_ir(data)
             yield IRFile("ir", data, place)
 
-    def _blobs(self, data: Bytes, place: Place, host: Bytes | None) -> Found[F]:
+    def _blobs(self, data: Bytes, place: ContainerContext, host: Bytes | None) -> Found[F]:
         """A linker leaves one blob for each translation unit, with zeros between them."""
         at = data.skip_padding(0)
         number = 0
@@ -189,7 +189,7 @@ class Unpacker(Generic[F]):
             at = data.skip_padding(at + size)
             inner = place if number == 1 and at == data.size else place._replace(origin=place.origin / f"#{number}")
             if host:
-                inner = inner.scoped(Scope(host.origin, "blob", blob.start - host.start))
+                inner = inner.scoped(LookupScope(host.origin, "blob", blob.start - host.start))
             elif any(part.is_host for part in parts):
                 inner = inner.as_scope()
             yield from self.parts(parts, inner)
@@ -211,15 +211,17 @@ def _appended(data: Bytes, budget: Budget) -> Iterable[Part]:
     return [Part("its appended data", rest, kind="file")] if is_archive else ()
 
 
-def _labelled(place: Place, part: Part) -> Place:
+def _labelled(place: ContainerContext, part: Part) -> ContainerContext:
     """The place of a part, with what its container says about it."""
     if part.kind == "file":
-        return Place(place.origin, place.origin, place.depth, modified=part.modified)
+        return ContainerContext(place.origin, place.origin, place.depth, modified=part.modified)
     place = place._replace(driver=place.driver or part.driver, region=place.region or part.region)
     if part.bundle or part.is_tied:
         place = place._replace(bundle=part.bundle, is_tied=part.is_tied)
     if part.region == "relocatable":
-        place = place.scoped(Scope(Origin(place.origin.file, place.origin.parts[:-1]), "relocatable")).as_linked()
+        place = place.scoped(
+            LookupScope(NestedPath(place.origin.file, place.origin.parts[:-1]), "relocatable")
+        ).as_linked()
     if part.kind == "member":
         return place._replace(member=True)
     if part.is_host:

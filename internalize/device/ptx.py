@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
-from ..containers.format import Place
+from ..containers.format import ContainerContext
 from ..containers.objects import elf
 from ..containers.reader import Bytes
 from ..facts.exemptions import Exempted, Exemption
@@ -80,7 +80,7 @@ def _size(kind_of_data: str, rest: str) -> int | None:
     return math.prod(map(int, lengths)) * int(lanes[1] if lanes else 1) * int(bits[1]) // 8
 
 
-def _recognise(data: Bytes, _: Place) -> bool:
+def _recognise(data: Bytes, _: ContainerContext) -> bool:
     return not data.starts_with(elf.MAGIC) and bool(_START.match(data.text_head()))
 
 

@@ -10,10 +10,10 @@ from ..base.names import demangle
 from ..errors import InputError
 from ..gpus.machine import Machine
 from ..gpus.targets import Gpu
-from ..inputs.machines import Scene, machine_of, scene_of
-from ..inputs.outcomes import Gap
+from ..inputs.machines import Deployment, deployment_of, machine_of
+from ..inputs.outcomes import Unchecked
 from ..options import Options
-from ..program.build import Build
+from ..programs.build import Build
 from ..results import Diagnosis, Finding
 from .faults import FAULTS, OUTSIDE, SIGNS, VAGUE
 from .logs import Log
@@ -33,25 +33,25 @@ class Answer(NamedTuple):
     diagnosis: Diagnosis
     findings: Sequence[Finding] = ()
     """Those that can give the message."""
-    gap: Gap | None = None
+    gap: Unchecked | None = None
 
 
-def scene_with(log: Log, options: Options) -> Scene:
+def deployment_with(log: Log, options: Options) -> Deployment:
     """The machine, from the options and the log. A GPU that the runtime itself names is surer than any listing."""
     named = {Gpu.of(failure.gpu): failure.line for failure in reversed(log.failures) if failure.gpu}
     try:
         listed = [machine_of(log.listing, f"the GPUs listed in {log.name}")]
     except InputError:
         listed = []
-    scene = scene_of(options, listed, log.listing.releases)
-    known = {gpu.processor for machine in scene.machines for gpu in machine.gpus}
+    deployment = deployment_of(options, listed, log.listing.releases)
+    known = {gpu.processor for machine in deployment.machines for gpu in machine.gpus}
     if not (unlisted := [gpu for gpu in named if gpu.processor not in known]):
-        return scene
+        return deployment
     evidence = f"the GPU in line {min(named.values())} of {log.name}"
-    releases = [release for machine in scene.machines for release in machine.releases] or log.listing.releases
-    own = scene_of(replace(options, machine=()), [Machine.of_each(list(named), evidence)], releases)
+    releases = [release for machine in deployment.machines for release in machine.releases] or log.listing.releases
+    own = deployment_of(replace(options, machine=()), [Machine.of_each(list(named), evidence)], releases)
     note = f"{log.name} names {unlisted[0]}, which the machine's description lacks, so the log's GPU is used"
-    return own._replace(notes=(*own.notes, *[note] * scene.is_real))
+    return own._replace(notes=(*own.notes, *[note] * deployment.is_real))
 
 
 def worth_answering(failures: Sequence[Failure]) -> list[Failure]:
@@ -136,7 +136,7 @@ class Answers:
             gap = f"is about {failure.file}; pass that file"
         elif name and failure.sign in _OF_A_NAME:
             text = f"{_UNEXPLAINED}: {self._names.contradiction(name, failure)}"
-            gap = "is not explained, which --strict does not accept" if self._build.scene.options.strict else None
+            gap = "is not explained, which --strict does not accept" if self._build.deployment.options.strict else None
         elif failure.name and failure.sign in _OF_A_NAME:
             what = "do not leave it undefined" if failure.kind == "reference" else "neither need nor define it"
             text = f"{_UNEXPLAINED}: they {what}. The log may be from another build, or of a library that was not given"
@@ -145,7 +145,9 @@ class Answers:
             text = f"{sign}; {_UNEXPLAINED} by themselves"
             gap = f"is not explained; next: {verdict.causes[0].to_confirm}"
         diagnosis = _diagnosis(failure, name or failure.name, Blame(text), verdict, sure=verdict.is_confirmed)
-        return Answer(diagnosis, verdict.findings, Gap(self._log.name, f"line {failure.line} {gap}") if gap else None)
+        return Answer(
+            diagnosis, verdict.findings, Unchecked(self._log.name, f"line {failure.line} {gap}") if gap else None
+        )
 
     def _verdict(self, failure: Failure, evidence: Evidence, name: str | None) -> Verdict:
         company = [

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ..base.textio import PathLike, as_text, label, open_binary
 from ..containers.packages.stream import opened
 from ..errors import InputError
-from ..gpus.listings import COLOUR, Listing, read_listing
+from ..gpus.listings import COLOUR, MachineListing, read_listing
 from ..options import Options
 from . import messages
 from .messages import Failure
@@ -36,7 +36,7 @@ class Log(NamedTuple):
     name: str
     failures: list[Failure]
     """Each distinct one, in the order of its first line."""
-    listing: Listing
+    listing: MachineListing
     is_empty: bool
 
 

@@ -11,8 +11,8 @@ from ..base.names import listing, plural
 from ..base.typed_names import Names
 from ..indexes.tensile import tuned_for
 from ..model import Language, Need
-from ..policy.policies import FLAG
-from ..program.build import Build
+from ..policy.policies import AMDGPU_FLAG
+from ..programs.build import Build
 from ..results import Finding, Image
 from ..rules import by_id
 from ..rules.attribution import Attribution, Attributor
@@ -98,7 +98,7 @@ class NamesInInputs:
     def blame(self, finding: Finding) -> Blame:
         attributor = self._attributor
         if simulated := self._policies.get(finding.origin):
-            flag = FLAG if finding.step == FLAG else None
+            flag = AMDGPU_FLAG if finding.step == AMDGPU_FLAG else None
             return Blame(f"predicted: the {simulated} policy gives this failure for {finding.origin}", simulated, flag)
         seen = f"confirmed in {finding.file}" + (f" ({finding.arch})" if finding.arch else "")
         if attribution := attributor.found.get((finding.origin, finding.symbol)):

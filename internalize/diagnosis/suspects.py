@@ -10,9 +10,9 @@ from ..gpus.machine import Machine
 from ..gpus.runtimes import known_releases
 from ..gpus.targets import CodeTarget, Gpu, named_by
 from ..host.conventions import KERNEL_ENVIRONMENT
-from ..program.build import Build
-from ..program.fat_binaries import FatBinary, Program
-from ..program.loading import Refusal, load, refusals
+from ..programs.build import Build
+from ..programs.fat_binaries import FatBinary, Program
+from ..programs.image_selection import Refusal, load, refusals
 from ..results import Finding
 from ..rules import by_id, runtime_refuses, unloadable
 from ..rules.rule import in_program
@@ -62,8 +62,8 @@ class Evidence:
 
     def __init__(self, build: Build, findings: Sequence[Finding], failure: Failure) -> None:
         self.failure = failure
-        self._machines = build.scene.machines
-        self.is_whole = build.scene.is_real
+        self._machines = build.deployment.machines
+        self.is_whole = build.deployment.is_real
         """Every GPU of the machine is known."""
         self.gpus = [gpu for machine in self._machines for gpu in machine.gpus]
         self.gpus = [Gpu.of(failure.gpu)] if failure.gpu and not self.is_whole else self.gpus
@@ -171,7 +171,7 @@ class Evidence:
             for program, fat in alike.values():
                 for gpu, refusal in self._refused(fat, machine):
                     if refusal and refusal.is_certain and refusal.release == release:
-                        kind = refusal.ability.kind  # The newest release that refuses it is the likeliest.
+                        kind = refusal.feature.kind  # The newest release that refuses it is the likeliest.
                         found[_BY_KIND.get(kind, kind)] = program, fat, gpu, refusal
         for name, (program, fat, gpu, refusal) in found.items():
             finding = runtime_refuses.finding(program, fat, gpu, refusal)
@@ -185,7 +185,7 @@ class Evidence:
         yield from ((gpu, load(fat, gpu, machine).refusal) for gpu in self.gpus)
         for image in () if self.gpus else fat.images:
             for gpu in named_by([image.code], families=True)[:1]:
-                yield from ((gpu, r) for r in refusals(image, gpu, fat, machine) if r.ability.kind != "hip-generic-on")
+                yield from ((gpu, r) for r in refusals(image, gpu, fat, machine) if r.feature.kind != "hip-generic-on")
 
     def outside(self) -> Iterator[Suspect]:
         is_compressed = any(f.images[0].bundle for program in self.programs for f in program.fat_binaries)

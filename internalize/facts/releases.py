@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 
-class Release(NamedTuple):
+class LlvmRelease(NamedTuple):
     source: str
     flag_acts_in: frozenset[str]
     """The pipelines in which -amdgpu-internalize-symbols adds the pass."""
@@ -31,16 +31,16 @@ _OLD_ENVIRONMENT, _ENVIRONMENT = "omptarget_device_environment", "__omp_rtl_devi
 LIBC_RPC_CLIENT, RPC_CLIENT = "__llvm_libc_rpc_client", "__llvm_rpc_client"
 
 RELEASES = {
-    14: Release("llvmorg-14", _BEFORE_LINK, False, False, _OLD_ENVIRONMENT, "_exec_mode", None),
-    15: Release("llvmorg-15", _BEFORE_LINK, False, True, _OLD_ENVIRONMENT, "_exec_mode", None),
-    16: Release("llvmorg-16", _BEFORE_LINK, False, True, _ENVIRONMENT, "_exec_mode", None),
-    17: Release("llvmorg-17", _BEFORE_LINK, False, True, _ENVIRONMENT, "_exec_mode", LIBC_RPC_CLIENT),
-    18: Release("llvmorg-18", _BEFORE_LINK, False, True, _ENVIRONMENT, "_kernel_environment", LIBC_RPC_CLIENT),
-    19: Release("llvmorg-19", _BEFORE_LINK, False, True, _ENVIRONMENT, "_kernel_environment", LIBC_RPC_CLIENT),
-    20: Release("llvmorg-20", _AT_LINK, True, True, _ENVIRONMENT, "_kernel_environment", RPC_CLIENT),
-    21: Release("llvmorg-21", _AT_LINK, True, True, _ENVIRONMENT, "_kernel_environment", RPC_CLIENT),
-    22: Release("llvmorg-22", _AT_LINK, True, True, _ENVIRONMENT, "_kernel_environment", RPC_CLIENT),
-    23: Release("llvmorg-23", _AT_LINK, True, True, _ENVIRONMENT, "_kernel_environment", RPC_CLIENT, False),
+    14: LlvmRelease("llvmorg-14", _BEFORE_LINK, False, False, _OLD_ENVIRONMENT, "_exec_mode", None),
+    15: LlvmRelease("llvmorg-15", _BEFORE_LINK, False, True, _OLD_ENVIRONMENT, "_exec_mode", None),
+    16: LlvmRelease("llvmorg-16", _BEFORE_LINK, False, True, _ENVIRONMENT, "_exec_mode", None),
+    17: LlvmRelease("llvmorg-17", _BEFORE_LINK, False, True, _ENVIRONMENT, "_exec_mode", LIBC_RPC_CLIENT),
+    18: LlvmRelease("llvmorg-18", _BEFORE_LINK, False, True, _ENVIRONMENT, "_kernel_environment", LIBC_RPC_CLIENT),
+    19: LlvmRelease("llvmorg-19", _BEFORE_LINK, False, True, _ENVIRONMENT, "_kernel_environment", LIBC_RPC_CLIENT),
+    20: LlvmRelease("llvmorg-20", _AT_LINK, True, True, _ENVIRONMENT, "_kernel_environment", RPC_CLIENT),
+    21: LlvmRelease("llvmorg-21", _AT_LINK, True, True, _ENVIRONMENT, "_kernel_environment", RPC_CLIENT),
+    22: LlvmRelease("llvmorg-22", _AT_LINK, True, True, _ENVIRONMENT, "_kernel_environment", RPC_CLIENT),
+    23: LlvmRelease("llvmorg-23", _AT_LINK, True, True, _ENVIRONMENT, "_kernel_environment", RPC_CLIENT, False),
 }
 DEFAULT = 22
 """The release that is modelled unless something says otherwise. It is also llvmlite's."""

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from .listings import Listing
+from .listings import MachineListing
 from .machine import VARIABLES, Device
 from .processors import amd_gpu
 from .runtimes import Release
@@ -26,14 +26,16 @@ def variables() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if re.fullmatch(VARIABLES, name)}
 
 
-def here() -> Listing:
+def here() -> MachineListing:
     """Call it in a worker, since a process that has started CUDA cannot safely fork."""
-    own = variables()
+    settings = variables()
     os.environ.pop("CUDA_VISIBLE_DEVICES", None)  # It is applied later, as for any other listing.
     nvidia, releases = _nvidia()
     amd = list(_amd())
     unknown = [f"KFD node {device.node}" for device in amd if not device.gpu.processor]
-    return Listing([*(device for device in amd if device.gpu.processor), *nvidia], [*_rocm(), *releases], own, unknown)
+    return MachineListing(
+        [*(device for device in amd if device.gpu.processor), *nvidia], [*_rocm(), *releases], settings, unknown
+    )
 
 
 def _amd() -> Iterator[Device]:

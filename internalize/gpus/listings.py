@@ -12,10 +12,10 @@ from functools import cache
 from typing import NamedTuple
 
 from .machine import VARIABLES, Device
+from .parse import product_in
 from .processors import PROCESSORS, amd_gpu
 from .runtimes import Release, cuda_of_driver
 from .targets import Gpu
-from .typed import product_in
 
 _GFX = r"gfx[0-9a-f]{3,5}(?:-strict)?(?![-\w])(?::(?:sramecc|xnack)[-+])*"
 _PREFIX = r"^(?:[^\n]{0,120}?(?:[\]:|>]|\dZ|\d:\d\d(?:\.\d+)?))??[ \t]*"
@@ -24,7 +24,7 @@ _NOT_A_GPU = r"(?i)ryzen|epyc|intel|xeon|processor|\bcpu\b|\bcore\b|\baie\b|^n/a
 COLOUR = r"(?:\x1b|\\033|\\u001b|\^\[|#033|#x1[bB])(?:\[[0-9;?]*[A-Za-z]|\([A-B])"
 
 
-class Listing(NamedTuple):
+class MachineListing(NamedTuple):
     devices: list[Device]
     releases: list[Release]
     variables: dict[str, str]
@@ -106,7 +106,7 @@ def _devices(text: str, names: list[str], vendor: str) -> Iterator[Device]:
         yield Device(Gpu.of(name), uuid, int(nodes[at]) if len(nodes) == len(names) else None)
 
 
-def read_listing(text: str, *, is_log: bool = False) -> Listing:
+def read_listing(text: str, *, is_log: bool = False) -> MachineListing:
     """In a log, a lone number or product name is too weak a sign of a GPU."""
     text = re.sub(COLOUR, "", text).replace("\xa0", " ")
     sources = dict(_SOURCES)
@@ -133,4 +133,4 @@ def read_listing(text: str, *, is_log: bool = False) -> Listing:
     if not any(release.runtime == "cuda" for release in releases):
         releases += filter(None, (cuda_of_driver(int(major)) for major in _pattern(_DRIVER).findall(text)))
     unknown = [str(device.gpu)[1:] for device in found if device not in devices]
-    return Listing(devices, list(dict.fromkeys(releases)), variables, unknown)
+    return MachineListing(devices, list(dict.fromkeys(releases)), variables, unknown)

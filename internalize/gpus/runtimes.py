@@ -54,7 +54,7 @@ def _includes(ranges: str, version: Version) -> bool:
     return any(_version(low) <= version and (not high or version <= _version(high)) for low, high in bounds)
 
 
-class Ability(NamedTuple):
+class RuntimeFeature(NamedTuple):
     """Something that an image asks of a runtime."""
 
     runtime: str
@@ -86,10 +86,10 @@ class Ability(NamedTuple):
 
 
 def cuda_of_driver(major: int) -> Release | None:
-    return Ability("cuda", "driver", str(major)).oldest
+    return RuntimeFeature("cuda", "driver", str(major)).oldest
 
 
 def known_releases() -> list[Release]:
     """Those that were run, and the CUDA drivers that are still in use. The oldest come first."""
-    drivers = (Ability("cuda", "driver", name[7:]).oldest for _, name in _table() if name.startswith("driver-"))
+    drivers = (RuntimeFeature("cuda", "driver", name[7:]).oldest for _, name in _table() if name.startswith("driver-"))
     return [*(Release(runtime, version) for runtime in RUN for version in RUN[runtime]), *filter(None, drivers)]

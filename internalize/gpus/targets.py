@@ -141,11 +141,11 @@ def _rank(code: CodeTarget, gpu: Gpu) -> tuple[int, int] | None:
         return None
     built, wanted, facts = _SM.fullmatch(code.processor), _SM.fullmatch(gpu.processor), gpu.facts
     if built and wanted:
-        old, new, own = int(built[1]), int(wanted[1]), code.gpu.facts
-        fits = old == new or (bool(own.id) and own.id == facts.id)
+        old, new, built_for = int(built[1]), int(wanted[1]), code.gpu.facts
+        fits = old == new or (bool(built_for.id) and built_for.id == facts.id)
         if built[2] != "a":
-            is_new = not (own.name in PROCESSORS and facts.name in PROCESSORS)
-            fits |= own.name in facts.also or (is_new and old < new and old // 10 == new // 10)
+            is_new = not (built_for.name in PROCESSORS and facts.name in PROCESSORS)
+            fits |= built_for.name in facts.also or (is_new and old < new and old // 10 == new // 10)
         fits |= code.is_ptx and not built[2] and old < new  # The driver compiles plain PTX for any later GPU.
         return (_COMPILED if code.is_ptx else _EXACT, old) if fits and wanted[2] in ("", built[2]) else None
     if code.processor == gpu.processor or code.processor in facts.also:

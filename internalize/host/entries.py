@@ -7,9 +7,9 @@ import sys
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..containers.format import Place
+from ..containers.format import ContainerContext
 from ..containers.offload.offload_binary import LANGUAGES
-from ..model import Language, Need, NeedKind, Role, Scope
+from ..model import Language, LookupScope, Need, NeedKind, Role
 
 ENTRY_SECTION = re.compile(
     r"(?:(llvm_offload)|(omp|cuda|hip)_offloading)_entries(?:_\w+|\$\w+)?|__LLVM,offload_entries"
@@ -27,7 +27,7 @@ LANGUAGE_NAMES = {"openmp": "OpenMP", "cuda": "CUDA", "hip": "HIP", "sycl": "SYC
 _PROFILE_PREFIXES = ("__profc_", "__profd_", "__llvm_prf_", "__llvm_profile_")
 
 
-class Entry(NamedTuple):
+class OffloadEntry(NamedTuple):
     """One __tgt_offload_entry of either layout."""
 
     name: str
@@ -52,7 +52,7 @@ def role_of(name: str, openmp_flags: int = 0) -> Role:
     return "link" if openmp_flags & OMP_LINK else ""
 
 
-def from_entry(entry: Entry, section: str, origin: str) -> Need | None:
+def from_entry(entry: OffloadEntry, section: str, origin: str) -> Need | None:
     language = _OLD_SECTIONS.get(section.partition("_")[0]) or LANGUAGES.get(entry.kind, "")
     is_openmp = language == "openmp"
     if is_openmp and entry.flags & _OMP_REQUIRES:
@@ -68,7 +68,7 @@ def from_entry(entry: Entry, section: str, origin: str) -> Need | None:
     return Need(entry.name, kind, evidence, language=language, role=role, origin=origin, size=size)
 
 
-def from_call(function: str, name: str, origin: str, scope: Scope | None = None, size: int | None = None) -> Need:
+def from_call(function: str, name: str, origin: str, scope: LookupScope | None = None, size: int | None = None) -> Need:
     kind, evidence, language = _about_call(function, origin)
     role: Role = "managed" if function.endswith("ManagedVar") else role_of(name)
     size = size if function.endswith("RegisterVar") else None
@@ -81,7 +81,7 @@ def _about_call(function: str, origin: str) -> tuple[NeedKind, str, Language]:
     return kind, f"{function} call in {origin}", "hip" if function.startswith("__hip") else "cuda"
 
 
-def from_container(place: Place) -> list[Need]:
+def from_container(place: ContainerContext) -> list[Need]:
     """The names that an image's container gives, as SYCL's and AOTriton's do."""
     origin = str(place.origin)
     if place.language == "hip":

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..containers.budget import Budget
-from ..containers.format import KpackReference, Part, Place
+from ..containers.format import ContainerContext, KpackReference, Part
 from ..containers.reader import Bytes
 from ..errors import InputError
-from ..model import Language, Module, Need, Scope
+from ..model import Language, LookupScope, Module, Need
 from ..passes.archives import LinkInput
 
 
@@ -28,7 +28,7 @@ class Wrapper(NamedTuple):
     """The record that a constructor passes to the runtime to register one fat binary."""
 
     language: Language
-    scope: Scope
+    scope: LookupScope
     """The fat binary that it points to, or the whole file if the link has yet to supply one."""
     is_device_link: bool = False
     """It is the result of nvcc's device link, and is registered once all the objects in that link have asked."""
@@ -46,7 +46,7 @@ class Launch(NamedTuple):
 class HostCode:
     """One host object, library, executable or IR module."""
 
-    place: Place
+    place: ContainerContext
     offloads: bool = False
     """It has offload entries or calls a registration function."""
     needs: tuple[Need, ...] = ()
@@ -58,9 +58,9 @@ class HostCode:
     has_debug_info: bool = False
     unpaired: int = 0
     """How many registrations could not be tied to one fat binary."""
-    fully_read: frozenset[Scope] = frozenset()
+    fully_read: frozenset[LookupScope] = frozenset()
     """The fat binaries for which no registration can have been missed."""
-    device_links: frozenset[Scope] = frozenset()
+    device_links: frozenset[LookupScope] = frozenset()
     """The fat binaries that nvcc's device link made."""
     is_linked: bool = False
     """It is an executable or shared library, and so has all the device code that it will ever have."""
@@ -74,7 +74,7 @@ class HostCode:
     unregistered: tuple[Launch, ...] = ()
     dynamic: Dynamic | None = None
     kpack: KpackReference | None = None
-    sources: Mapping[Scope, str] = field(default_factory=dict)
+    sources: Mapping[LookupScope, str] = field(default_factory=dict)
     """The source file of each fat binary, if the symbol table says."""
     by_string: tuple[str, ...] = ()
     """The functions that it imports to look device names up by its own strings."""
@@ -82,9 +82,11 @@ class HostCode:
     """Its CUDA code is known to be clang's, and not nvcc's."""
 
     @property
-    def scope(self) -> Scope:
+    def scope(self) -> LookupScope:
         """What the places of its own device code have among their scopes."""
-        return self.place.scopes[-1] if self.place.role == "host" and self.place.scopes else Scope(self.place.origin)
+        return (
+            self.place.scopes[-1] if self.place.role == "host" and self.place.scopes else LookupScope(self.place.origin)
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker sends it back with tens of thousands of needs, which pickle five times as fast by the column."""
@@ -95,8 +97,8 @@ class HostCode:
 
 
 class HostFormat(NamedTuple):
-    recognise: Callable[[Bytes, Place], bool]
-    read: Callable[[Bytes, Place], HostCode]
+    recognise: Callable[[Bytes, ContainerContext], bool]
+    read: Callable[[Bytes, ContainerContext], HostCode]
     """May run in a worker process."""
     images: Callable[[Bytes, HostCode, Budget], Iterable[Part]] = lambda *_: ()
     """The device images that can be found only by reading the host code first."""

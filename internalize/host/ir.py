@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..base.names import decode
-from ..containers.format import Place
+from ..containers.format import ContainerContext
 from ..containers.objects.sections import DEVICE_SECTIONS
 from ..containers.reader import Bytes
 from ..errors import InputError
@@ -13,11 +13,11 @@ from ..ir import constants
 from ..model import Module, Need, Symbol
 from ..passes.archives import link_input
 from . import entries
-from .entries import ENTRY_SECTION, REGISTRATION, Entry
+from .entries import ENTRY_SECTION, REGISTRATION, OffloadEntry
 from .format import HostCode
 
 
-def read(module: Module, place: Place) -> HostCode:
+def read(module: Module, place: ContainerContext) -> HostCode:
     found = list(_needs(module))
     return HostCode(
         place,
@@ -30,7 +30,7 @@ def read(module: Module, place: Place) -> HostCode:
     )
 
 
-def embedded(module: Module, place: Place) -> Iterator[tuple[Bytes, Place]]:
+def embedded(module: Module, place: ContainerContext) -> Iterator[tuple[Bytes, ContainerContext]]:
     """The fat binaries in its byte arrays."""
     for symbol in filter(_is_fat_binary, module.symbols.values()):
         inner = place._replace(role="", triple="", arch="").scoped(HostCode(place).scope).enter("@" + symbol.name)
@@ -77,7 +77,7 @@ def _needs(module: Module) -> Iterator[Need | InputError]:
                     yield entries.from_call(callee, name, module.name, size=size)
 
 
-def _entry(module: Module, symbol: Symbol, fields: list[str]) -> Entry:
+def _entry(module: Module, symbol: Symbol, fields: list[str]) -> OffloadEntry:
     numbers = [constants.integer(field) for field in fields]
     if len(fields) == 5:
         name, size, flags, kind = _string(module, fields[1]), numbers[2], numbers[3], 0
@@ -87,7 +87,7 @@ def _entry(module: Module, symbol: Symbol, fields: list[str]) -> Entry:
         raise InputError(module.name, f"offload entry {symbol.name} has an unknown layout")
     if name is None or size is None or flags is None:
         raise InputError(module.name, f"offload entry {symbol.name} has no constant name, size or flags")
-    return Entry(name, size, flags, kind)
+    return OffloadEntry(name, size, flags, kind)
 
 
 def _string(module: Module, operand: str) -> str | None:

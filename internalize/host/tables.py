@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from ..containers.objects.sections import KPACK_SECTION, KPACK_WRAPPER, WRAPPER_SECTIONS
 from ..containers.reader import Bytes
-from ..model import Language, Need, Scope
+from ..model import Language, LookupScope, Need
 from . import entries
-from .entries import ENTRY_SECTION, Entry
+from .entries import ENTRY_SECTION, OffloadEntry
 from .format import HostCode, Wrapper
 from .memory import HostMemory
 
@@ -18,7 +18,7 @@ _OLD_ENTRY, _NEW_ENTRY, _WRAPPER_SIZE = 32, 56, 24
 _WRAPPER_MAGICS: dict[bytes, Language] = {b"\xb1CbF": "cuda", b"FPIH": "hip", KPACK_WRAPPER: "hip"}
 
 
-class Table(NamedTuple):
+class HostTable(NamedTuple):
     """A section."""
 
     name: str
@@ -30,7 +30,7 @@ def is_table(name: str) -> bool:
     return name in WRAPPER_SECTIONS or name == KPACK_SECTION or bool(ENTRY_SECTION.fullmatch(name))
 
 
-def with_tables(host: HostCode, memory: HostMemory, tables: list[Table]) -> HostCode:
+def with_tables(host: HostCode, memory: HostMemory, tables: list[HostTable]) -> HostCode:
     listed = [pair for table in tables if ENTRY_SECTION.fullmatch(table.name) for pair in _entries(memory, table)]
     for table in tables:
         if table.name == KPACK_SECTION:
@@ -45,7 +45,7 @@ def with_tables(host: HostCode, memory: HostMemory, tables: list[Table]) -> Host
     )
 
 
-def _entries(memory: HostMemory, table: Table) -> Iterator[tuple[Need, int]]:
+def _entries(memory: HostMemory, table: HostTable) -> Iterator[tuple[Need, int]]:
     """Each need, and its host address."""
     name, address, data = table
     origin = str(data.origin)
@@ -62,15 +62,15 @@ def _entries(memory: HostMemory, table: Table) -> Iterator[tuple[Need, int]]:
         pointer = memory.pointer(address + at + (8 if is_old else 24), "an offload entry")
         if not pointer and not any(data.read(at, step, "an offload entry")):
             continue  # Padding.
-        entry = Entry(memory.string(pointer, "an offload entry's name"), size, flags, kind)
+        entry = OffloadEntry(memory.string(pointer, "an offload entry's name"), size, flags, kind)
         if need := entries.from_entry(entry, name, origin):
             # `clang -r` has already done its own device link. It puts a suffix on its table's name.
             is_apart = need.language == "openmp" and not name.endswith("_entries")
             handle = memory.pointer(address + at + (0 if is_old else 16), "an offload entry")
-            yield need._replace(scope=Scope(data.origin, "relocatable" if is_apart else "file")), handle
+            yield need._replace(scope=LookupScope(data.origin, "relocatable" if is_apart else "file")), handle
 
 
-def wrappers(memory: HostMemory, tables: Iterable[Table]) -> dict[int, Wrapper]:
+def wrappers(memory: HostMemory, tables: Iterable[HostTable]) -> dict[int, Wrapper]:
     found, origin = {}, memory.data.origin
     for name, address, data in (table for table in tables if table.name in WRAPPER_SECTIONS):
         at = 0
@@ -79,8 +79,8 @@ def wrappers(memory: HostMemory, tables: Iterable[Table]) -> dict[int, Wrapper]:
             if magic not in _WRAPPER_MAGICS:
                 raise data.error(f"damaged: {name} has no fat binary's wrapper at offset {at:,}")
             offset = memory.offset_of(memory.pointer(address + at + 8, "a fat binary's wrapper"))
-            scope = Scope(origin) if offset is None else Scope(origin, "blob", offset)
-            scope = Scope(origin, "kpack", number) if magic == KPACK_WRAPPER else scope
+            scope = LookupScope(origin) if offset is None else LookupScope(origin, "blob", offset)
+            scope = LookupScope(origin, "kpack", number) if magic == KPACK_WRAPPER else scope
             found[address + at] = Wrapper(_WRAPPER_MAGICS[magic], scope, is_device_link=version == 2)
             at += _WRAPPER_SIZE
     return found

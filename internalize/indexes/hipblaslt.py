@@ -14,7 +14,7 @@ from .format import Index, Lookup, in_xnack_modes
 def _read(path: str, file: BufferedReader) -> Iterator[Lookup]:
     with cursor_on(file, is_yaml=False) as cursor:
         for gpu in cursor.keys():
-            kernels = (k for types in cursor.value().values() for own in types.values() for k in own)
+            kernels = (k for types in cursor.value().values() for entries in types.values() for k in entries)
             for kernel in kernels:
                 # The loader puts the table's folder before the path, even before an absolute one.
                 stem, _, ending = escape(kernel["co_path"].lstrip("/")).rpartition(".")

@@ -10,7 +10,7 @@ from ..base.textio import label
 from ..containers.format import InputFile
 from ..errors import InputError
 from ..link_commands.command import LinkCommand
-from ..model import Origin
+from ..model import NestedPath
 from ..options import Options
 from .patterns import FilePatterns
 
@@ -48,6 +48,6 @@ class Commands:
             named.update(os.path.realpath(command.output) for command in found)
             self.all += found
             self.read += [path] if found else []
-        self.excluded = [(c, why) for c in self.all if (why := self._patterns.excludes(Origin(c.output)))]
+        self.excluded = [(c, why) for c in self.all if (why := self._patterns.excludes(NestedPath(c.output)))]
         self.all = [command for command in self.all if all(command is not other for other, _ in self.excluded)]
         return list(dict.fromkeys(file.path for command in self.all for file in command.files))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..containers.format import InputFile, Place
+from ..containers.format import ContainerContext, InputFile
 from ..containers.reader import Bytes
 from ..containers.unpack import IRFormat, Link, Unreadable
 from ..device.exports import Exports
@@ -24,7 +24,7 @@ class DeviceIR:
     """One module of device code that has yet to be linked."""
 
     unit: Unit
-    place: Place
+    place: ContainerContext
     format: IRFormat
     data: Bytes | None
     digest: int
@@ -48,11 +48,11 @@ class DeviceIR:
 
 
 @dataclass(frozen=True, eq=False)
-class FinishedCode:
+class CompiledCode:
     """One image that is already compiled."""
 
     exports: Exports
-    place: Place
+    place: ContainerContext
     ending: str
     """For a file that holds it alone."""
     data: Bytes | None
@@ -60,7 +60,7 @@ class FinishedCode:
 
 class Contents(NamedTuple):
     ir: tuple[DeviceIR, ...]
-    finished: tuple[FinishedCode, ...]
+    finished: tuple[CompiledCode, ...]
     hosts: tuple[HostCode, ...]
     unreadable: tuple[Unreadable, ...]
     files: tuple[str, ...]

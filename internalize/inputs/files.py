@@ -15,7 +15,7 @@ from ..containers.reader import Bytes, map_file
 from ..containers.unpack import Excluded
 from ..errors import InputError, attempt
 from ..facts.exemptions import Exemption
-from ..model import Origin
+from ..model import NestedPath
 
 
 class File(NamedTuple):
@@ -45,13 +45,13 @@ def open_inputs(paths: Iterable[PathLike], excluded: Excluded) -> Iterator[Met]:
         while pending:
             path = pending.pop()
             was_named = path == top or (len(named) > 1 and os.path.realpath(path) in named_files)
-            if reason := excluded(Origin(path)) or (not was_named and _why_skipped(path)):
-                yield InputFile(Origin(path), "excluded", reason)
+            if reason := excluded(NestedPath(path)) or (not was_named and _why_skipped(path)):
+                yield InputFile(NestedPath(path), "excluded", reason)
                 continue
             status = attempt(path, partial(_status, path))
             if isinstance(status, InputError):
                 is_harmless = not was_named and os.path.islink(path) and not dangling(path, os.readlink(path))
-                yield InputFile(Origin(path), "no-device-code", status.cause) if is_harmless else status
+                yield InputFile(NestedPath(path), "no-device-code", status.cause) if is_harmless else status
                 continue
             if status and (first := seen.get((status.st_dev, status.st_ino))):
                 is_telling = stat.S_ISREG(status.st_mode) and says_more(path, first)
@@ -66,7 +66,7 @@ def open_inputs(paths: Iterable[PathLike], excluded: Excluded) -> Iterator[Met]:
                 except OSError as error:
                     yield InputError(path, f"cannot search it: {error.strerror}")
             elif status and not was_named and not stat.S_ISREG(status.st_mode):
-                yield InputFile(Origin(path), "no-device-code", "it is not a regular file")
+                yield InputFile(NestedPath(path), "no-device-code", "it is not a regular file")
             else:
                 data = attempt(path, partial(map_file, path))
                 yield data if isinstance(data, InputError) else File(data, status.st_mtime if status else 0, was_named)

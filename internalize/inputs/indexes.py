@@ -11,24 +11,24 @@ from itertools import chain
 from typing import NamedTuple
 
 from ..containers.budget import Budget
-from ..containers.format import Place
+from ..containers.format import ContainerContext
 from ..containers.reader import Bytes, Stream
 from ..errors import PluginError
 from ..indexes import INDEXES
 from ..indexes.format import Index, Lookup
-from ..model import Origin
+from ..model import NestedPath
 
 _HEAD = 4096
 
 
 class IndexFile(NamedTuple):
-    place: Place
+    place: ContainerContext
     lookups: tuple[Lookup, ...]
     depth: int
 
-    def beside(self, name: str) -> Origin:
-        own = self.place.input
-        return own.with_path(os.path.normpath(os.path.join(os.path.dirname(own.path), name)))
+    def beside(self, name: str) -> NestedPath:
+        index = self.place.input
+        return index.with_path(os.path.normpath(os.path.join(os.path.dirname(index.path), name)))
 
     def on_disk(self) -> Iterator[str]:
         """The files that it may name, for an index that was given without them."""
@@ -47,7 +47,7 @@ class IndexReader:
             registry = Registry[Index]("index", "internalize.indexes", {}, lambda value: isinstance(value, Index))
             self._plugins = {registry.get(name): name for name in plugins}
 
-    def recognise(self, data: Bytes, place: Place) -> Index | None:
+    def recognise(self, data: Bytes, place: ContainerContext) -> Index | None:
         path, head = place.origin.path, data.head(_HEAD)
         for index in chain(self._plugins, INDEXES) if place.origin == place.input else ():
             try:
@@ -57,7 +57,7 @@ class IndexReader:
                 raise PluginError(f"index {self._plugins.get(index)} raised {error!r} on {place.origin}") from error
         return None
 
-    def read(self, index: Index, data: Bytes, place: Place, budget: Budget) -> IndexFile:
+    def read(self, index: Index, data: Bytes, place: ContainerContext, budget: Budget) -> IndexFile:
         path = place.origin.path if place.is_packaged else os.path.abspath(place.origin.file)
         if path.endswith(".zlib"):
             data = budget.decompress(data, "zlib", None)
@@ -75,7 +75,9 @@ class IndexReader:
 
 def _checked(lookup: Lookup) -> Lookup:
     lists = (lookup.names, lookup.files, lookup.unused)
-    if any(isinstance(own, str) for own in lists) or not all(isinstance(s, str) for s in chain(*lists, [lookup.gpu])):
+    if any(isinstance(items, str) for items in lists) or not all(
+        isinstance(s, str) for s in chain(*lists, [lookup.gpu])
+    ):
         raise ValueError("a name, a file or a GPU in it is not text")
     if not lookup.files or any(os.path.isabs(name) or ".." in name.split("/") or "\0" in name for name in lookup.files):
         raise ValueError("it names a file outside its own folder")

@@ -9,19 +9,19 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from ..base.names import listing, plural
-from ..containers.format import InputFile, Place
+from ..containers.format import ContainerContext, InputFile
 from ..containers.unpack import Unreadable
 from ..errors import InputError
 from ..gpus.processors import AMD_SPIRV
 from ..gpus.targets import CodeTarget
 from ..host.format import HostCode
-from ..model import Origin, Scope
+from ..model import LookupScope, NestedPath
 from .contents import Contents
 
 _ANY_GPU = "@GFXARCH@"
 
 
-def _installed_at(place: Place) -> str:
+def _installed_at(place: ContainerContext) -> str:
     """Packages are unpacked over one another, so a member goes by its name alone."""
     return os.path.normpath(place.input.member) if place.is_packaged else os.path.realpath(place.input.file)
 
@@ -30,8 +30,8 @@ def _paths(host: HostCode) -> list[str]:
     """Where the runtime looks. Two variables name archives in place of the library's own paths, or before them."""
     only, first = (os.environ.get(name, "").split(":") for name in ("ROCM_KPACK_PATH", "ROCM_KPACK_PATH_PREFIX"))
     folder = os.path.dirname(_installed_at(host.place))
-    own = [os.path.normpath(os.path.join(folder, path)) for path in (host.kpack.paths if host.kpack else ())]
-    return [os.path.realpath(path) for path in (only if any(only) else first) if path] + ([] if any(only) else own)
+    built_in = [os.path.normpath(os.path.join(folder, path)) for path in (host.kpack.paths if host.kpack else ())]
+    return [os.path.realpath(path) for path in (only if any(only) else first) if path] + ([] if any(only) else built_in)
 
 
 def _is_searched(path: str, template: str, code: CodeTarget) -> bool:
@@ -67,9 +67,9 @@ def joined(contents: Contents) -> Contents:
         if host.kpack:
             split.setdefault(host.kpack.name, []).append((host, _paths(host)))
 
-    passed_over: dict[Origin, str] = {}
+    passed_over: dict[NestedPath, str] = {}
 
-    def places(place: Place) -> list[Place]:
+    def places(place: ContainerContext) -> list[ContainerContext]:
         name, number = key_of(place.origin.member)
         if name not in split or not number.isdecimal():
             return [place]
@@ -81,8 +81,8 @@ def joined(contents: Contents) -> Contents:
         if not hosts and any(fnmatchcase(path, _glob(template)) for _, path, template in pairs):
             passed_over[place.input] = f"the runtime never looks for {place.arch} code in an archive of this name"
             return []
-        scopes = [(host.scope, Scope(host.place.origin, "kpack", int(number[:10]))) for host in hosts]
-        return [place._replace(scopes=own) for own in scopes] or [place]
+        scopes = [(host.scope, LookupScope(host.place.origin, "kpack", int(number[:10]))) for host in hosts]
+        return [place._replace(scopes=pair) for pair in scopes] or [place]
 
     finished = tuple(replace(code, place=place) for code in contents.finished for place in places(code.place))
     unreadable = [part._replace(place=place) for part in contents.unreadable for place in places(part.place)]
@@ -94,7 +94,7 @@ def joined(contents: Contents) -> Contents:
     )
 
 
-def _missing(hosts: Iterable[HostCode], found: set[Scope]) -> Iterator[Unreadable]:
+def _missing(hosts: Iterable[HostCode], found: set[LookupScope]) -> Iterator[Unreadable]:
     for host in hosts:
         if host.kpack and (absent := {n.scope for n in host.needs if n.scope and n.language == "hip"} - found):
             cause = (

@@ -8,14 +8,14 @@ from functools import cache
 from string import Template
 
 from ..base.textio import PathLike
-from ..containers.format import Place
+from ..containers.format import ContainerContext
 from ..containers.objects import elf
 from ..containers.objects.sections import BUNDLE_SECTION, DEVICE_SECTIONS, KPACK_SECTION
 from ..containers.reader import Bytes, map_file
 from ..errors import InputError
 from ..facts.exemptions import Exemption
 from ..host.format import Dynamic, HostCode
-from ..model import Origin
+from ..model import NestedPath
 
 _MULTIARCH = {elf.EM_X86_64: "x86_64-linux-gnu", elf.EM_AARCH64: "aarch64-linux-gnu"}
 Find = Callable[[str, Sequence[HostCode]], HostCode | None]
@@ -35,7 +35,7 @@ def _glance(path: str) -> HostCode | None:
         offloads = any(
             s.name in DEVICE_SECTIONS or s.name.startswith((BUNDLE_SECTION, KPACK_SECTION)) for s in file.sections
         )
-        return HostCode(Place.of(Origin(path)), offloads, dynamic=dynamic.read(file))
+        return HostCode(ContainerContext.of(NestedPath(path)), offloads, dynamic=dynamic.read(file))
     except InputError:
         return None
 
@@ -82,13 +82,13 @@ def load_order(program: HostCode, find: Find) -> list[HostCode]:
 
 def locate(name: str, chain: Sequence[HostCode], folders: Sequence[PathLike]) -> str | None:
     """`folders` stand in for LD_LIBRARY_PATH, and come before it."""
-    own = chain[0].dynamic or Dynamic(0)
-    paths = [name] if "/" in name else (os.path.join(folder, name) for folder in _folders(chain, own, folders))
-    return next((path for path in paths if _machine_of(path) == own.machine), None)
+    dynamic = chain[0].dynamic or Dynamic(0)
+    paths = [name] if "/" in name else (os.path.join(folder, name) for folder in _folders(chain, dynamic, folders))
+    return next((path for path in paths if _machine_of(path) == dynamic.machine), None)
 
 
-def _folders(chain: Sequence[HostCode], own: Dynamic, given: Sequence[PathLike]) -> Iterator[str]:
-    multiarch = _MULTIARCH.get(own.machine, "")
+def _folders(chain: Sequence[HostCode], dynamic: Dynamic, given: Sequence[PathLike]) -> Iterator[str]:
+    multiarch = _MULTIARCH.get(dynamic.machine, "")
 
     def expanded(paths: Sequence[str], host: HostCode) -> Iterator[str]:
         origin = os.path.dirname(os.path.realpath(host.place.input.file))
@@ -100,11 +100,11 @@ def _folders(chain: Sequence[HostCode], own: Dynamic, given: Sequence[PathLike])
 
     # DT_RPATH is inherited from the files that led here. DT_RUNPATH is not, and it switches DT_RPATH off.
     for host in chain:
-        if host.dynamic and not host.dynamic.runpath and not own.runpath:
+        if host.dynamic and not host.dynamic.runpath and not dynamic.runpath:
             yield from expanded(host.dynamic.rpath, host)
     yield from (os.fspath(folder) for folder in given)
     yield from filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
-    yield from expanded(own.runpath, chain[0])
+    yield from expanded(dynamic.runpath, chain[0])
     yield from _configured("/etc/ld.so.conf")
     yield from (f"{top}/{lib}" for lib in (f"lib/{multiarch}", "lib64", "lib") for top in ("", "/usr"))
 
@@ -135,6 +135,6 @@ def _machine_of(path: str) -> int | None:
         return None
     try:
         with open(path, "rb") as file:
-            return elf.header(Bytes(file.read(20), Origin(path))).e_machine
+            return elf.header(Bytes(file.read(20), NestedPath(path))).e_machine
     except OSError:
         return None

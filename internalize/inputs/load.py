@@ -15,7 +15,7 @@ from ..base import log
 from ..base.textio import PathLike, decode_text
 from ..base.worker import Pool
 from ..containers.budget import Budget
-from ..containers.format import InputFile, Place
+from ..containers.format import ContainerContext, InputFile
 from ..containers.reader import Bytes
 from ..containers.unpack import Found, IRFile, Link, MachineCode, Unpacker, Unreadable
 from ..device import DEVICE_FORMATS
@@ -28,10 +28,10 @@ from ..host import HOST_FORMATS
 from ..host.entries import SYCL_REGISTER
 from ..host.format import HostCode, HostFormat
 from ..indexes.format import Index
-from ..model import Origin, Scope
+from ..model import LookupScope, NestedPath
 from ..options import Options
 from . import kpacks
-from .contents import Contents, DeviceIR, FinishedCode
+from .contents import CompiledCode, Contents, DeviceIR
 from .files import Duplicate, open_inputs
 from .indexes import IndexFile, IndexReader
 from .patterns import FilePatterns
@@ -70,8 +70,8 @@ class _Loader:
         self._keep_data = keep_data
         self._workers = Workers(pool, self._take_finished, keep_data=keep_data)
         self._ir: list[DeviceIR] = []
-        self._finished: list[FinishedCode] = []
-        self._hosts: dict[Place, HostCode] = {}
+        self._finished: list[CompiledCode] = []
+        self._hosts: dict[ContainerContext, HostCode] = {}
         self._unreadable: list[Unreadable] = []
         self._inputs: list[InputFile] = []
         self._duplicates: dict[str, str] = {}
@@ -79,9 +79,9 @@ class _Loader:
         self._files: list[str] = []
         self._unread: list[tuple[IRFile, Bytes | str, Unpacker[Format]]] = []
         self._undecided: list[DeviceIR] = []
-        self._offloading_hosts: set[Scope] = set()
+        self._offloading_hosts: set[LookupScope] = set()
 
-    def _recognise(self, data: Bytes, place: Place) -> Format | None:
+    def _recognise(self, data: Bytes, place: ContainerContext) -> Format | None:
         formats = chain[DeviceFormat | HostFormat](DEVICE_FORMATS, HOST_FORMATS)
         code = (format for format in formats if format.recognise(data, place))
         return next(code, None) or self._index_reader.recognise(data, place)
@@ -99,12 +99,12 @@ class _Loader:
                 self._inputs.append(met)
             elif isinstance(met, Duplicate):
                 self._duplicates[met.path] = met.first
-                self._links.append(Link(Origin(met.path), Origin(met.first)))
+                self._links.append(Link(NestedPath(met.path), NestedPath(met.first)))
                 if met.data:
-                    place, unpacker = Place.of(met.data.origin), unpacker_for(met.data)
+                    place, unpacker = ContainerContext.of(met.data.origin), unpacker_for(met.data)
                     self._take(unpacker.unpack_again(met.data, place), place, unpacker)
             else:
-                data, place = met.data, Place.of(met.data.origin, met.modified)
+                data, place = met.data, ContainerContext.of(met.data.origin, met.modified)
                 self._options.progress(f"reading {data.origin}")
                 log.info(f"opening {data.origin}")
                 self._inputs.append(InputFile(place.input, "no-device-code"))
@@ -189,11 +189,11 @@ class _Loader:
                 return named
             path, user = libraries.locate(name, chain, self._options.library_path), chain[0].place
             if libraries.is_runtime(name, path):
-                self._inputs.append(InputFile(Origin(path or name), "excluded", Exemption.RUNTIME_LIBRARY.reason))
+                self._inputs.append(InputFile(NestedPath(path or name), "excluded", Exemption.RUNTIME_LIBRARY.reason))
                 return None
             if path is None:
-                if reason := self._excluded(Origin(name)):
-                    self._inputs.append(InputFile(Origin(name), "excluded", reason))
+                if reason := self._excluded(NestedPath(name)):
+                    self._inputs.append(InputFile(NestedPath(name), "excluded", reason))
                     return None
                 cause = (
                     f"it loads {name}, which cannot be found; name its folder with -L, or pass --exclude {quote(name)}"
@@ -211,7 +211,7 @@ class _Loader:
         for program in [host for host in given if not libraries.names_of(host) & loaded] or given:
             libraries.load_order(program, find)
 
-    def _take(self, found: Found[Format], place: Place, unpacker: Unpacker[Format]) -> None:
+    def _take(self, found: Found[Format], place: ContainerContext, unpacker: Unpacker[Format]) -> None:
         if error := attempt(place.origin, partial(self._add_all, found, unpacker)):
             self._unreadable.append(Unreadable(error, place))
 
@@ -244,20 +244,20 @@ class _Loader:
             self._options.progress(f"reading {data.origin}")
             self._workers.add_image(MachineCode(item.format, data, item.place))
 
-    def _take_finished(self, code: FinishedCode | Unreadable) -> None:
+    def _take_finished(self, code: CompiledCode | Unreadable) -> None:
         if isinstance(code, Unreadable):
             self._unreadable.append(code)
         else:
             self._finished.append(code)
 
-    def _add_host(self, format: HostFormat, data: Bytes, place: Place, unpacker: Unpacker[Format]) -> None:
+    def _add_host(self, format: HostFormat, data: Bytes, place: ContainerContext, unpacker: Unpacker[Format]) -> None:
         def take(host: HostCode | InputError) -> None:
             if isinstance(host, InputError):
                 self._unreadable.append(Unreadable(host, place.as_scope()))
                 return
             self._take_host(host)
             if host.offloads:
-                self._offloading_hosts.add(Scope(place.origin))
+                self._offloading_hosts.add(LookupScope(place.origin))
             self._take(images(host), place, unpacker)
 
         def images(host: HostCode) -> Found[Format]:
@@ -292,7 +292,7 @@ class _Loader:
             elif error := attempt(file.place.origin, partial(self._add_ir, unit, file, unpacker)):
                 self._unreadable.append(Unreadable(error, file.place))
 
-    def _is_wanted(self, place: Place) -> bool:
+    def _is_wanted(self, place: ContainerContext) -> bool:
         """The OpenMP runtime's archive has a module for each of dozens of processors."""
         targets = {ir.code for ir in self._ir if ir.arch and not ir.place.member}
         if self._keep_data or not targets or not place.arch or self._offloading_hosts.intersection(place.scopes):

@@ -16,13 +16,13 @@ from ..gpus.targets import CodeTarget, Gpu
 from ..options import Options
 
 if TYPE_CHECKING:
-    from ..gpus.listings import Listing
+    from ..gpus.listings import MachineListing
 
 HERE = "here"
 COLLECT = "`rocminfo`, or `nvidia-smi --query-gpu=name,compute_cap,driver_version --format=csv`"
 
 
-class Scene(NamedTuple):
+class Deployment(NamedTuple):
     options: Options
     machines: Sequence[Machine] = ()
     """One for each choice of releases. A machine with no GPU stands for those that a program was built for."""
@@ -38,14 +38,14 @@ class Scene(NamedTuple):
         return self.options.selects(code) and (not self.is_real or not code.processor or any(map(code.runs_on, gpus)))
 
 
-def scene_of(options: Options, more: Sequence[Machine] = (), releases: Sequence[Release] = ()) -> Scene:
+def deployment_of(options: Options, more: Sequence[Machine] = (), releases: Sequence[Release] = ()) -> Deployment:
     """`more` and `releases` are what a log shows. The options win over them."""
     machines = [_named(path, options) for path in options.machine] or list(more)
     if options.require_arch or (not machines and (options.runtime or releases)):
         machines.append(Machine.of_each(list(map(Gpu.of, options.require_arch)), "--require-arch"))
     given = list(map(Release.of, options.runtime))
     machines = [each for machine in machines for each in _with_releases(machine, (given, releases, machine.releases))]
-    return Scene(options, machines, list(_notes(machines, options)))
+    return Deployment(options, machines, list(_notes(machines, options)))
 
 
 def _with_releases(machine: Machine, sources: Sequence[Sequence[Release]]) -> Iterator[Machine]:
@@ -67,7 +67,7 @@ def _named(path: PathLike, options: Options) -> Machine:
     return machine_of(read_listing(read_text(path)), label(path))
 
 
-def machine_of(found: Listing, origin: str) -> Machine:
+def machine_of(found: MachineListing, origin: str) -> Machine:
     if found.unknown:
         raise InputError(
             origin, f"it does not give the target of {listing(found.unknown)}; use the output of {COLLECT}"

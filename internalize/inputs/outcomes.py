@@ -7,40 +7,40 @@ from typing import NamedTuple
 
 from ..containers.format import InputFile
 from ..facts.exemptions import Exempted
-from ..model import Origin
+from ..model import NestedPath
 from ..results import Input
 
 _RANK = {"excluded": 0, "no-device-code": 0, "checked": 1, "unchecked": 2}
 
 
-class Gap(NamedTuple):
+class Unchecked(NamedTuple):
     """Something that could not be checked, and the input files that are unchecked because of it."""
 
     origin: str
     message: str
-    files: tuple[Origin, ...] = ()
+    files: tuple[NestedPath, ...] = ()
     in_needs: bool = False
     """Only the needs may be incomplete, which does not matter to a command that lists symbols."""
 
     @classmethod
-    def of(cls, path: str, message: str) -> Gap:
-        return cls(path, message, (Origin(path),))
+    def of(cls, path: str, message: str) -> Unchecked:
+        return cls(path, message, (NestedPath(path),))
 
 
-Remark = Gap | Exempted | InputFile | str
+Diagnostic = Unchecked | Exempted | InputFile | str
 """What a step has to say beside its result. A string is a note."""
 
 
-def settled(inputs: Iterable[InputFile], gaps: Sequence[Gap], duplicates: Mapping[str, str]) -> tuple[Input, ...]:
+def settled(inputs: Iterable[InputFile], gaps: Sequence[Unchecked], duplicates: Mapping[str, str]) -> tuple[Input, ...]:
     """The final outcomes. A gap makes its files unchecked, and a second name for a file shares its outcome."""
     outcomes = {item.file: item for item in inputs}
     for gap in reversed(gaps):
         outcomes.update((file, InputFile(file, "unchecked", gap.message)) for file in gap.files)
     for file, outcome, reason in list(outcomes.values()):  # A package has the outcome of its members.
-        package = Origin(file.file)
+        package = NestedPath(file.file)
         if file.parts and package in outcomes and _RANK[outcome] > _RANK[outcomes[package].outcome]:
             outcomes[package] = InputFile(package, outcome, f"{file.member}: {reason}" * (outcome == "unchecked"))
     for path, first in duplicates.items():
-        outcome = outcomes[Origin(first)].outcome if Origin(first) in outcomes else "excluded"
-        outcomes.setdefault(Origin(path), InputFile(Origin(path), outcome, f"it is the same as {first}"))
+        outcome = outcomes[NestedPath(first)].outcome if NestedPath(first) in outcomes else "excluded"
+        outcomes.setdefault(NestedPath(path), InputFile(NestedPath(path), outcome, f"it is the same as {first}"))
     return tuple(Input(str(file), outcome, reason) for file, outcome, reason in outcomes.values())

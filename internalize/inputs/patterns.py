@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..base.glob import GlobList
 from ..base.textio import PathLike
-from ..model import Origin
+from ..model import NestedPath
 
 ELSEWHERE = "it is checked with settings of its own"
 
@@ -50,7 +50,7 @@ class FilePatterns:
     def notes(self) -> list[str]:
         return [unused_note(pattern) for pattern in self._names if pattern not in self._used]
 
-    def _split(self, file: Origin) -> _Path:
+    def _split(self, file: NestedPath) -> _Path:
         path = os.path.abspath(file.file)
         names = path.split("/")
         folders = ("/".join(names[:end]) or "/" for end in range(1, len(names) + 1))
@@ -62,7 +62,7 @@ class FilePatterns:
         inside = (name for part in file.parts for name in os.path.normpath(part).split("/"))
         return _Path(names[:start], [*names[start:], *inside], is_named, root == path and not os.path.isdir(path))
 
-    def matching(self, file: Origin) -> str | None:
+    def matching(self, file: NestedPath) -> str | None:
         path = self._split(file) if self._names else None
         found = [pattern for pattern in self._names if path and self._matches(pattern, path)]
         self._used.update(found)
@@ -73,7 +73,7 @@ class FilePatterns:
         if len(names) == 1:
             return any(map(globs[0].match, below))
         runs = [["/".join(below[start:end]) for end in range(start + 1, len(below) + 1)] for start in range(len(below))]
-        if any(globs[0].match(run) for own in runs for run in own):
+        if any(globs[0].match(run) for from_one_name in runs for run in from_one_name):
             return True
         for at in range(1, len(names) if runs else 0):
             if names[:at] in (["*"], ["**"]) and any(map(globs[at].match, runs[0])):  # It may stand for no folder.
@@ -86,7 +86,7 @@ class FilePatterns:
                 return True
         return False
 
-    def excludes(self, file: Origin) -> str | None:
+    def excludes(self, file: NestedPath) -> str | None:
         """The reason, if it does."""
         if self._elsewhere and not file.parts and os.path.realpath(file.file) in self._elsewhere:
             return ELSEWHERE

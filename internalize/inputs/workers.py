@@ -12,7 +12,7 @@ from ..containers.unpack import MachineCode, Unreadable
 from ..device.exports import Exports
 from ..device.format import DeviceFormat
 from ..errors import InputError, attempt
-from .contents import FinishedCode
+from .contents import CompiledCode
 
 T = TypeVar("T")
 _BATCH_IMAGES, _BATCH_BYTES = 96, 128 << 20
@@ -26,7 +26,7 @@ class Workers:
     def __init__(
         self,
         pool: Pool[Any],
-        take_image: Callable[[FinishedCode | Unreadable], None],
+        take_image: Callable[[CompiledCode | Unreadable], None],
         *,
         keep_data: bool,
     ) -> None:
@@ -83,6 +83,6 @@ class Workers:
                     self._take_image(Unreadable(result, place))
                 else:
                     ending = (result.relocatable and format.object_ending) or format.ending
-                    self._take_image(FinishedCode(result, place, ending, data))
+                    self._take_image(CompiledCode(result, place, ending, data))
 
         self.submit(batch[0].data.origin, lambda: list(map(read, batch)), take, fork=fork)

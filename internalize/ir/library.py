@@ -56,19 +56,19 @@ class Library:
     def set_option(self, option: str) -> None:
         self.call("ParseCommandLineOptions", 2, (c_char_p * 2)(b"internalize", option.encode()), None)
 
-    def parse(self, ir: bytes, context: c_void_p | None = None) -> Module:
+    def parse(self, ir: bytes, context: c_void_p | None = None) -> LibraryModule:
         buffer, module = (
             self.make("CreateMemoryBufferWithMemoryRangeCopy", ir, c_size_t(len(ir)), b"<string>"),
             c_void_p(),
         )
         self.checked("ParseIRInContext", context or self.make("ContextCreate"), buffer, byref(module))
-        return Module(self, module)
+        return LibraryModule(self, module)
 
 
 opened = cache(Library)
 
 
-class Module:
+class LibraryModule:
     """As much of llvmlite's module as the callers use."""
 
     def __init__(self, library: Library, pointer: c_void_p) -> None:
@@ -88,7 +88,7 @@ class Module:
     def verify(self) -> None:
         self._llvm.checked("VerifyModule", self._pointer, _RETURN_STATUS)
 
-    def link_in(self, other: Module) -> None:
+    def link_in(self, other: LibraryModule) -> None:
         if self._llvm.call("LinkModules2", self._pointer, other._pointer):
             raise RuntimeError("see LLVM's message")
 

@@ -12,7 +12,7 @@ from ..base.worker import isolated
 from ..containers.objects.elf import SHF_ALLOC, Elf
 from ..containers.reader import Bytes
 from ..errors import InputError
-from ..model import Module, Origin
+from ..model import Module, NestedPath
 from ..options import Limits
 from . import llvm
 from .pipelines import EARLY, IRRELEVANT, LATE, LDS_LOWERING, optimize
@@ -137,7 +137,7 @@ def optimized(module: Module, arch: str) -> bytes:
 
 def loaded_size(bitcode: bytes, arch: str) -> int:
     """The bytes in the sections of its machine code that are loaded."""
-    file = Elf(Bytes(llvm.emit_object(llvm.parse(bitcode, ""), arch, 2), Origin("")))
+    file = Elf(Bytes(llvm.emit_object(llvm.parse(bitcode, ""), arch, 2), NestedPath("")))
     return sum(section.sh_size for section in file.sections if section.sh_flags & SHF_ALLOC)
 
 

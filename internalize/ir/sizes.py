@@ -38,8 +38,11 @@ def _type(variable: Symbol) -> str:
 def _ask_llvm(variables: Sequence[Symbol], types: Sequence[str]) -> list[int]:
     found: dict[int, int] = {}
     for source in {variable.code[0].source for variable in variables}:
-        own = [at for at, variable in enumerate(variables) if variable.code[0].source is source]
-        lines = (*_LAYOUT_AND_TYPES.findall(source.preamble), *(f"@v{at} = external global {types[at]}" for at in own))
-        module = llvm.parse_in_llvmlite("\n".join(lines), variables[own[0]].unit)
-        found.update(zip(own, llvm.variable_sizes(module), strict=True))
+        positions = [at for at, variable in enumerate(variables) if variable.code[0].source is source]
+        lines = (
+            *_LAYOUT_AND_TYPES.findall(source.preamble),
+            *(f"@v{at} = external global {types[at]}" for at in positions),
+        )
+        module = llvm.parse_in_llvmlite("\n".join(lines), variables[positions[0]].unit)
+        found.update(zip(positions, llvm.variable_sizes(module), strict=True))
     return [found[at] for at in range(len(variables))]

@@ -26,14 +26,14 @@ _SYSTEM_FOLDERS = ("/usr/local/lib", "/usr/lib/*-linux-gnu", "/usr/lib64", "/usr
 _SIGNS = (b".llvm.offloading", bundle.MAGIC, bitcode.MAGIC, b"_fatbin", b"relfatbin", THIN_MAGIC)
 
 
-class Library(NamedTuple):
+class LibraryOption(NamedTuple):
     name: str
     is_device: bool = False
     static_only: bool = False
 
 
 class Wanted(NamedTuple):
-    what: str | Library
+    what: str | LibraryOption
     whole_archive: bool = False
 
 
@@ -65,7 +65,7 @@ class Toolchain:
         return self.folders(f"lib/{AMDGPU}", f"lib/{NVPTX}")
 
 
-def find(library: Library, folders: Iterable[str]) -> list[str] | None:
+def find(library: LibraryOption, folders: Iterable[str]) -> list[str] | None:
     """The archives that a -l option means, if they can hold device code. None if the library cannot be found."""
     endings = (".a",) if library.static_only or library.is_device else (".so", ".a")
     names = [library.name[1:]] if library.name.startswith(":") else [f"lib{library.name}{end}" for end in endings]

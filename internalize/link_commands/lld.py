@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from .libraries import Library, Wanted
+from .libraries import LibraryOption, Wanted
 
 _FLAG = re.compile(r"--?amdgpu-internalize-symbols(?:=(\w*))?")
 _LEVEL = re.compile(r"(?:lto-|plugin-opt=)O([0-3])")
@@ -60,7 +60,7 @@ class DeviceLinker:
             elif name == "pop-state" and states:
                 whole = states.pop()
             elif name in ("l", "library"):
-                self.wanted.append(Wanted(Library(value, is_device=True), whole))
+                self.wanted.append(Wanted(LibraryOption(value, is_device=True), whole))
             elif name in ("L", "library-path"):
                 self.folders.append(os.path.join(folder, value))
             elif name == "o":

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from ..facts.releases import DEFAULT, RELEASES
+from ..gpus.parse import as_typed
 from ..gpus.triples import family
-from ..gpus.typed import as_typed
 from . import harmless, libraries
 from .command import LinkCommand, LinkedFile
-from .libraries import Library, Toolchain, Wanted
+from .libraries import LibraryOption, Toolchain, Wanted
 from .lld import DeviceLinker, joined
 from .shell import BUNDLER, DRIVER, LINKER, WRAPPER, Invocation, Job, with_response_files
 from .version_script import VersionScript
@@ -204,7 +204,7 @@ class _Reader:
             elif name in ("L", "library-path"):
                 self._folders.append(os.path.join(folder, value))
             elif name in ("l", "library"):
-                self._wanted.append(Wanted(Library(value, False, self._static), self._whole))
+                self._wanted.append(Wanted(LibraryOption(value, False, self._static), self._whole))
             elif (name in ("u", "undefined", "require-defined") and value) or re.fullmatch(r"-u\w+", word):
                 self._undefined.append(value or word[2:])
             elif name == "device-linker":
@@ -253,11 +253,11 @@ class _Reader:
         device_folders = [*self._device.folders, *toolchain.device_folders()]
         implied = []
         if self._needs_runtime and self._offloads:
-            new = Library(libraries.RUNTIME, is_device=True)
-            implied.append(new if libraries.find(new, device_folders) else Library(libraries.OLD_RUNTIME))
-            implied += (Library(name, is_device=True) for name in ("c", "m"))  # If the toolchain has a GPU libc.
+            new = LibraryOption(libraries.RUNTIME, is_device=True)
+            implied.append(new if libraries.find(new, device_folders) else LibraryOption(libraries.OLD_RUNTIME))
+            implied += (LibraryOption(name, is_device=True) for name in ("c", "m"))  # If the toolchain has a GPU libc.
         for what, whole in (*self._wanted, *self._device.wanted, *map(Wanted, implied)):
-            if isinstance(what, Library):
+            if isinstance(what, LibraryOption):
                 found = libraries.find(what, device_folders if what.is_device else host_folders)
                 if found is None:
                     missing.append(f"the library -l{what.name} cannot be found")

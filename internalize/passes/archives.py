@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ..model import Module
-from .resolution import table_order
+from .symbol_resolution import table_order
 
 
 class LinkInput(NamedTuple):

@@ -9,14 +9,14 @@ from __future__ import annotations
 from collections.abc import Callable, Container
 from dataclasses import replace
 
-from ..facts.releases import RPC_CLIENT, Release
+from ..facts.releases import RPC_CLIENT, LlvmRelease
 from ..gpus.triples import family
 from ..model import STRUCTOR_LISTS, USED_LISTS, Decision, Module, Symbol
 
 Preserve = Callable[[Symbol], str | None]
 
 
-def _always_kept(module: Module, release: Release) -> dict[str, str]:
+def _always_kept(module: Module, release: LlvmRelease) -> dict[str, str]:
     kept = dict.fromkeys(module.members("llvm.used"), "it is in llvm.used")
     guard = "__ssp_canary_word" if "-aix" in module.triple else "__stack_chk_guard"
     for name in (*USED_LISTS, *STRUCTOR_LISTS, "llvm.global.annotations", "__stack_chk_fail", guard):
@@ -52,7 +52,7 @@ def _external_comdats(module: Module, policy: Preserve) -> dict[str, tuple[str, 
     return external
 
 
-def preserved(module: Module, policy: Preserve, release: Release) -> list[str]:
+def preserved(module: Module, policy: Preserve, release: LlvmRelease) -> list[str]:
     """The definitions that something preserves. Only these and the other members of their comdats stay external."""
     always_kept = _always_kept(module, release)
     return [
@@ -63,7 +63,7 @@ def preserved(module: Module, policy: Preserve, release: Release) -> list[str]:
 
 
 def internalize(
-    module: Module, policy: Preserve, release: Release, step: str, refusal: str, only: Container[str] | None = None
+    module: Module, policy: Preserve, release: LlvmRelease, step: str, refusal: str, only: Container[str] | None = None
 ) -> tuple[Module, list[Decision]]:
     """`refusal` is the reason given when nothing preserves a symbol. `only` limits what is recorded."""
     always_kept = _always_kept(module, release)

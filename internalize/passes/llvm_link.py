@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ..facts.releases import Release
+from ..facts.releases import LlvmRelease
 from ..model import DISCARDABLE, LINKONCE, WEAK, WEAK_FOR_LINKER, Decision, Module, Symbol
 from .internalize import internalize
-from .mover import Mover
-from .resolution import hidden_elsewhere, least_visible
+from .ir_mover import Mover
+from .symbol_resolution import hidden_elsewhere, least_visible
 
 BUILTIN = "-mlink-builtin-bitcode"
 _KINDS = ("variable", "function", "alias", "ifunc")
@@ -32,7 +32,7 @@ def llvm_link(modules: Sequence[Module], name: str) -> tuple[Module, list[Decisi
     return linked, dropped + hidden_elsewhere(modules, linked, "llvm-link")
 
 
-def link_builtin(unit: Module, library: Module, release: Release) -> tuple[Module, list[Decision]]:
+def link_builtin(unit: Module, library: Module, release: LlvmRelease) -> tuple[Module, list[Decision]]:
     """Links only what the unit needs, then internalizes what that brought in."""
     mover = Mover(unit.name, unit)
     brought = _ModuleLinker(mover, library, only_needed=True).run()

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from ..model import LINKONCE, Decision, Module, Symbol
 from .global_dce import follow
-from .mover import Mover
+from .ir_mover import Mover
 from .object_link import LOST_COMDAT
-from .resolution import Resolution, hidden_elsewhere, resolve, table_order
+from .symbol_resolution import SymbolResolution, hidden_elsewhere, resolve, table_order
 
 STEP = "LTO"
 ODR = ("linkonce_odr", "weak_odr", "available_externally")
@@ -52,7 +52,7 @@ def is_thin(module: Module) -> bool:
     return has_summary(module) and module.flags.get("ThinLTO", 1) != 0
 
 
-def live_by_summary(modules: Sequence[Module], resolution: Resolution, roots: Iterable[str] = ()) -> set[str]:
+def live_by_summary(modules: Sequence[Module], resolution: SymbolResolution, roots: Iterable[str] = ()) -> set[str]:
     """computeDeadSymbols. Unlike GlobalDCE it ignores comdats, and follows every copy of a name."""
     if not modules:
         return set()
@@ -71,7 +71,7 @@ def live_by_summary(modules: Sequence[Module], resolution: Resolution, roots: It
 class Edges:
     """If a called name has no summary, and only one local function had that name, the index takes that one."""
 
-    def __init__(self, modules: Sequence[Module], resolution: Resolution) -> None:
+    def __init__(self, modules: Sequence[Module], resolution: SymbolResolution) -> None:
         self._resolution = resolution
         self._first: dict[str, Symbol] = {}
         self._mistaken: dict[str, str] = {}
@@ -96,7 +96,7 @@ class Edges:
         return names if skipped else [*names, *filter(None, map(self._mistaken.get, names))]
 
 
-def resolution_decisions(resolution: Resolution) -> Iterable[Decision]:
+def resolution_decisions(resolution: SymbolResolution) -> Iterable[Decision]:
     for name in resolution.prevailing:
         if resolution.is_exported(name) and not resolution.visible_outside(name):
             yield Decision(name, STEP, "internalized", "it has no name")
@@ -121,7 +121,7 @@ def aliased_objects(module: Module) -> set[str]:
     return {module.base_object(s).name for s in module.symbols.values() if s.kind == "alias"}
 
 
-def _resolved(module: Module, index: int, resolution: Resolution) -> tuple[dict[str, Symbol], list[str]]:
+def _resolved(module: Module, index: int, resolution: SymbolResolution) -> tuple[dict[str, Symbol], list[str]]:
     """addRegularLTO: the module's symbols after resolution, and those to link."""
     source = dict(module.symbols)
     chosen = []

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from ..model import Decision, Module
-from .mover import Mover
+from .ir_mover import Mover
 from .rename import separate_locals
-from .resolution import hidden_elsewhere, resolve
+from .symbol_resolution import hidden_elsewhere, resolve
 
 STEP = "ld.lld"
 LOST_COMDAT = "the link takes its comdat from another file, which lacks it"

@@ -11,7 +11,7 @@ from functools import cache, cached_property
 
 from ..model import INTERPOSABLE, USED_LISTS, Module, Summary, Symbol
 from .lto import Edges, live_by_summary
-from .resolution import resolve
+from .symbol_resolution import resolve
 
 _IMPORT_INSTR_LIMIT = 100
 _IMPORT_INSTR_FACTOR = 0.7
@@ -20,7 +20,7 @@ Imports = set[tuple[int, str]]
 """The module that each import comes from, and its name."""
 
 
-class Index:
+class SummaryIndex:
     def __init__(self, modules: Sequence[Module], summarize: Callable[[Symbol], Summary], imports_all: bool) -> None:
         self.imports_all = imports_all
         self.modules = modules
@@ -100,16 +100,16 @@ class Index:
         return objects(read), objects(written)
 
     def imports_of(self, into: int) -> Imports:
-        own = self.modules[into].symbols
+        present = self.modules[into].symbols
         imports: Imports = set()
         tried: set[str] = set()  # Breadth first, so each name meets its highest limit first.
-        functions = (s for name, s in own.items() if s.kind == "function" and s.defined and name in self.live)
+        functions = (s for name, s in present.items() if s.kind == "function" and s.defined and name in self.live)
         pending = deque((into, function, _IMPORT_INSTR_LIMIT) for function in functions if len(self.modules) > 1)
         while pending:
             at, function, limit = pending.popleft()
             self._import_variables(into, function, imports)
             for name in self._edges.targets(function, self._summary(at, function.name).calls):
-                if (name in own and own[name].defined) or name in tried:
+                if (name in present and present[name].defined) or name in tried:
                     continue
                 tried.add(name)
                 if callee := next(self._callees(name, limit), None):
@@ -132,9 +132,13 @@ class Index:
         pending = list(user.refs)
         while pending:
             name = pending.pop()
-            own = self.modules[into].symbols.get(name)
+            present = self.modules[into].symbols.get(name)
             # An interposable copy that loses the link is dropped, so the prevailing copy has to be imported.
-            if own and own.defined and (own.linkage not in INTERPOSABLE or self.resolution.prevailing[name] == into):
+            if (
+                present
+                and present.defined
+                and (present.linkage not in INTERPOSABLE or self.resolution.prevailing[name] == into)
+            ):
                 continue
             for at, symbol in self.copies.get(name, ()):
                 if symbol.kind != "variable" or not self._is_eligible(at, symbol):

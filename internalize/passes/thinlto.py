@@ -13,10 +13,10 @@ from dataclasses import replace
 from ..facts.releases import DEFAULT, RELEASES
 from ..model import Decision, Module, Summary, Symbol
 from .internalize import internalize
+from .ir_mover import Mover
 from .lto import ODR, STEP, aliased_objects, promoted, resolution_decisions
-from .mover import Mover
-from .resolution import can_be_omitted, hidden_elsewhere
-from .thin_index import Imports, Index
+from .symbol_resolution import can_be_omitted, hidden_elsewhere
+from .thin_index import Imports, SummaryIndex
 
 
 def thin_link(
@@ -26,7 +26,7 @@ def thin_link(
     *,
     imports_all: bool = False,
 ) -> tuple[list[Module], list[Decision]]:
-    index = Index(modules, summarize, imports_all)
+    index = SummaryIndex(modules, summarize, imports_all)
     imports = [index.imports_of(at) for at in range(len(modules))]
     backend = _Backend(index, set().union(*imports), zero_initialized)
     result = [backend.run(at, wanted) for at, wanted in enumerate(imports)]
@@ -37,7 +37,7 @@ def thin_link(
 
 
 class _Backend:
-    def __init__(self, index: Index, imports: Imports, zero_initialized: Callable[[Symbol], Symbol]) -> None:
+    def __init__(self, index: SummaryIndex, imports: Imports, zero_initialized: Callable[[Symbol], Symbol]) -> None:
         self._index = index
         self._resolution = index.resolution
         self._zero_initialized = zero_initialized

@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from ..gpus.triples import family
 
-FLAG = "-amdgpu-internalize-symbols"
+AMDGPU_FLAG = "-amdgpu-internalize-symbols"
 DRIVER = "driver"
 """Not a policy of its own: it stands for the one that the compiler driver uses by default."""
 
@@ -55,16 +55,19 @@ BUILT_IN = {
         Policy("none", "llc, then ld.lld -shared", ("object-link",)),
         Policy("lto", "ld.lld -shared on bitcode", ("lto-link", "lto-optimize")),
         _amdgpu(
-            "amdgpu", f"opt {FLAG} on each unit, then as none",
+            "amdgpu", f"opt {AMDGPU_FLAG} on each unit, then as none",
             "default", "simplify", "internalize", "optimize", "object-link",
         ),
         _amdgpu(
-            "amdgpu-prelink", f"{FLAG} on each -flto compile, then as lto",
+            "amdgpu-prelink", f"{AMDGPU_FLAG} on each -flto compile, then as lto",
             "pre-link", "simplify", "internalize", "optimize", "lto-link", "lto-optimize",
         ),
-        _amdgpu("amdgpu-lto", f"full LTO with -plugin-opt={FLAG}", "lto", "lto-link", "lto-optimize", "internalize"),
         _amdgpu(
-            "amdgpu-thinlto", f"ThinLTO with -plugin-opt={FLAG}",
+            "amdgpu-lto", f"full LTO with -plugin-opt={AMDGPU_FLAG}",
+            "lto", "lto-link", "lto-optimize", "internalize",
+        ),
+        _amdgpu(
+            "amdgpu-thinlto", f"ThinLTO with -plugin-opt={AMDGPU_FLAG}",
             "thinlto", "thin-link", "internalize", "optimize", "object-link",
         ),
         _GENERIC,

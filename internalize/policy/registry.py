@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Entry(NamedTuple):
+class RegistryEntry(NamedTuple):
     name: str
     description: str
     plugin: bool
@@ -65,16 +65,16 @@ class Registry(Generic[T]):
             raise PluginError(f"two plugins claim the {self._noun} {name}: {' and '.join(targets)}")
         return targets[0]
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[RegistryEntry]:
         listed = [
-            Entry(name, value.description, False, value.predicates)
+            RegistryEntry(name, value.description, False, value.predicates)
             if isinstance(value, Policy)
-            else Entry(name, value.__doc__ or "", False)
+            else RegistryEntry(name, value.__doc__ or "", False)
             for name, value in self.built_in.items()
         ]
         for name, points in sorted(self._installed.items()):
             ignored = "; ignored, since a built-in one has this name" if name in self.built_in else ""
-            listed += (Entry(name, f"plugin: {point.value}{ignored}", True) for point in points)
+            listed += (RegistryEntry(name, f"plugin: {point.value}{ignored}", True) for point in points)
         return listed
 
 

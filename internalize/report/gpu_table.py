@@ -13,7 +13,7 @@ from ..results import Support
 _PRODUCTS = 3
 
 
-class Column(NamedTuple):
+class GpuColumn(NamedTuple):
     gpu: str
     products: str
     rows: list[Support]
@@ -29,15 +29,15 @@ class Column(NamedTuple):
         return max(releases).title if releases and is_known else ""
 
 
-class Table:
+class GpuTable:
     def __init__(self, rows: Sequence[Support]) -> None:
         several = len({row.machine for row in rows}) > 1
-        columns: dict[str, Column] = {}
+        columns: dict[str, GpuColumn] = {}
         self.cells: dict[str, dict[str, Support]] = {}
         for row in rows:
             title = row.gpu + (f" ({row.machine})" if several and row.machine else "")
             products = ", ".join(row.products[:_PRODUCTS]) + ", ..." * (len(row.products) > _PRODUCTS)
-            columns.setdefault(title, Column(title, products, [])).rows.append(row)
+            columns.setdefault(title, GpuColumn(title, products, [])).rows.append(row)
             self.cells.setdefault(row.program, {})[title] = row
         self.columns = list(columns.values())
         # What needs attention comes first.
@@ -54,7 +54,7 @@ class Table:
             return "no GPU is known to run everything"
         return "no GPU runs everything"
 
-    def cell(self, program: str, column: Column) -> str:
+    def cell(self, program: str, column: GpuColumn) -> str:
         row = self.cells[program].get(column.gpu)
         return (
             ""

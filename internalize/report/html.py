@@ -11,7 +11,7 @@ from ..base.names import demangle, printable
 from ..commands import named
 from ..results import Comparison, Report, Support
 from . import wording
-from .gpu_table import Table, explanation
+from .gpu_table import GpuTable, explanation
 from .markup import Markup, join, tag
 from .picture import picture
 
@@ -32,7 +32,7 @@ def render(report: Report) -> str:
         status = "clean" if all(comparison.tightest for comparison in report.comparisons) else "findings"
     is_table = named(report.command).view == "gpus"
     if is_table:
-        table = Table(report.gpus)
+        table = GpuTable(report.gpus)
         headline = table.headline()
         status = "incomplete" if status == "clean" and not all(column.is_whole for column in table.columns) else status
     return Template(_asset("page.html")).substitute(
@@ -56,7 +56,7 @@ def _list(items: Iterable[str], style: str | None = None) -> Markup:
 def _summary(report: Report) -> Iterator[Markup]:
     yield _list((f"Could not check: {problem}" for problem in report.problems), "problems")
     if named(report.command).view == "gpus":
-        yield from _gpus(Table(report.gpus))
+        yield from _gpus(GpuTable(report.gpus))
     for comparison in report.comparisons:
         yield from (tag("h2", wording.compared(comparison)), _scores(comparison))
     if not report.comparisons:
@@ -65,7 +65,7 @@ def _summary(report: Report) -> Iterator[Markup]:
     yield _list((*wording.remarks(report), *map(wording.stale_message, report.stale)), "notes")
 
 
-def _gpus(table: Table) -> Iterator[Markup]:
+def _gpus(table: GpuTable) -> Iterator[Markup]:
     """Each cell has a mark as well as a colour, and its reason as a tooltip."""
 
     def cell(row: Support | None) -> Markup:
@@ -116,7 +116,7 @@ def _scores(comparison: Comparison) -> Markup:
 
 def _findings(report: Report, shown: int) -> Iterator[Markup]:
     # compare finds the same loss under several policies.
-    merged: dict[tuple[str, ...], list[wording.Group]] = {}
+    merged: dict[tuple[str, ...], list[wording.RepeatedFinding]] = {}
     for group in wording.grouped(report.findings):
         finding = group.finding
         merged.setdefault((finding.symbol, finding.cause, finding.file, finding.arch), []).append(group)
@@ -127,7 +127,7 @@ def _findings(report: Report, shown: int) -> Iterator[Markup]:
         yield tag("details", tag("summary", f"Show {len(rest):,}{' more' if shown else ''}"), *rest)
 
 
-def _card(groups: list[wording.Group]) -> Markup:
+def _card(groups: list[wording.RepeatedFinding]) -> Markup:
     finding = groups[0].finding
     policies = ", ".join(filter(None, (group.finding.policy for group in groups)))
     fields = (("policy", policies), *wording.whereabouts(groups[0]), *wording.details(finding))

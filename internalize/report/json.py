@@ -8,7 +8,7 @@ from typing import Any
 
 from ..base.names import demangle
 from ..commands import named
-from ..model import Decision, Origin
+from ..model import Decision, NestedPath
 from ..results import SCHEMA, Finding, Image, Report
 
 Json = dict[str, Any]
@@ -97,7 +97,7 @@ def _image(image: Image, *, omit_resolved: bool) -> Json:
 
 def _plain(value: Any) -> Any:
     """Each named tuple becomes an object."""
-    if isinstance(value, Origin):
+    if isinstance(value, NestedPath):
         return str(value)
     if hasattr(value, "_fields"):
         fields = {key: _plain(item) for key, item in value._asdict().items() if key not in _HIDDEN.get(type(value), ())}

@@ -9,7 +9,7 @@ from ..base.names import printable
 from ..commands import named
 from ..results import Comparison, Report
 from . import wording
-from .gpu_table import Table
+from .gpu_table import GpuTable
 
 # An underscore inside a word is never emphasis. The zero-width space stops mentions and bare links.
 _MARKUP = re.compile(r"[\\`*\[\]|~#$!]|(?<![^\W_])_|_(?![^\W_])")
@@ -33,7 +33,7 @@ def render(report: Report) -> str:
         for comparison in report.comparisons:
             lines += _comparison(comparison)
     elif named(report.command).view == "gpus":
-        table = Table(report.gpus)
+        table = GpuTable(report.gpus)
         lines += (f"**{_text(table.headline())}**", "")
         lines += _table(*table.by_program()) if len(table.programs) > 1 else ()
         lines += (*_table(*table.by_gpu()), *(f"- {_text(line)}" for line in table.reasons()))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 
-from ..base.turns import turn
+from ..base.fork_lock import turn
 from ..commands import named
 from ..errors import UsageError
 from ..results import Report

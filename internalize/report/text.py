@@ -9,9 +9,9 @@ from ..base.names import demangle, plural
 from ..commands import named
 from ..results import Comparison, Difference, Image, Report, Story
 from . import wording
-from .gpu_table import Table
+from .gpu_table import GpuTable
 from .terminal import Page
-from .wording import Group, display
+from .wording import RepeatedFinding, display
 
 _IMAGES_NAMED = 4
 
@@ -52,7 +52,7 @@ def _headings(page: Page, images: tuple[Image, ...]) -> None:
         page.line((f"{origin}: {plural(len(members), 'image')} (built for {targets}), {how}", "strong"))
 
 
-def _block(page: Page, block: Sequence[Group], *, with_targets: bool = False) -> None:
+def _block(page: Page, block: Sequence[RepeatedFinding], *, with_targets: bool = False) -> None:
     first = block[0].finding
     page.gap()
     page.line((f"{first.severity}[{first.rule}]", first.severity), (f": {wording.block_title(block)}", "strong"))
@@ -81,7 +81,7 @@ def _missing_archs(page: Page, report: Report) -> None:
     """For the commands that show their other findings in their own way."""
     for finding in report.findings:
         if finding.rule == "missing-arch":
-            _block(page, [Group(finding, ())])
+            _block(page, [RepeatedFinding(finding, ())])
 
 
 def _diagnoses(page: Page, report: Report) -> None:
@@ -111,7 +111,7 @@ def _diagnoses(page: Page, report: Report) -> None:
 
 def _check(page: Page, report: Report) -> None:
     if report.gpus:
-        page.line((Table(report.gpus).headline(), "strong"))
+        page.line((GpuTable(report.gpus).headline(), "strong"))
     _headings(page, report.images)
     _diagnoses(page, report)
     _findings(page, report)
@@ -122,7 +122,7 @@ def _check(page: Page, report: Report) -> None:
 
 
 def _gpus(page: Page, report: Report) -> None:
-    table = Table(report.gpus)
+    table = GpuTable(report.gpus)
     page.line((table.headline(), "strong"))
     for titles, rows in [table.by_program()] * (len(table.programs) > 1) + [table.by_gpu()] * bool(table.columns):
         page.gap()

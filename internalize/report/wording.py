@@ -19,7 +19,7 @@ from ..rules.rule import Rule
 _VARIANTS = 3
 
 
-class Group(NamedTuple):
+class RepeatedFinding(NamedTuple):
     """A finding, and the targets on which it repeats."""
 
     finding: Finding
@@ -49,14 +49,14 @@ def details(finding: Finding) -> list[tuple[str, str]]:
     ]
 
 
-def grouped(findings: Iterable[Finding]) -> list[Group]:
+def grouped(findings: Iterable[Finding]) -> list[RepeatedFinding]:
     groups: dict[tuple[object, ...], tuple[Finding, dict[str, None]]] = {}
     for finding in findings:
         # A cause may name the image that it is about, which does not make it another cause.
         cause = _without_target(finding.cause, finding.arch)
         key = (finding.rule, finding.severity, finding.symbol, finding.file, cause, finding.policy)
         groups.setdefault(key, (finding, {}))[1][finding.arch] = None
-    return [Group(finding, tuple(filter(None, targets))) for finding, targets in groups.values()]
+    return [RepeatedFinding(finding, tuple(filter(None, targets))) for finding, targets in groups.values()]
 
 
 @lru_cache(maxsize=256)
@@ -64,9 +64,9 @@ def _without_target(cause: str, arch: str) -> str:
     return re.sub(rf"{re.escape(arch)}(?![\w:])", "", cause) if arch else cause
 
 
-def blocks(findings: Iterable[Finding]) -> list[list[Group]]:
+def blocks(findings: Iterable[Finding]) -> list[list[RepeatedFinding]]:
     """The groups that share a cause and a fix, which are shown as one block with a list of names."""
-    found: dict[tuple[object, ...], list[Group]] = {}
+    found: dict[tuple[object, ...], list[RepeatedFinding]] = {}
     for group in grouped(findings):
         f = group.finding
         key = (f.rule, f.severity, f.file, f.policy, _nameless(f.cause, f), _nameless(f.fix, f))
@@ -74,7 +74,7 @@ def blocks(findings: Iterable[Finding]) -> list[list[Group]]:
     return list(found.values())
 
 
-def template_of(group: Group) -> str:
+def template_of(group: RepeatedFinding) -> str:
     """`gemv<...>` for each instance of a C++ template, and `Cijk_Ailk_Bljk_SB_...` for Tensile's tunings."""
     name = group.finding.symbol
     if tuned := re.match(r"Cijk_\w+?_(?=MT\d)", name):
@@ -83,9 +83,9 @@ def template_of(group: Group) -> str:
     return f"{instance[1]}<...>" if instance else name
 
 
-def by_template(block: Sequence[Group]) -> list[list[Group]]:
+def by_template(block: Sequence[RepeatedFinding]) -> list[list[RepeatedFinding]]:
     """The many instances of one template that fail on the same targets share a row."""
-    found: dict[object, list[Group]] = {}
+    found: dict[object, list[RepeatedFinding]] = {}
     for group in block:
         found.setdefault((template_of(group), group.targets), []).append(group)
     return [
@@ -100,12 +100,12 @@ def _nameless(text: str, finding: Finding) -> str:
     return text.replace(f' {finding.symbol}"', ' NAME"').replace(f" {finding.symbol}.kd", " NAME.kd")
 
 
-def block_title(block: Sequence[Group]) -> str:
+def block_title(block: Sequence[RepeatedFinding]) -> str:
     first = block[0].finding
     return title(first) if len(block) == 1 else _rule(first).title.format(f"each of {len(block):,} names")
 
 
-def block_details(block: Sequence[Group]) -> list[tuple[str, str]]:
+def block_details(block: Sequence[RepeatedFinding]) -> list[tuple[str, str]]:
     if len(block) == 1:
         return details(block[0].finding)
     rows = ([(label, _nameless(text, g.finding)) for label, text in details(g.finding)] for g in block)
@@ -116,7 +116,7 @@ def block_details(block: Sequence[Group]) -> list[tuple[str, str]]:
     return fields
 
 
-def block_name(group: Group, *, with_targets: bool) -> str:
+def block_name(group: RepeatedFinding, *, with_targets: bool) -> str:
     location = group.finding.location
     targets = f" ({targets_of(group)})" if with_targets and group.targets else ""
     return display(group.finding.symbol) + targets + (f", {place(location)}" if location and location.line else "")
@@ -240,11 +240,11 @@ def _diagnose_summary(report: Report) -> list[str]:
     return [f"{confirmed:,} of {total} explained" + f", and {likely:,} with a likely cause" * bool(likely)]
 
 
-def targets_of(group: Group) -> str:
+def targets_of(group: RepeatedFinding) -> str:
     return listing(list(group.targets), most=12)
 
 
-def whereabouts(group: Group) -> list[tuple[str, str]]:
+def whereabouts(group: RepeatedFinding) -> list[tuple[str, str]]:
     location = group.finding.location
     return [("targets", targets_of(group)), ("source", place(location) if location else "")]
 

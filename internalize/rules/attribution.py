@@ -10,11 +10,11 @@ from ..errors import InputError
 from ..gpus.triples import family
 from ..model import Need
 from ..passes.llvm_link import BUILTIN
-from ..policy.policies import FLAG, default_name, fitting
-from ..program import needs as image_needs
-from ..program.build import Build
-from ..program.images import FinishedImage, LinkedImage
-from ..program.links import DeviceLink
+from ..policy.policies import AMDGPU_FLAG, default_name, fitting
+from ..programs import needs as image_needs
+from ..programs.build import Build
+from ..programs.images import CompiledImage, SimulatedImage
+from ..programs.links import DeviceLink
 from ..results import Finding
 from ..simulation.pipeline import Pipelines
 from ..simulation.simulator import Simulation
@@ -27,9 +27,9 @@ from .unresolved.simulated import SimulatedCauses
 
 _WITH_THE_RUNTIME = Cause(
     "internalized",
-    f"once the device runtime is inlined, nothing uses it, so {FLAG} makes it internal and GlobalDCE deletes it",
-    f"link without {FLAG}",
-    step=FLAG,
+    f"once the device runtime is inlined, nothing uses it, so {AMDGPU_FLAG} makes it internal and GlobalDCE deletes it",
+    f"link without {AMDGPU_FLAG}",
+    step=AMDGPU_FLAG,
 )
 
 
@@ -46,14 +46,14 @@ class Attributor:
     def __init__(self, build: Build, pipelines: Pipelines) -> None:
         self._build = build
         self._pipelines = pipelines
-        self._simulated: dict[tuple[LinkedImage, str | None], Simulation | None] = {}
-        self._judges: dict[LinkedImage, LinkJudge] = {}
+        self._simulated: dict[tuple[SimulatedImage, str | None], Simulation | None] = {}
+        self._judges: dict[SimulatedImage, LinkJudge] = {}
         self.found: dict[tuple[str, str], Attribution] = {}
         """By image and symbol."""
         self.notes: list[str] = []
         self.has_sources = bool(build.sources)
 
-    def explain(self, image: FinishedImage, result: ImageResult) -> ImageResult:
+    def explain(self, image: CompiledImage, result: ImageResult) -> ImageResult:
         """Replaces what could be observed of each loss with the cause that the objects show."""
         result = self._with_objects_lacking(image, result)
         sources = self._build.sources_of(image)
@@ -73,7 +73,7 @@ class Attributor:
         findings = (_with_cause(f, found.get(f.symbol), plain.get(f.symbol), source.link) for f in result.findings)
         return result._replace(findings=tuple(findings))
 
-    def _with_objects_lacking(self, image: FinishedImage, result: ImageResult) -> ImageResult:
+    def _with_objects_lacking(self, image: CompiledImage, result: ImageResult) -> ImageResult:
         """A name is missing from an image if its object was compiled only for the program's other targets."""
         links = [link for link in self._build.sources if link.product in image.scopes] if result.findings else []
         targets: dict[str, set[str]] = {}
@@ -92,7 +92,7 @@ class Attributor:
 
         return result._replace(findings=tuple(map(explained, result.findings)))
 
-    def _in_every_build(self, source: LinkedImage, needs: Sequence[Need], lost: set[str]) -> dict[str, Cause]:
+    def _in_every_build(self, source: SimulatedImage, needs: Sequence[Need], lost: set[str]) -> dict[str, Cause]:
         """The causes that are in the objects themselves, such as a static variable."""
         simulations = self._simulations(source, 1 if not lost & source.link.available else None)
         causes = [SimulatedCauses(s, source.link, {need.symbol for need in needs}) for s in simulations[:1]]
@@ -106,7 +106,7 @@ class Attributor:
         simulations = self._simulations(source) if source else []
         return [s.pipeline.policy.name for s in simulations if not s.exports.resolves(Need(name, "any", ""))]
 
-    def _simulations(self, source: LinkedImage, count: int | None = None) -> list[Simulation]:
+    def _simulations(self, source: SimulatedImage, count: int | None = None) -> list[Simulation]:
         if source not in self._judges:
             # On a tie the user's or the command's policy is the answer, then the plainest build, then the usual one.
             known = self._pipelines.options.policy or source.link.command
@@ -144,8 +144,12 @@ def _best_fit(
         for need in (need for need in own if need.symbol in seen):
             decision = simulation.last(need.symbol, "internalized")
             loss = losses.explain(need) if need.symbol in lost else _WITH_THE_RUNTIME
-            step = decision.step if decision else FLAG
-            flag = (step if step in (FLAG, BUILTIN) else "-passes=internalize") if loss.rule == "internalized" else None
+            step = decision.step if decision else AMDGPU_FLAG
+            flag = (
+                (step if step in (AMDGPU_FLAG, BUILTIN) else "-passes=internalize")
+                if loss.rule == "internalized"
+                else None
+            )
             found[need.symbol] = Attribution(name, flag, len(seen), loss, has_list)
         return found
     return {}

@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 from ..base.names import listing
 from ..gpus.machine import Machine
 from ..gpus.targets import CodeTarget, Gpu, named_by
-from ..inputs.machines import Scene
-from ..model import Origin
-from ..program.fat_binaries import FatBinary, Program
-from ..program.images import DeviceImage
-from ..program.loading import Load, demands, loads
+from ..inputs.machines import Deployment
+from ..model import NestedPath
+from ..programs.fat_binaries import FatBinary, Program
+from ..programs.image_selection import Load, demands, loads
+from ..programs.images import DeviceImage
 from ..results import Finding, Image, Support
 from . import by_id, runtime_refuses
 
@@ -33,7 +33,7 @@ class Health:
     def __init__(self, images: Iterable[Image], findings: Iterable[Finding]) -> None:
         self._results = {(image.origin, image.arch): image for image in images}
         self._errors: dict[tuple[str, str], list[Finding]] = {}
-        self._of_program: dict[Origin | None, list[Finding]] = {}
+        self._of_program: dict[NestedPath | None, list[Finding]] = {}
         self._names: dict[int, frozenset[str]] = {}
         for finding in (finding for finding in findings if finding.severity == "error" and finding.rule in by_id()):
             if (key := (finding.origin, finding.arch)) in self._results and not by_id()[finding.rule].in_build:
@@ -57,7 +57,7 @@ class Health:
             f.symbol: f for f in errors if f is not fatal and not by_id()[f.rule].breaks_image
         }
 
-    def of_program(self, file: Origin | None) -> list[Finding]:
+    def of_program(self, file: NestedPath | None) -> list[Finding]:
         return self._of_program.get(file, [])
 
 
@@ -87,8 +87,8 @@ class Column:
 
     def support(self, machine: Machine, is_incomplete: bool) -> Support:
         taken = [(fat, image) for fat, own in self.loads.items() for image in own.images]
-        asked = {ability for fat, image in taken for ability in demands(image, self.gpu, fat)}
-        floors = [ability.oldest for ability in asked if ability.runtime != "libomptarget"]
+        asked = {feature for fat, image in taken for feature in demands(image, self.gpu, fat)}
+        floors = [feature.oldest for feature in asked if feature.runtime != "libomptarget"]
         oldest = max(filter(None, floors)) if floors and all(floors) else None
         row = Support(
             str(self.program.file), str(self.gpu), "unknown" if self.is_unknown or is_incomplete else "all",
@@ -133,16 +133,18 @@ def columns(program: Program, machine: Machine, health: Health) -> list[Column]:
     return [Column(program, gpu, found, health) for gpu, found in table.items()]
 
 
-def supports(programs: Sequence[Program], scene: Scene, health: Health, unchecked: set[Origin]) -> Iterator[Support]:
+def supports(
+    programs: Sequence[Program], deployment: Deployment, health: Health, unchecked: set[NestedPath]
+) -> Iterator[Support]:
     """With no machine, for the GPUs that the programs were built for."""
     built = named_by((code for program in programs for code in program.targets), families=True)
     built = [
         gpu
         for gpu in built
-        if not scene.options.arch or gpu.processor in {Gpu.of(a).device.processor for a in scene.options.arch}
-    ] or [Gpu.of(a).device for a in scene.options.arch]
+        if not deployment.options.arch or gpu.processor in {Gpu.of(a).device.processor for a in deployment.options.arch}
+    ] or [Gpu.of(a).device for a in deployment.options.arch]
     rows: dict[tuple[str, str, str | None], Support] = {}
-    for machine in scene.machines or [Machine.of_each((), "")]:
+    for machine in deployment.machines or [Machine.of_each((), "")]:
         machine = machine if machine.devices else Machine.of_each(built, "", machine.releases)
         for program in programs:
             for column in columns(program, machine, health):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ..base.names import listing
 from ..model import Module
-from ..passes.resolution import resolve
+from ..passes.symbol_resolution import resolve
 from ..results import Finding
 from .rule import Rule
 

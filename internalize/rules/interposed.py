@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from ..base.names import demangle
 from ..gpus.targets import CodeTarget, select
 from ..host.format import HostCode
-from ..program.build import Build
-from ..program.images import FinishedImage
+from ..programs.build import Build
+from ..programs.images import CompiledImage
 from ..results import Finding
 from .rule import BuildCase, Rule, in_file
 
@@ -108,16 +108,16 @@ def _lacking(winner: HostCode, loser: HostCode, case: BuildCase) -> dict[str, li
     ours, theirs = (_images_by_kernel(host, shared, case.build) for host in (loser, winner))
     lacking = {}
     for kernel, images in ours.items():
-        targets = sorted({image.arch for image in images if case.scene.selects(image.code)})
+        targets = sorted({image.arch for image in images if case.deployment.selects(image.code)})
         if gaps := [target for target in targets if not select(theirs.get(kernel, ()), CodeTarget.of(target).gpu)]:
             lacking[kernel] = gaps
     return lacking
 
 
-def _images_by_kernel(host: HostCode, kernels: set[str], build: Build) -> dict[str, list[FinishedImage]]:
-    found: dict[str, list[FinishedImage]] = {}
+def _images_by_kernel(host: HostCode, kernels: set[str], build: Build) -> dict[str, list[CompiledImage]]:
+    found: dict[str, list[CompiledImage]] = {}
     for image in build.all_images:
-        if isinstance(image, FinishedImage) and host.scope in image.scopes:
+        if isinstance(image, CompiledImage) and host.scope in image.scopes:
             for kernel in kernels.intersection(image.exports.kernels) | kernels.intersection(image.exports.local):
                 found.setdefault(kernel, []).append(image)
     return found

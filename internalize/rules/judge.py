@@ -7,23 +7,23 @@ from typing import NamedTuple
 
 from ..base.recent import Recent
 from ..device.exports import Exports
-from ..inputs.outcomes import Gap, Remark
+from ..inputs.outcomes import Diagnostic, Unchecked
 from ..model import Need
 from ..options import Options
-from ..program import needs as image_needs
-from ..program.build import Build
-from ..program.images import DeviceImage, FinishedImage
+from ..programs import needs as image_needs
+from ..programs.build import Build
+from ..programs.images import CompiledImage, DeviceImage
 from ..results import Finding, Image, NeedResult, SymbolResult
 from . import RULES
-from .rule import FinishedCase, in_file
+from .rule import CompiledCase, in_file
 
 
 class ImageResult(NamedTuple):
     image: Image
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
-    gaps: tuple[Gap, ...] = ()
-    remarks: Sequence[Remark] = ()
+    gaps: tuple[Unchecked, ...] = ()
+    diagnostics: Sequence[Diagnostic] = ()
 
 
 _RESOLVED = Recent[tuple[NeedResult, ...]]()
@@ -45,8 +45,8 @@ def placed(findings: Iterable[Finding], image: DeviceImage) -> tuple[Finding, ..
     return tuple(in_file(f._replace(arch=image.arch), image.places[0], image.origin) for f in findings)
 
 
-def judge_finished(image: FinishedImage, build: Build, options: Options, *, symbols: bool = False) -> ImageResult:
-    case = FinishedCase(options, image_needs.of_finished(image, build.sources_of(image)), image, build)
+def judge_finished(image: CompiledImage, build: Build, options: Options, *, symbols: bool = False) -> ImageResult:
+    case = CompiledCase(options, image_needs.of_finished(image, build.sources_of(image)), image, build)
     described = Image(
         origin=image.origin,
         triple=image.triple,
@@ -58,7 +58,7 @@ def judge_finished(image: FinishedImage, build: Build, options: Options, *, symb
         file=image.file,
     )
     findings = placed((f for r in RULES if r.in_finished for f in r.in_finished(case)), image)
-    return ImageResult(described, findings, (), (), (*image.exports.exempted, *case.remarks))
+    return ImageResult(described, findings, (), (), (*image.exports.exempted, *case.diagnostics))
 
 
 def _observed(image: Exports) -> tuple[SymbolResult, ...]:

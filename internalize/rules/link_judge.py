@@ -9,11 +9,11 @@ from functools import cached_property
 from ..base.names import listing
 from ..device.predicted import structor_kernels
 from ..host import conventions
-from ..inputs.outcomes import Gap
+from ..inputs.outcomes import Unchecked
 from ..model import STRUCTOR_LISTS, Need
 from ..passes.llvm_link import BUILTIN
-from ..program import needs as image_needs
-from ..program.images import LinkedImage
+from ..programs import needs as image_needs
+from ..programs.images import SimulatedImage
 from ..results import Image, NeedResult
 from ..simulation import fates
 from ..simulation.pipeline import Pipeline, Pipelines
@@ -24,7 +24,7 @@ from .judge import ImageResult, need_results, placed
 from .rule import LinkCase, PlannedCase, SimulatedCase
 
 
-def judge_link(image: LinkedImage, pipelines: Pipelines, *, symbols: bool = False) -> ImageResult:
+def judge_link(image: SimulatedImage, pipelines: Pipelines, *, symbols: bool = False) -> ImageResult:
     judge = LinkJudge(image, pipelines, depth="symbols" if symbols else "needs")
     [pipeline] = judge.pipelines
     if not symbols and (result := judge.surely_clean(pipeline)):
@@ -37,7 +37,7 @@ class LinkJudge:
 
     def __init__(
         self,
-        image: LinkedImage,
+        image: SimulatedImage,
         pipelines: Pipelines,
         policies: Sequence[str | None] = (None,),
         *,
@@ -66,7 +66,7 @@ class LinkJudge:
             return None
         needs = [need for need in self.needs if not _is_probe(need) or need.symbol in self._used]
         described = self._described(pipeline, need_results(needs))
-        return ImageResult(described, (), tuple(self._notes(pipeline)), self._gaps(pipeline), case.remarks)
+        return ImageResult(described, (), tuple(self._notes(pipeline)), self._gaps(pipeline), case.diagnostics)
 
     def judge(self, simulation: Simulation, *, symbols: bool = False) -> ImageResult:
         needs = image_needs.merge(
@@ -87,7 +87,7 @@ class LinkJudge:
                 *self._retain_cost(simulation),
             ),
             self._gaps(simulation.pipeline),
-            case.remarks,
+            case.diagnostics,
         )
 
     @cached_property
@@ -126,9 +126,9 @@ class LinkJudge:
             if unnamed := sorted(name for name in offered - self._names if not name.endswith(".managed")):
                 yield f"the host code given does not look up {listing(unnamed)}; pass any host file that does"
 
-    def _gaps(self, pipeline: Pipeline) -> tuple[Gap, ...]:
+    def _gaps(self, pipeline: Pipeline) -> tuple[Unchecked, ...]:
         origin = self.link.command.origin if self.link.command else ""
-        return tuple(Gap.of(origin, doubt) for doubt in self._planner.doubts_about(pipeline, self.link))
+        return tuple(Unchecked.of(origin, doubt) for doubt in self._planner.doubts_about(pipeline, self.link))
 
     def _retain_cost(self, simulation: Simulation) -> Iterator[str]:
         retained = simulation.result.members("llvm.used") if self.link.builtins else ()

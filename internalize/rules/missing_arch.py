@@ -8,9 +8,9 @@ from ..base.names import listing
 from ..facts.exemptions import Exemption
 from ..gpus.machine import Machine
 from ..gpus.targets import Gpu, select
-from ..inputs.outcomes import Gap
-from ..program.fat_binaries import FatBinary, Program
-from ..program.loading import Load, loads
+from ..inputs.outcomes import Unchecked
+from ..programs.fat_binaries import FatBinary, Program
+from ..programs.image_selection import Load, loads
 from ..results import Finding, Severity
 from .rule import MachineCase, Rule, in_program
 from .toolchain import to_build_for
@@ -36,7 +36,7 @@ def _loaded(case: MachineCase, machine: Machine) -> set[FatBinary]:
 
 def find(case: MachineCase) -> Iterator[Finding]:
     """Each fat binary is loaded on its own, so each must have the GPU."""
-    for machine in (machine for machine in case.scene.machines if machine.devices):
+    for machine in (machine for machine in case.deployment.machines if machine.devices):
         used = _loaded(case, machine)
         for program in case.programs:
             table: dict[Gpu, dict[FatBinary, Load]] = {}
@@ -100,7 +100,7 @@ def _on_gpu(
             f"its {gpu.processor} code needs one sramecc mode, and {machine.evidence} does not give the mode; "
             f"rocminfo does"
         )
-        case.remarks.append(Gap(str(program.file), message, (program.file,)))
+        case.diagnostics.append(Unchecked(str(program.file), message, (program.file,)))
 
 
 def _what_it_has(fats: Sequence[FatBinary], total: int) -> str:

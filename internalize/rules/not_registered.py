@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from ..base.names import demangle, listing
 from ..host.format import HostCode, Launch
-from ..program.images import DeviceImage, FinishedImage
+from ..programs.images import CompiledImage, DeviceImage
 from ..results import Finding
 from .rule import BuildCase, Rule, in_file
 
@@ -33,7 +33,7 @@ def _cause_and_fix(launch: Launch, host: HostCode, images: Sequence[DeviceImage]
     cause = f"{_EMPTY_STUB}: nvcc takes the stubs from its last device pass, which did not instantiate the kernel"
     if targets := sorted({i.target for i in images if launch.name in {*i.definitions(), *i.other_names()}}):
         return f"{cause}, though there is code for it on {listing(targets, most=8)}", _FOR_GUARD
-    kernels = {name for image in images if isinstance(image, FinishedImage) for name in image.exports.kernels}
+    kernels = {name for image in images if isinstance(image, CompiledImage) for name in image.exports.kernels}
     if spare := sorted(map(demangle, kernels - registered)):
         cause += f". The stub may have been inlined here; {listing(spare)} has code and no registration"
     return cause, f"{_FOR_GUARD}; or, if its declarations differ in const on a parameter, make them the same"

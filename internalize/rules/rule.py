@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..base.glob import GlobList
 from ..facts.exemptions import Exempted, Exemption
-from ..model import Need, Origin
+from ..model import Need, NestedPath
 from ..options import Options
 from ..results import Finding
 
 if TYPE_CHECKING:
-    from ..containers.format import Place
-    from ..inputs.machines import Scene
-    from ..inputs.outcomes import Remark
-    from ..program.build import Build
-    from ..program.fat_binaries import Program
-    from ..program.images import FinishedImage
-    from ..program.links import DeviceLink
+    from ..containers.format import ContainerContext
+    from ..inputs.machines import Deployment
+    from ..inputs.outcomes import Diagnostic
+    from ..programs.build import Build
+    from ..programs.fat_binaries import Program
+    from ..programs.images import CompiledImage
+    from ..programs.links import DeviceLink
     from ..simulation.pipeline import Pipeline
     from ..simulation.simulator import Simulation, Simulator
 
@@ -28,18 +28,18 @@ class Case:
     def __init__(self, options: Options, needs: Sequence[Need]) -> None:
         self.options = options
         self.needs = needs
-        self.remarks: list[Remark] = []
+        self.diagnostics: list[Diagnostic] = []
 
     def exempt(self, exemption: Exemption, subject: str) -> None:
-        self.remarks.append(Exempted(exemption, subject))
+        self.diagnostics.append(Exempted(exemption, subject))
 
     @cached_property
     def supplied(self) -> GlobList:
         return GlobList(self.options.supplied)
 
 
-class FinishedCase(Case):
-    def __init__(self, options: Options, needs: Sequence[Need], image: FinishedImage, build: Build) -> None:
+class CompiledCase(Case):
+    def __init__(self, options: Options, needs: Sequence[Need], image: CompiledImage, build: Build) -> None:
         super().__init__(options, needs)
         self.image = image
         self.build = build
@@ -49,15 +49,15 @@ class FinishedCase(Case):
 class MachineCase(Case):
     """Programs and the machines that they have to run on. A saved report can give these too."""
 
-    def __init__(self, scene: Scene, programs: Sequence[Program]) -> None:
-        super().__init__(scene.options, ())
-        self.scene = scene
+    def __init__(self, deployment: Deployment, programs: Sequence[Program]) -> None:
+        super().__init__(deployment.options, ())
+        self.deployment = deployment
         self.programs = programs
 
 
 class BuildCase(MachineCase):
     def __init__(self, build: Build) -> None:
-        super().__init__(build.scene, build.programs)
+        super().__init__(build.deployment, build.programs)
         self.build = build
 
 
@@ -85,7 +85,9 @@ class SimulatedCase(LinkCase):
         self.lost = simulation.exports.unresolved(case.needs)
 
 
-def in_file(finding: Finding, place: Place, origin: object = None, program: Origin | None = None) -> Finding:
+def in_file(
+    finding: Finding, place: ContainerContext, origin: object = None, program: NestedPath | None = None
+) -> Finding:
     where = str(origin or place.origin)
     return finding._replace(
         origin=where, file=place.origin.file, member=place.input.member, program=program or place.input
@@ -102,7 +104,7 @@ class Rule(NamedTuple):
     """Each id that it reports, with one sentence about it."""
     title: str
     """A finding's headline, with {} for the symbol."""
-    in_finished: Callable[[FinishedCase], Iterable[Finding]] | None = None
+    in_finished: Callable[[CompiledCase], Iterable[Finding]] | None = None
     in_simulation: Callable[[SimulatedCase], Iterable[Finding]] | None = None
     in_build: Callable[[BuildCase], Iterable[Finding]] | None = None
     """For findings about a file and not about one image."""

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..gpus.machine import Machine
-from ..gpus.runtimes import Ability, Release
+from ..gpus.runtimes import Release, RuntimeFeature
 from ..gpus.targets import Gpu, named_by
-from ..inputs.outcomes import Gap
-from ..program.fat_binaries import FatBinary, Program
-from ..program.loading import Refusal, loads, refusals
+from ..inputs.outcomes import Unchecked
+from ..programs.fat_binaries import FatBinary, Program
+from ..programs.image_selection import Refusal, loads, refusals
 from ..results import Finding, Severity
 from .rule import MachineCase, Rule, in_program
 
@@ -43,9 +43,9 @@ _WORDING = {
 
 
 def subject(refusal: Refusal, gpu: Gpu) -> str:
-    since = f", from {oldest.title}" if (oldest := refusal.ability.oldest) else ""
-    return _WORDING[refusal.ability.kind][0].format(
-        since=since, detail=refusal.ability.detail, gpu=gpu.processor, version=refusal.image.version
+    since = f", from {oldest.title}" if (oldest := refusal.feature.oldest) else ""
+    return _WORDING[refusal.feature.kind][0].format(
+        since=since, detail=refusal.feature.detail, gpu=gpu.processor, version=refusal.image.version
     )
 
 
@@ -54,22 +54,22 @@ def title(release: Release) -> str:
 
 
 def fix_for(refusal: Refusal, gpu: Gpu) -> str:
-    ability, release, oldest = refusal.ability, refusal.release, refusal.ability.oldest
-    change = _WORDING[ability.kind][2].format(
+    feature, release, oldest = refusal.feature, refusal.release, refusal.feature.oldest
+    change = _WORDING[feature.kind][2].format(
         gpu=gpu.processor, sm=gpu.device.processor.removeprefix("sm_"), release=release.title
     )
-    if ability.kind == "ptx" and not Ability("cuda", "cubin", str(oldest and oldest.version[0])).is_in(release):
+    if feature.kind == "ptx" and not RuntimeFeature("cuda", "cubin", str(oldest and oldest.version[0])).is_in(release):
         change = f"build with {release.title}"  # That toolkit's cubins would be refused too.
-    elif ability.kind == "bundle" and Ability("rocm", "bundle", "2").is_in(release):
+    elif feature.kind == "bundle" and RuntimeFeature("rocm", "bundle", "2").is_in(release):
         change += " or with COMPRESSED_BUNDLE_FORMAT_VERSION=2 in the environment"
-    elif ability.kind == "code-object" and refusal.image.code.gpu.facts.is_generic:
+    elif feature.kind == "code-object" and refusal.image.code.gpu.facts.is_generic:
         change += f" and --offload-arch={gpu.processor}"
     use = f"use {title(oldest)}{' or later' * (oldest > release)}" if oldest else ""
     return ", or ".join(filter(None, (change, use))) or "build it again with a current compiler"
 
 
 def finding(program: Program, fat: FatBinary, gpu: Gpu, refusal: Refusal) -> Finding:
-    kind, name = refusal.ability.kind, str(gpu._replace(modes=()))
+    kind, name = refusal.feature.kind, str(gpu._replace(modes=()))
     where = f", as {program.file} has for {fat.landmark}" if fat.landmark else f", as in {program.file}"
     cause = f"{title(refusal.release)} cannot load {subject(refusal, gpu)}{where * (kind != 'gpu')}"
     details = (str(refusal.release), cause, _WORDING[kind][1], fix_for(refusal, gpu))
@@ -91,12 +91,12 @@ def _refused(program: Program, machine: Machine) -> Iterator[tuple[FatBinary, Gp
 
 
 def find(case: MachineCase) -> Iterator[Finding]:
-    for machine in (machine for machine in case.scene.machines if machine.releases):
+    for machine in (machine for machine in case.deployment.machines if machine.releases):
         for program in case.programs:
-            alike: dict[tuple[Gpu, Ability, Severity], list[tuple[FatBinary, Refusal]]] = {}
+            alike: dict[tuple[Gpu, RuntimeFeature, Severity], list[tuple[FatBinary, Refusal]]] = {}
             for fat, gpu, refusal, severity in _refused(program, machine):
                 if case.options.selects(refusal.image.code):
-                    alike.setdefault((gpu, refusal.ability, severity), []).append((fat, refusal))
+                    alike.setdefault((gpu, refusal.feature, severity), []).append((fat, refusal))
             for (gpu, _, severity), found in alike.items():
                 fat, refusal = found[0]
                 if refusal.is_certain:
@@ -104,7 +104,7 @@ def find(case: MachineCase) -> Iterator[Finding]:
                 else:
                     what = f"{title(refusal.release)} loads {subject(refusal, gpu)}"
                     message = f"it is unknown whether {what}: that was not run, and no source settles it"
-                    case.remarks.append(Gap(str(program.file), message, (program.file,)))
+                    case.diagnostics.append(Unchecked(str(program.file), message, (program.file,)))
 
 
 RULE = Rule(

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from ..model import Module, Need, Symbol
 from ..results import Finding
 from ..simulation.uses import used_by_code
-from .rule import FinishedCase, LinkCase, Rule, SimulatedCase
+from .rule import CompiledCase, LinkCase, Rule, SimulatedCase
 
 _TWIN_EFFECT = "no message; that code never sees what the host writes, and the host never sees what it writes"
 _TWIN_FIX = "replace the local definition with an extern declaration, or rename it if the two are meant to differ"
@@ -37,7 +37,7 @@ def _in_simulation(case: SimulatedCase) -> Iterator[Finding]:
             yield Finding("shadowed", "warning", need.symbol, "", need.evidence, cause, _TWIN_EFFECT, _TWIN_FIX)
 
 
-def _in_finished(case: FinishedCase) -> Iterator[Finding]:
+def _in_finished(case: CompiledCase) -> Iterator[Finding]:
     image = case.image.exports
     needs = [need for need in case.needs if need.symbol in image.variables] if image.variables else []
     if not needs:

@@ -12,7 +12,7 @@ from ..gpus.triples import family
 from ..model import Need, Symbol
 from ..results import Finding
 from . import locations
-from .rule import Case, FinishedCase, LinkCase, Rule
+from .rule import Case, CompiledCase, LinkCase, Rule
 from .unresolved.effects import effect_of
 
 _FIX = (
@@ -51,7 +51,7 @@ def _mismatches(needs: list[Need], sizes: Mapping[str, int]) -> Iterator[Finding
             )
 
 
-def _in_finished(case: FinishedCase) -> Iterator[Finding]:
+def _in_finished(case: CompiledCase) -> Iterator[Finding]:
     exports = case.image.exports
     if exports.variables:
         needs = [need for need in _compared(case, exports.triple) if need.symbol in exports.variables]
@@ -63,7 +63,7 @@ def _in_link(case: LinkCase) -> Iterator[Finding]:
     if not needs:
         return
     from ..ir.sizes import sizes
-    from ..passes.resolution import resolve
+    from ..passes.symbol_resolution import resolve
 
     prevailing = resolve(modules).prevailing
     variables: list[Symbol] = []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..gpus.targets import Gpu
-from ..program.fat_binaries import Compiler
+from ..programs.fat_binaries import Compiler
 
 
 def to_build_for(gpu: Gpu, compiler: Compiler) -> str:

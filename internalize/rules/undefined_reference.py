@@ -12,12 +12,12 @@ from ..gpus.processors import AMD_SPIRV
 from ..gpus.triples import family
 from ..model import USED_LISTS, Module, Symbol
 from ..passes.global_dce import reachable
-from ..passes.resolution import resolve
-from ..policy.policies import FLAG
-from ..program.images import FinishedImage
-from ..program.links import is_openmp_runtime
+from ..passes.symbol_resolution import resolve
+from ..policy.policies import AMDGPU_FLAG
+from ..programs.images import CompiledImage
+from ..programs.links import is_openmp_runtime
 from ..results import Finding, Severity
-from .rule import FinishedCase, LinkCase, PlannedCase, Rule, SimulatedCase
+from .rule import CompiledCase, LinkCase, PlannedCase, Rule, SimulatedCase
 
 if TYPE_CHECKING:
     from ..simulation.simulator import Simulation
@@ -132,8 +132,8 @@ def _undefined(simulation: Simulation, symbol: Symbol, needed_by: str) -> Findin
     if decision := simulation.last(symbol.name, "internalized"):
         cause = f"{decision.step} makes its definition internal to one module, while another still refers to it"
         fix = "link the library into every file that uses it"
-        if decision.step == FLAG:
-            fix = f"use full LTO, or build without {FLAG}"
+        if decision.step == AMDGPU_FLAG:
+            fix = f"use full LTO, or build without {AMDGPU_FLAG}"
         return Finding(
             "undefined-reference", "error", symbol.name, "", needed_by, cause, effect, fix, step=decision.step
         )
@@ -148,7 +148,7 @@ def _undefined(simulation: Simulation, symbol: Symbol, needed_by: str) -> Findin
     return Finding("undefined-reference", "warning", symbol.name, "", needed_by, cause, effect, fix)
 
 
-def with_finished_definition(finding: Finding, finished: Sequence[FinishedImage]) -> Finding:
+def with_finished_definition(finding: Finding, finished: Sequence[CompiledImage]) -> Finding:
     """Corrects a finding of a link if one of its objects does define the name, in code that is already finished."""
     if finding.rule != "undefined-reference" or finding.step:
         return finding
@@ -171,7 +171,7 @@ def _without_foreign_bodies(module: Module) -> Module:
     return module.with_symbols(s if s.defined_for_linker else s.declaration() for s in module.symbols.values())
 
 
-def _in_finished(case: FinishedCase) -> Iterator[Finding]:
+def _in_finished(case: CompiledCase) -> Iterator[Finding]:
     exports = case.image.exports
     names = _unless(case, Exemption.SUPPLIED, case.supplied.match, sorted(exports.undefined))
     if names and exports.format == "ptx":
@@ -187,13 +187,13 @@ def _in_finished(case: FinishedCase) -> Iterator[Finding]:
             yield Finding("undefined-reference", "error", name, "", "device code", cause, _LOAD_FAILS, fix)
 
 
-def _unless(case: FinishedCase, exemption: Exemption, applies: Callable[[str], object], names: list[str]) -> list[str]:
+def _unless(case: CompiledCase, exemption: Exemption, applies: Callable[[str], object], names: list[str]) -> list[str]:
     for name in filter(applies, names):
         case.exempt(exemption, name)
     return [name for name in names if not applies(name)]
 
 
-def _in_intels(case: FinishedCase, names: list[str]) -> Iterator[Finding]:
+def _in_intels(case: CompiledCase, names: list[str]) -> Iterator[Finding]:
     image, hosts = case.image, case.build.contents.hosts
     names = _unless(case, Exemption.SYCL_BUILT_IN, Exemption.SYCL_BUILT_IN.covers, names)
     names = _unless(case, Exemption.INTRINSIC, Exemption.INTRINSIC.covers, names)
@@ -214,7 +214,7 @@ def _in_intels(case: FinishedCase, names: list[str]) -> Iterator[Finding]:
         yield Finding("undefined-reference", severity, name, "", "device code", cause, _SYCL_EFFECT, _FOR_SYCL)
 
 
-def _in_ptx(case: FinishedCase, names: list[str]) -> Iterator[Finding]:
+def _in_ptx(case: CompiledCase, names: list[str]) -> Iterator[Finding]:
     image = case.image
     # Loose files may be linked with each other at run time.
     others = [other.definitions() for other in case.build.finished if not image.scopes and not other.scopes]

@@ -13,7 +13,7 @@ from ..base.names import listing, plural
 from ..facts.exemptions import Exemption
 from ..gpus.targets import CodeTarget, Gpu, named_by
 from ..model import Location
-from ..program.fat_binaries import FatBinary, Program
+from ..programs.fat_binaries import FatBinary, Program
 from ..results import Finding, Severity
 from .rule import MachineCase, Rule, in_program
 from .toolchain import to_build_for
@@ -68,14 +68,14 @@ def _in_program(case: MachineCase, program: Program, fats: list[FatBinary]) -> I
         yield in_program(finding._replace(location=Location(fat.source) if fat.source else None), program)
     if deliberate:
         count = plural(len(deliberate), "fat binary")
-        case.remarks.append(
+        case.diagnostics.append(
             f"{program.file}: some of its GPUs are left out of {count}, probably on purpose, such as for "
             f"{deliberate[0].landmark}"
         )
 
 
 def _find(case: MachineCase) -> Iterator[Finding]:
-    for program in case.programs if not case.scene.is_real else ():  # There missing-arch has the exact answer.
+    for program in case.programs if not case.deployment.is_real else ():  # There missing-arch has the exact answer.
         by_vendor: dict[frozenset[str], list[FatBinary]] = {}
         for fat in program.fat_binaries if len(program.fat_binaries) > 1 else ():
             if not (fat.host and fat.host.is_linked and fat.targets) or fat.images[0].region == "data" or fat.inputs:

@@ -8,7 +8,7 @@ from ..base.names import demangle, listing
 from ..facts.exemptions import Exemption
 from ..gpus.targets import CodeTarget
 from ..results import Finding, Severity
-from .rule import FinishedCase, Rule
+from .rule import CompiledCase, Rule
 
 _ALL_GO = "every kernel and variable in the image goes with it"
 
@@ -17,7 +17,7 @@ def finding(target: str, cause: str, effect: str, fix: str, severity: Severity =
     return Finding("unloadable", severity, target, "", "the loader", cause, f"{effect}; {_ALL_GO}", fix)
 
 
-def _find(case: FinishedCase) -> Iterator[Finding]:
+def _find(case: CompiledCase) -> Iterator[Finding]:
     image, exports = case.image, case.image.exports
     if exports.format != "code-object":
         return
@@ -53,7 +53,7 @@ def _find(case: FinishedCase) -> Iterator[Finding]:
     yield from _under_hip(case)
 
 
-def _under_hip(case: FinishedCase) -> Iterator[Finding]:
+def _under_hip(case: CompiledCase) -> Iterator[Finding]:
     image, exports = case.image, case.image.exports
     if exports.has_metadata and not exports.unexported:
         return

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cache
 
-from ..containers.format import Place
+from ..containers.format import ContainerContext
 from ..inputs.contents import Contents
 from ..model import Location
 from ..results import Finding
@@ -16,7 +16,7 @@ from .unresolved.fixes import Fix
 _ENTRY = ".offloading.entry."
 
 
-def _hidden(contents: Contents) -> Iterator[tuple[Place, str, Location | None]]:
+def _hidden(contents: Contents) -> Iterator[tuple[ContainerContext, str, Location | None]]:
     for ir in contents.ir:
         module = ir.unit.outline
         for name, symbol in module.symbols.items() if "openmp-device" in module.flags else ():

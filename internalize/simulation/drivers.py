@@ -11,7 +11,7 @@ from ..model import Language
 from ..options import Default, Options
 from ..passes.lto import is_thin
 from ..policy import policies
-from ..program.links import DeviceLink
+from ..programs.links import DeviceLink
 from ..results import PolicySource
 
 

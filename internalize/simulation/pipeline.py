@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..base.glob import GlobList
 from ..base.names import listing
-from ..facts.releases import RELEASES, RPC_CLIENT, Release
+from ..facts.releases import RELEASES, RPC_CLIENT, LlvmRelease
 from ..gpus.triples import family
 from ..host.entries import LANGUAGE_NAMES
 from ..host.lists import keep_patterns
@@ -15,9 +15,9 @@ from ..ir.llvm import is_exact
 from ..options import Options
 from ..passes.lto import is_thin
 from ..policy import policies, registry
-from ..policy.policies import FLAG, Policy, Stage
+from ..policy.policies import AMDGPU_FLAG, Policy, Stage
 from ..policy.predicates import Predicate
-from ..program.links import DeviceLink
+from ..programs.links import DeviceLink
 from ..results import PolicySource
 from . import drivers
 
@@ -34,7 +34,7 @@ class Pipeline(NamedTuple):
     opt_level: int
 
     @property
-    def release(self) -> Release:
+    def release(self) -> LlvmRelease:
         return RELEASES[self.llvm]
 
     @property
@@ -48,7 +48,7 @@ class Pipeline(NamedTuple):
     @property
     def step(self) -> str:
         """What its Internalize pass is called in decisions."""
-        return FLAG if self.uses_flag else "Internalize"
+        return AMDGPU_FLAG if self.uses_flag else "Internalize"
 
     @property
     def starts_with_lto(self) -> bool:
@@ -124,11 +124,11 @@ class Pipelines:
         """Where the model may not be the build that the user has in mind."""
         policy = pipeline.policy
         if reason := _why_inert(policy, link, pipeline.llvm, pipeline.opt_level):
-            yield f"{FLAG} does nothing {reason}"
+            yield f"{AMDGPU_FLAG} does nothing {reason}"
         elif self._added and "internalize" not in pipeline.stages:
             yield f"--preserve and --keep change nothing under {policy.name}, which runs no Internalize pass"
         elif pipeline.uses_flag and "api-list" in pipeline.predicates:
-            yield f"the real {FLAG} never reads the public API list, so with --keep this is only a what-if"
+            yield f"the real {AMDGPU_FLAG} never reads the public API list, so with --keep this is only a what-if"
         if pipeline.has_full_lto and policy.flag_pipeline == "lto" and any(map(is_thin, link.outlines)):
             yield "some of this bitcode was compiled for ThinLTO; --policy amdgpu-thinlto models that link"
         if pipeline.source == "assumed" and pipeline.flag_acts:
@@ -149,7 +149,7 @@ class Pipelines:
         if link.command and link.command.hides_archives and any(map(is_thin, link.outlines)):
             yield "it passes --exclude-libs, which is not modelled under ThinLTO; check the linked program"
         if pipeline.source == "link-command" and pipeline.flag_acts and link.lacks_openmp_runtime:
-            yield f"it passes {FLAG}, whose effect depends on the OpenMP device runtime, and that was not found"
+            yield f"it passes {AMDGPU_FLAG}, whose effect depends on the OpenMP device runtime, and that was not found"
 
     def _producer_notes(self, pipeline: Pipeline, link: DeviceLink) -> Iterator[str]:
         producer = drivers.producer(link) or pipeline.llvm
@@ -165,7 +165,7 @@ class Pipelines:
         ours, theirs = pipeline.release, RELEASES[producer]
         inert = bool(_why_inert(pipeline.policy, link, producer, pipeline.opt_level))
         if inert != bool(_why_inert(pipeline.policy, link, pipeline.llvm, pipeline.opt_level)):
-            yield f"{FLAG} {'does nothing' if inert else 'acts'} in this pipeline"
+            yield f"{AMDGPU_FLAG} {'does nothing' if inert else 'acts'} in this pipeline"
         has_client = family(link.triple) == "nvptx" and RPC_CLIENT in link.defined
         if has_client and theirs.keeps_nvptx_rpc_client != ours.keeps_nvptx_rpc_client:
             yield f"Internalize {'keeps' if theirs.keeps_nvptx_rpc_client else 'does not keep'} {RPC_CLIENT}"
@@ -193,7 +193,7 @@ def _assumption(link: DeviceLink, llvm: int) -> str:
         does = "passes it" if drivers.passes_flag(link, release or llvm) else "does not pass it"
         habit = f"for {name} built this way, LLVM {release}'s driver {does} by default"
     return (
-        f"{FLAG} was assumed, since nothing shows how this is linked; {habit}. To settle it, pass the linked "
+        f"{AMDGPU_FLAG} was assumed, since nothing shows how this is linked; {habit}. To settle it, pass the linked "
         "program, --link-command FILE or --policy driver"
     )
 
@@ -202,7 +202,7 @@ def _missing_runtime(pipeline: Pipeline) -> str:
     note = "the OpenMP device runtime is not among the inputs, so calls into it are taken to resolve"
     if pipeline.flag_acts:
         note += (
-            f". With the real runtime, {FLAG} usually deletes each kernel's _kernel_environment too, and may delete "
-            "the RPC client; neither shows without it"
+            f". With the real runtime, {AMDGPU_FLAG} usually deletes each kernel's _kernel_environment too, and may "
+            "delete the RPC client; neither shows without it"
         )
     return note + ". Add libompdevice.a (before LLVM 21, libomptarget.devicertl.a) to check that"

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..model import USED_LISTS, Module
 from ..passes.global_dce import reachable
-from ..passes.resolution import resolve
+from ..passes.symbol_resolution import resolve
 
 
 def worst_case(outlines: Sequence[Module], needs: Set[str]) -> list[Module]:

@@ -25,7 +25,7 @@ from ..passes.object_link import object_link
 from ..passes.rename import separate_locals
 from ..policy.policies import Stage
 from ..policy.predicates import Context
-from ..program.links import DeviceLink
+from ..programs.links import DeviceLink
 from . import shortcuts
 from .drivers import imports_all
 from .pipeline import Pipeline

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from internalize import InputError, Limits
 from internalize.containers.budget import Budget
 from internalize.containers.reader import Bytes
-from internalize.model import Origin
+from internalize.model import NestedPath
 from tests.support import samples
 from tests.support.paths import GRID_INPUTS, HIP
 from tests.support.samples import GFX90A
@@ -64,7 +64,7 @@ def outcome(decompress, *arguments):
 def test_a_zstd_frame_read_in_one_step_is_what_streaming_gives(contents, has_size, off_by, data):
     frame = samples.zstd.compress(contents, options={samples.zstd.CompressionParameter.content_size_flag: has_size})
     frame = data.draw(st.sampled_from([frame, frame + b"\0\0", frame[:-1], frame[:3], frame[1:]]))
-    arguments = Bytes(frame, Origin("a")), "zstd", len(contents) + off_by
+    arguments = Bytes(frame, NestedPath("a")), "zstd", len(contents) + off_by
     streamed = outcome(lambda *a: Budget(Limits(), len(frame)).decompress_first(*a)[0], *arguments)
     assert outcome(Budget(Limits(), len(frame)).decompress, *arguments) == streamed
     assert streamed in (contents, True)

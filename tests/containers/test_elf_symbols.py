@@ -11,7 +11,7 @@ from internalize.containers.objects import elf
 from internalize.containers.objects.elf_symbols import symbol_tables
 from internalize.containers.reader import Bytes, map_file, occurrences
 from internalize.host.elf.relative import RelativeRelocations
-from internalize.model import Origin
+from internalize.model import NestedPath
 from tests.support.paths import GRID, GRID_NEEDS
 
 FEW_BYTES = st.lists(st.sampled_from(b"\0a\xff"), max_size=200).map(bytes)
@@ -22,7 +22,7 @@ with open(GRID / "app-normal", "rb") as program:
 @given(FEW_BYTES, FEW_BYTES, st.integers(1, 9), st.integers(0, 40), st.integers(0, 210))
 def test_a_search_finds_what_python_finds(before, data, length, start, stop):
     needle = data[len(data) // 2 :][:length] or b"a"
-    window = Bytes(before + data + needle, Origin("a"), len(before), len(data))
+    window = Bytes(before + data + needle, NestedPath("a"), len(before), len(data))
     assert window.find(needle, start, stop) == data.find(needle, start, stop)
     every = [at for at in range(start, len(data)) if data[:stop].startswith(needle, at)]
     assert occurrences(window.view(), needle, start, stop) == every
@@ -41,7 +41,7 @@ def test_symbols_are_found_by_any_part_of_their_names(name, start, length):
 )
 def test_relative_relocations_are_searched_only_if_they_are_in_order(rows, as_linked):
     rows = sorted(rows, key=lambda row: (row[1] != 8, row[0])) if as_linked else rows
-    table = RelativeRelocations(Bytes(b"".join(struct.pack("<QQq", *row) for row in rows), Origin("a")), 8)
+    table = RelativeRelocations(Bytes(b"".join(struct.pack("<QQq", *row) for row in rows), NestedPath("a")), 8)
     taken = rows[: len(table)]
     assert all(kind == 8 for _, kind, _ in taken)
     assert table.between(20, 70) == {address: addend for address, _, addend in taken if 20 <= address <= 70}

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from internalize.containers.reader import Bytes
 from internalize.device import ptx, ptx_text
 from internalize.errors import InputError
-from internalize.model import Origin
+from internalize.model import NestedPath
 
 COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|"[^"\n]*"', re.S)
 PLAIN = ["{", "}", "{}", "{a}", '"', '"a"', '"{"', "\n", "\r\n", "\r", "a", "é", " "]
@@ -21,7 +21,7 @@ TEXTS = st.one_of(
 
 
 def saved(text, encoding="utf-8"):
-    return Bytes(text.encode(encoding), Origin("a.ptx"))
+    return Bytes(text.encode(encoding), NestedPath("a.ptx"))
 
 
 def plain_code(text):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from internalize.containers.reader import Bytes
 from internalize.device import amdgpu
-from internalize.model import Origin
+from internalize.model import NestedPath
 from tests.support import tools
 
 pytestmark = tools.needs_llvm()
@@ -18,7 +18,7 @@ def built(gpu, length=4, visibility="protected"):
 
 
 def read(code):
-    return amdgpu.read(Bytes(code, Origin("k.co")))
+    return amdgpu.read(Bytes(code, NestedPath("k.co")))
 
 
 def test_each_keeps_its_own_sizes_and_visibility(cli):

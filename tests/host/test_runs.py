@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from internalize.containers.reader import Bytes
 from internalize.errors import InputError
-from internalize.host.calls.machine import Machine
+from internalize.host.calls.constant_tracker import ConstantTracker
 from internalize.host.calls.x86_64 import X86, X86Windows
-from internalize.model import Origin
+from internalize.model import NestedPath
 
 START = 0x1000
 GOT = {START + at: 0x9000 + at for at in range(0, 400, 3)}
@@ -46,9 +46,9 @@ INSTRUCTIONS = st.one_of(
 @given(st.lists(INSTRUCTIONS, min_size=5, max_size=40), st.sampled_from([1, 1, 9]), st.booleans())
 def test_a_run_gives_what_its_steps_give(convention, instructions, times, to_the_end):
     class Stepping(convention):
-        follow_run = Machine.follow_run
+        follow_run = ConstantTracker.follow_run
 
-    code = Bytes(b"".join(instructions) * times, Origin("a"))
+    code = Bytes(b"".join(instructions) * times, NestedPath("a"))
     quick, full = convention(GOT), Stepping(GOT)
     until = (START + code.size) * to_the_end
     assert quick.sweep(code, START, until=until) == full.sweep(code, START, until=until)
@@ -62,7 +62,7 @@ def test_every_pair_of_registers(rex, opcode):
     names = ["rax", "rbx", "rcx", "rdx", "rsi", "rdi", "rbp", *(f"r{n}" for n in range(8, 16))]
     for modrm in range(0xC0, 0x100):
         # The pushes keep what the call would clobber.
-        code = Bytes(rex + bytes([opcode, modrm]) + bytes.fromhex("5041524153e800000000"), Origin("a"))
+        code = Bytes(rex + bytes([opcode, modrm]) + bytes.fromhex("5041524153e800000000"), NestedPath("a"))
         for machine in (quick, full):
             machine.sweep(Bytes(b"", code.origin), START, until=0)
             machine.state |= {name: n + 1 for n, name in enumerate(names)}
@@ -75,7 +75,9 @@ def test_every_pair_of_registers(rex, opcode):
 
 def test_a_function_with_no_known_end_is_not_decoded_past_its_return():
     machine = X86({})
-    assert len(machine.sweep(Bytes(b"\xe8\0\0\0\0\xc3" + b"\x90" * 100_000, Origin("a")), START, until=START + 1)) == 1
+    assert (
+        len(machine.sweep(Bytes(b"\xe8\0\0\0\0\xc3" + b"\x90" * 100_000, NestedPath("a")), START, until=START + 1)) == 1
+    )
     assert machine.decoded < 10
 
 
@@ -83,4 +85,4 @@ def test_too_much_code_is_a_problem_and_no_partial_answer():
     machine = X86({})
     machine.allowance = 1000
     with pytest.raises(InputError, match="too much code"):
-        machine.sweep(Bytes(b"\x90" * 2000, Origin("a")), START, until=START + 2000)
+        machine.sweep(Bytes(b"\x90" * 2000, NestedPath("a")), START, until=START + 2000)

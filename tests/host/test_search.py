@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from internalize.containers.reader import Bytes
 from internalize.host.calls.aarch64 import AArch64
 from internalize.host.calls.x86_64 import X86
-from internalize.model import Origin
+from internalize.model import NestedPath
 
 SIZE, BASE = 600_000, 1 << 21
 NEAR_AN_EDGE = st.builds(lambda block, by: (block << 16) + 4 * by, st.integers(0, 9), st.integers(-3, 3))
@@ -27,7 +27,7 @@ def test_every_call_is_found(machine, places, targets, shift):
         if end <= at <= SIZE - len(call):
             code[at : (end := at + len(call))] = call
             planted.add((BASE + end, target))
-    assert set(machine.branches_to(Bytes(bytes(code), Origin("a")), BASE, set(targets))) == planted
+    assert set(machine.branches_to(Bytes(bytes(code), NestedPath("a")), BASE, set(targets))) == planted
 
 
 @given(st.lists(st.sampled_from([b"\xe8", b"\xe9", b"\0", b"\xff", b"\x01"]), max_size=40), st.data())
@@ -36,4 +36,4 @@ def test_calls_that_overlap_are_all_found(pieces, data):
     ends = [at + 5 for at in range(len(code) - 4) if code[at] in b"\xe8\xe9"]
     calls = {(BASE + end, BASE + end + struct.unpack_from("<i", code, end - 4)[0]) for end in ends}
     targets = {target for _, target in sorted(calls) if data.draw(st.booleans())}
-    assert set(X86.branches_to(Bytes(code, Origin("a")), BASE, targets)) == {c for c in calls if c[1] in targets}
+    assert set(X86.branches_to(Bytes(code, NestedPath("a")), BASE, targets)) == {c for c in calls if c[1] in targets}

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from internalize.inputs.patterns import FilePatterns
-from internalize.model import Origin
+from internalize.model import NestedPath
 from tests.support import cases, laws, tools
 from tests.support.paths import FIXTURES, GRID, HIP
 
@@ -81,7 +81,7 @@ def test_a_small_zip_of_zips_is_refused_by_its_count(cli):
 )
 def test_what_a_pattern_matches(cli, pattern, given, file, matches):
     Path(file).parent.mkdir(parents=True, exist_ok=True)
-    assert bool(FilePatterns([pattern], [given]).matching(Origin(file))) == matches
+    assert bool(FilePatterns([pattern], [given]).matching(NestedPath(file))) == matches
 
 
 def test_an_object_that_is_newer_than_its_program_is_checked_on_its_own(cli):

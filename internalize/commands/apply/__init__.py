@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 
+from ...base.fork_lock import turn
 from ...base.names import encode, listing, plural
 from ...base.textio import STDIN, PathLike, refuse_to_overwrite, write_atomically
-from ...base.turns import turn
 from ...errors import InputError, UsageError
 from ...facts.releases import DEFAULT
 from ...ir.optimizer import serialize

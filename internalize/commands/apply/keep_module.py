@@ -8,14 +8,14 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ...containers.format import Place
+from ...containers.format import ContainerContext
 from ...errors import InputError
 from ...host.conventions import KERNEL_ENVIRONMENT
 from ...inputs.contents import DeviceIR
 from ...ir.reader import Unit, read_all
 from ...ir.writer import keep_module
-from ...model import Module, Origin, Symbol
-from ...program.images import LinkedImage
+from ...model import Module, NestedPath, Symbol
+from ...programs.images import SimulatedImage
 from ...rules.judge import ImageResult
 from ...rules.link_judge import LinkJudge
 from ...simulation.pipeline import Pipelines
@@ -23,7 +23,9 @@ from ...simulation.pipeline import Pipelines
 _NAME = "the keep module"
 
 
-def confirmed_keep_module(image: LinkedImage, pipelines: Pipelines, before: ImageResult) -> tuple[Module, ImageResult]:
+def confirmed_keep_module(
+    image: SimulatedImage, pipelines: Pipelines, before: ImageResult
+) -> tuple[Module, ImageResult]:
     """The module, and the result of simulating the link with it. It names only what it can save."""
     link = image.link
     defined = {
@@ -52,4 +54,4 @@ def confirmed_keep_module(image: LinkedImage, pipelines: Pipelines, before: Imag
 
 
 def _as_input(unit: Unit) -> DeviceIR:
-    return DeviceIR(unit, Place.of(Origin(_NAME)), "ir", None, unit.digest)
+    return DeviceIR(unit, ContainerContext.of(NestedPath(_NAME)), "ir", None, unit.digest)

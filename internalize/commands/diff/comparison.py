@@ -11,11 +11,11 @@ from ...base.names import listing, plural, stable
 from ...gpus.machine import Machine
 from ...gpus.targets import CodeTarget, Gpu, named_by
 from ...host.conventions import KERNEL_ENVIRONMENT
-from ...inputs.machines import Scene
-from ...model import Origin
-from ...program.fat_binaries import FatBinary, Program
-from ...program.images import DeviceImage
-from ...program.loading import load
+from ...inputs.machines import Deployment
+from ...model import NestedPath
+from ...programs.fat_binaries import FatBinary, Program
+from ...programs.image_selection import load
+from ...programs.images import DeviceImage
 from ...results import Change, Finding, Image, Severity
 from ...rules import by_id
 from ...rules.cells import Health
@@ -123,8 +123,8 @@ def _faults(side: Side) -> Iterator[Finding]:
 
 
 class Comparison:
-    def __init__(self, old: Side, new: Side, scene: Scene) -> None:
-        self._old, self._new, self._scene = old, new, scene
+    def __init__(self, old: Side, new: Side, deployment: Deployment) -> None:
+        self._old, self._new, self._scene = old, new, deployment
         self.findings: dict[Finding, None] = {}
         self.changes: set[Change] = set()
         self.notes: list[str] = []
@@ -157,7 +157,7 @@ class Comparison:
         lookups = {(f.symbol, f.arch): f for f in reversed(faults) if _is_failed_lookup(f)}
         targets = [{i.code for p in side for fat in p.fat_binaries for i in fat.images} for side in (old, new)]
         earlier: dict[str, set[str]] = {}
-        losses: dict[tuple[Origin, CodeTarget], _Loss] = {}
+        losses: dict[tuple[NestedPath, CodeTarget], _Loss] = {}
         for gpus in gpus_for(targets[0], targets[1], self._scene):
             was, now = (_OnGpu(side, gpus[0], health) for side, health in zip((old, new), self._health, strict=True))
             arches = {image.arch for image in was.images.values()}
@@ -194,7 +194,7 @@ class Comparison:
         """For what the new build lacks. If part of it could not be read, it may only be in that part."""
         if finding and not self._new.record.gaps:
             self.findings[
-                in_program(finding, programs[0] if len(programs) == 1 else Program(Origin(self._new.name), []))
+                in_program(finding, programs[0] if len(programs) == 1 else Program(NestedPath(self._new.name), []))
             ] = None
 
     def _unexported(self, name: str, image: DeviceImage) -> Finding:

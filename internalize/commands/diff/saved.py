@@ -10,7 +10,7 @@ from typing import Any
 
 from ...base.textio import PathLike, open_binary, read_json, text_of
 from ...errors import InputError
-from ...model import Origin
+from ...model import NestedPath
 from ...results import SCHEMA, Finding, Image, NeedResult, SymbolResult
 
 _FACTS = {"fat_binary": int, "language": str, "version": str, "compiler": str, "bundle": int, "indexed": bool}
@@ -52,27 +52,27 @@ def read(path: PathLike) -> tuple[list[Image], list[Finding], list[str]]:
     return images, findings, problems
 
 
-def _origin(label: str) -> Origin:
+def _origin(label: str) -> NestedPath:
     file, *parts = label.split(" > ")
-    return Origin(file, tuple(parts))
+    return NestedPath(file, tuple(parts))
 
 
-def _program(item: Any, inputs: set[str]) -> Origin:
+def _program(item: Any, inputs: set[str]) -> NestedPath:
     """The first reports do not name programs. There it is the input file that an origin starts with."""
     if item.get("program"):
         return _origin(_typed(item["program"], str))
     file, parts = _origin(re.split(", | and ", item["origin"])[0] if item.get("policy") else item.get("origin", ""))
-    prefixes = (Origin(file, parts[:end]) for end in range(len(parts), 0, -1))
-    return next((prefix for prefix in prefixes if str(prefix) in inputs), Origin(file))
+    prefixes = (NestedPath(file, parts[:end]) for end in range(len(parts), 0, -1))
+    return next((prefix for prefix in prefixes if str(prefix) in inputs), NestedPath(file))
 
 
 def _with_fat_binaries(images: list[Image]) -> Iterator[Image]:
     """Nor do they number fat binaries, but the images of one have the same origin up to their own label."""
-    numbers: dict[Origin | None, int] = {}
+    numbers: dict[NestedPath | None, int] = {}
     for image in images:
         file, parts = _origin(image.origin)
         end = parts.index(".llvm.offloading") if ".llvm.offloading" in parts else -1
-        key = Origin(file, parts[:end]) if image.basis == "observed" and parts else None
+        key = NestedPath(file, parts[:end]) if image.basis == "observed" and parts else None
         program = image.program if key else next(i.program for i in images if i.basis == image.basis)
         guessed = replace(image, program=program, fat_binary=numbers.setdefault(key, len(numbers)))
         yield guessed if image.fat_binary is None else image
@@ -89,7 +89,7 @@ def _finding(item: Any) -> Finding:
     return Finding(**{key: _typed(item[key], str) for key in keys}, origin=_typed(item.get("origin", ""), str))
 
 
-def _image(item: Any, program: Origin) -> Image:
+def _image(item: Any, program: NestedPath) -> Image:
     needs = (
         NeedResult(
             _typed(n["symbol"], str),

@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 from ...base.glob import GlobList
 from ...base.textio import PathLike, label
-from ...containers.format import InputFile, Place
+from ...containers.format import ContainerContext, InputFile
 from ...errors import UsageError
 from ...host.lists import requested_needs
-from ...inputs.machines import Scene
-from ...inputs.outcomes import Gap
-from ...model import Need, Origin, Scope
+from ...inputs.machines import Deployment
+from ...inputs.outcomes import Unchecked
+from ...model import LookupScope, Need, NestedPath
 from ...options import BUILD, Options, declared
-from ...program import coverage
-from ...program.fat_binaries import FatBinary, Program
-from ...program.images import DeviceImage
-from ...program.pairing import with_raw_names
+from ...programs import coverage
+from ...programs.fat_binaries import FatBinary, Program
+from ...programs.images import DeviceImage
+from ...programs.pairing import with_raw_names
 from ...results import Finding, Image, NeedResult
 from ...rules import missing_arch, runtime_refuses
 from ...rules.rule import MachineCase
@@ -46,8 +46,8 @@ class ReportedImage(DeviceImage):
     def of(cls, image: Image) -> ReportedImage:
         needs = tuple(Need(need.symbol, need.kind, need.needed_by, need.source) for need in image.needs or ())
         has_host = any(need.source == "host" for need in needs)
-        place = Place.of(image.program or Origin(""))._replace(language=image.language)
-        place = place.scoped(Scope(place.origin, "index")) if image.indexed else place
+        place = ContainerContext.of(image.program or NestedPath(""))._replace(language=image.language)
+        place = place.scoped(LookupScope(place.origin, "index")) if image.indexed else place
         return cls(
             origin=image.origin, triple=image.triple, arch=image.arch, format=image.format, places=(place,),
             needs=needs, has_host=has_host, version=image.version or "", bundle=image.bundle or 0, result=image,
@@ -61,16 +61,16 @@ class ReportedImage(DeviceImage):
 
 
 def programs_in(images: Iterable[Image]) -> list[Program]:
-    found: dict[Origin, dict[int | None, list[DeviceImage]]] = {}
+    found: dict[NestedPath, dict[int | None, list[DeviceImage]]] = {}
     for image in images:
-        found.setdefault(image.program or Origin(""), {}).setdefault(image.fat_binary, []).append(
+        found.setdefault(image.program or NestedPath(""), {}).setdefault(image.fat_binary, []).append(
             ReportedImage.of(image)
         )
     return [Program(file, list(map(FatBinary, groups.values()))) for file, groups in found.items()]
 
 
-def checked_side(command: Command, path: PathLike, scene: Scene) -> Side:
-    run = Run(command, [path], scene.options, scene)
+def checked_side(command: Command, path: PathLike, deployment: Deployment) -> Side:
+    run = Run(command, [path], deployment.options, deployment)
     # An image with no host code is described by its exports.
     results = run.judge_all(symbols=lambda image: not image.has_host)
     images, findings = [result.image for result in results], run.findings(results)
@@ -79,15 +79,17 @@ def checked_side(command: Command, path: PathLike, scene: Scene) -> Side:
     return Side(label(path), images, findings, run)
 
 
-def saved_side(command: Command, path: PathLike, scene: Scene, *, is_new: bool) -> Side:
+def saved_side(command: Command, path: PathLike, deployment: Deployment, *, is_new: bool) -> Side:
     """Applies each option that a saved report has the facts for. Only the new side has to meet --need."""
-    name, options = os.fspath(path), scene.options
+    name, options = os.fspath(path), deployment.options
     everything, findings, problems = saved.read(path)
-    record = Record(command, scene, [])
+    record = Record(command, deployment, [])
     record.files.append(name)
-    record.add([InputFile(Origin(name), "checked"), *coverage.unmatched_archs({i.code for i in everything}, options)])
-    record.add(Gap.of(name, f"the saved run was incomplete: {problem}") for problem in problems)
-    images = [image for image in everything if scene.selects(image.code)]
+    record.add(
+        [InputFile(NestedPath(name), "checked"), *coverage.unmatched_archs({i.code for i in everything}, options)]
+    )
+    record.add(Unchecked.of(name, f"the saved run was incomplete: {problem}") for problem in problems)
+    images = [image for image in everything if deployment.selects(image.code)]
     supplied, archs = GlobList(options.supplied), {"", *(image.arch for image in images)}
     findings = [
         finding
@@ -96,9 +98,9 @@ def saved_side(command: Command, path: PathLike, scene: Scene, *, is_new: bool) 
     ]
     if is_new:
         images = _with_requested(images, options, name)
-        case = MachineCase(scene, programs_in(everything))
+        case = MachineCase(deployment, programs_in(everything))
         findings += (*missing_arch.find(case), *runtime_refuses.find(case))
-        record.add(case.remarks)
+        record.add(case.diagnostics)
     return Side(name, images, findings, record)
 
 

@@ -23,7 +23,7 @@ _FULL_NAMES[".kpackrf"] = KPACK_SECTION
 _FIRST_ADDRESS = 0x10000
 
 
-class Section(NamedTuple):
+class CoffSection(NamedTuple):
     name: str
     address: int
     """Made up in an object."""
@@ -99,10 +99,10 @@ class Coff:
         for section in self.sections:
             self.contents(section)  # Nothing else would notice that the file has been cut short.
 
-    def contents(self, section: Section) -> Bytes:
+    def contents(self, section: CoffSection) -> Bytes:
         return self.data.slice(section.offset if section.size else 0, section.size, f"section {section.name}")
 
-    def _image_sections(self) -> Iterator[Section]:
+    def _image_sections(self) -> Iterator[CoffSection]:
         import pefile
 
         try:
@@ -117,9 +117,9 @@ class Coff:
             name, size = self._section_name(s.Name), min(s.SizeOfRawData, s.Misc_VirtualSize or s.SizeOfRawData)
             address = self.base + s.VirtualAddress
             self.data.slice(s.PointerToRawData if size else 0, size and s.SizeOfRawData, f"section {name}")
-            yield Section(_FULL_NAMES.get(name, name), address, s.PointerToRawData, size, s.Characteristics)
+            yield CoffSection(_FULL_NAMES.get(name, name), address, s.PointerToRawData, size, s.Characteristics)
 
-    def _object_sections(self) -> Iterator[Section]:
+    def _object_sections(self) -> Iterator[CoffSection]:
         is_big = self.data.starts_with(_ANONYMOUS)
         layout, table = ("6xH36xIII", 56) if is_big else ("HH4xII", 20)
         self.machine, count, symbols, symbol_count = self.data.unpack(layout, 0, "the COFF header")
@@ -128,7 +128,7 @@ class Coff:
         for raw, size, offset, *relocations, flags in self.data.records("8s8xIII4xH2xI", table, count, "the sections"):
             # The linker sorts sections by what follows the $, and drops that.
             name = self._section_name(raw).partition("$")[0]
-            yield Section(name, address, offset, 0 if flags & _UNINITIALIZED else size, flags, *relocations)
+            yield CoffSection(name, address, offset, 0 if flags & _UNINITIALIZED else size, flags, *relocations)
             address += min(size, self.data.size) + 16 & ~15
 
     def _section_name(self, raw: bytes) -> str:
@@ -153,7 +153,7 @@ class Coff:
                 following = index + 1 + auxiliary
         return symbols
 
-    def relocations(self, section: Section) -> Iterator[tuple[int, ...]]:
+    def relocations(self, section: CoffSection) -> Iterator[tuple[int, ...]]:
         """Each offset, symbol index and type."""
         at, count = section.relocations, section.relocation_count
         if section.flags & _MANY_RELOCATIONS:

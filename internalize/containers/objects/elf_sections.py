@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from ..budget import Budget
-from ..format import Container, Part, Place
+from ..format import Container, ContainerContext, Part
 from ..reader import Bytes
 from . import elf, sections
 from .sections import Stored
@@ -34,7 +34,7 @@ def _parts(data: Bytes, budget: Budget) -> Iterator[Part]:
         yield from sections.parts(data, stored(file), is_object=file.e_type == elf.ET_REL)
 
 
-def _inside(data: Bytes, place: Place) -> Place:
+def _inside(data: Bytes, place: ContainerContext) -> ContainerContext:
     return place.as_scope() if elf.header(data).e_type == elf.ET_REL else place.as_scope().as_linked()
 
 

@@ -7,16 +7,16 @@ import os
 from collections.abc import Iterator
 
 from ...gpus.triples import AMDGPU
-from ...model import Origin, Scope
+from ...model import LookupScope, NestedPath
 from ..budget import Budget
-from ..format import Container, Part, Place
+from ..format import Container, ContainerContext, Part
 from ..reader import Bytes, Stream, part_of
 
 _HEADER, _ENTRY = 16, 20
 _TOP, _TUNED_FOR = "aotriton.images", "--Arch_"
 
 
-def _layout(pack: Origin) -> tuple[str, str]:
+def _layout(pack: NestedPath) -> tuple[str, str]:
     """The folder of all the packs, and this one's kernel. Both are empty if it has been moved out of that folder."""
     for path in (pack.path, *[os.path.abspath(pack.path)] * (not pack.parts)):
         if (names := path.split("/"))[-5:-4] == [_TOP]:
@@ -44,9 +44,9 @@ def _entries(data: Bytes, budget: Budget) -> Iterator[Part]:
             )
 
 
-def _inside(data: Bytes, place: Place) -> Place:
+def _inside(data: Bytes, place: ContainerContext) -> ContainerContext:
     top = _layout(data.origin)[0]
-    return (place.scoped(Scope(data.origin.with_path(top), "index")) if top else place).as_linked()
+    return (place.scoped(LookupScope(data.origin.with_path(top), "index")) if top else place).as_linked()
 
 
 CONTAINER = Container(lambda data: data.starts_with(b"AKS2"), _entries, _inside)

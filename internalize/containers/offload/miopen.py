@@ -11,7 +11,7 @@ from contextlib import closing
 from functools import partial
 
 from ...gpus.triples import AMDGPU
-from ...model import Origin
+from ...model import NestedPath
 from ..budget import Budget
 from ..format import Container, Part
 from ..reader import SNIFFED, Bytes
@@ -39,7 +39,7 @@ def _rows(data: Bytes, budget: Budget) -> Iterator[Part]:
         raise data.error(f"damaged SQLite database: {error}") from None
 
 
-def _code(blob: bytes, digest: object, size: object, origin: Origin, budget: Budget) -> Bytes:
+def _code(blob: bytes, digest: object, size: object, origin: NestedPath, budget: Budget) -> Bytes:
     import hashlib
 
     from ..packages.stream import opened

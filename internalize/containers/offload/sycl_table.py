@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from ...base.names import decode
 from ...base.textio import decode_text
 from ...errors import InputError
-from ...model import Origin
+from ...model import NestedPath
 from ..budget import Budget
 from ..format import Container, Part
 from ..reader import Bytes, map_beside, map_file
@@ -71,7 +71,7 @@ def _read_text(table: Bytes, name: str | None) -> str:
     return decode_text(_open(table, name).all(), table.origin / name) if name else ""
 
 
-def _parse_properties(text: str, origin: Origin) -> Properties:
+def _parse_properties(text: str, origin: NestedPath) -> Properties:
     sets: Properties = {}
     current = None
     for line in filter(None, map(str.strip, text.split("\n"))):

@@ -8,7 +8,7 @@ from typing import Any
 
 from ...containers.reader import Bytes, occurrences
 from .byte_search import OVERLAP, pc_relative
-from .machine import Machine, Value, offset, signed
+from .constant_tracker import ConstantTracker, Value, offset, signed
 
 _NUMBER = r"#(-?(?:0x[0-9a-f]+|\d+))"
 _IMMEDIATE = re.compile(rf"{_NUMBER}(?:, lsl #(\d+))?")
@@ -20,7 +20,7 @@ _ADRP_REACH = 128
 _B, _BL, _LDR = 0x14000000, 0x94000000, 0xF9400000
 
 
-class AArch64(Machine):
+class AArch64(ConstantTracker):
     STACK_POINTER = "sp"
     ARGUMENTS = ("x0", "x1", "x2", "x3", "x4", "x5")
     RESULT = "x0"

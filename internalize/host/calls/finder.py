@@ -12,9 +12,9 @@ from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from .machine import Call, Loaded, Parameter, Returned, Value
+from .constant_tracker import Call, Loaded, Parameter, Returned, Value
 from .search import Mentions
-from .space import AddressSpace, Code
+from .space import AddressSpace, CodeSection
 
 _SMALL_CONSTRUCTOR = 512
 _LONGEST_THUNK, _LONGEST_REST, _FOR_EACH_CALL = 32, 4096, 512
@@ -37,8 +37,8 @@ class CallFinder:
         self._code = sorted(space.code, key=lambda code: code.address)
         self._names = dict(mentions.addresses)
         self._direct, self._indirect = mentions.direct.keys(), mentions.indirect.keys()
-        self._machine = space.machine()
-        self._machine.allowance += _FOR_EACH_CALL * (len(self._direct) + len(self._indirect))
+        self._tracker = space.tracker()
+        self._tracker.allowance += _FOR_EACH_CALL * (len(self._direct) + len(self._indirect))
         self._calls: dict[int, Call] = {}
         self._swept: dict[int, list[Call]] = {}
         self._thunks: dict[int, int] = {}
@@ -93,7 +93,7 @@ class CallFinder:
             return False
         rest = code.data.rest(address - code.address)
         head = rest.slice(0, min(rest.size, _SMALL_CONSTRUCTOR), "a constructor")
-        return self._machine.may_mention(head, address, self._space.wrappers.keys())
+        return self._tracker.may_mention(head, address, self._space.wrappers.keys())
 
     def callers(self) -> set[int]:
         """The functions that call one of the named ones."""
@@ -104,7 +104,7 @@ class CallFinder:
         # A large library has tens of thousands of such calls, so the bytes are looked at before the instructions.
         ends = ((end, self._code_at(end - 1)) for end in self._direct | self._indirect)
         self._sweep_mentions(
-            end for end, code in ends if code and self._machine.may_pass_null(code.data, end - code.address)
+            end for end, code in ends if code and self._tracker.may_pass_null(code.data, end - code.address)
         )
         calls = (call for call in self._calls.values() if call.callee in self._names and call.first == 0)
         return {self._function_around(call.end - 1)[0] for call in calls}
@@ -133,7 +133,7 @@ class CallFinder:
         """A --wrap function calls the real one with its own arguments."""
         return self._function_around(end - 1)[0] in self._names
 
-    def _code_at(self, address: int) -> Code | None:
+    def _code_at(self, address: int) -> CodeSection | None:
         at = bisect_right(self._code, address, key=lambda code: code.address) - 1
         return self._code[at] if at >= 0 and address < self._code[at].address + self._code[at].data.size else None
 
@@ -162,7 +162,7 @@ class CallFinder:
     def _sweep(self, start: int, until: int = 0) -> list[Call]:
         if start not in self._swept and (code := self._code_at(start)):
             body = code.data.slice(start - code.address, self._function_around(start)[1] - start, "a function")
-            calls = self._swept[start] = self._machine.sweep(body, start, until=until)
+            calls = self._swept[start] = self._tracker.sweep(body, start, until=until)
             self._calls.update({call.end: call for call in calls})
         return self._swept.get(start, [])
 
@@ -172,7 +172,7 @@ class CallFinder:
             self._thunks[address] = address
             if address not in self._names and (code := self._code_at(address)):
                 rest = code.data.rest(address - code.address)
-                if jump := self._machine.thunk(rest.slice(0, min(rest.size, _LONGEST_THUNK), "a thunk"), address):
+                if jump := self._tracker.thunk(rest.slice(0, min(rest.size, _LONGEST_THUNK), "a thunk"), address):
                     self._forwarding.add(jump.end)
                     self._thunks[address] = self._through_thunks(jump.callee)
             if self._thunks[address] in self._names:
@@ -247,7 +247,7 @@ class CallFinder:
         if isinstance(handle, Parameter):
             return self._handles.get(handle.function, set())
         if isinstance(handle, Loaded):
-            handle = self._machine.globals.get(handle.address)
+            handle = self._tracker.globals.get(handle.address)
         if (
             isinstance(handle, Returned)
             and isinstance(handle.argument, int)

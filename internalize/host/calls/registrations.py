@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ...base.names import plural
 from ...errors import InputError
-from ...model import Scope
+from ...model import LookupScope
 from .. import entries
 from ..entries import REGISTER_FAT_BINARY, REGISTRATION, SYCL_REGISTER
 from ..format import HostCode
@@ -41,7 +41,7 @@ def with_registrations(
         elif site.function in REGISTER_FAT_BINARY:
             continue
         elif site.function != SYCL_REGISTER and fourth and (name := space.text_at(fourth)) is not None:
-            scope = Scope(host.place.origin) if site.wrapper is None else space.wrappers[site.wrapper].scope
+            scope = LookupScope(host.place.origin) if site.wrapper is None else space.wrappers[site.wrapper].scope
             needs.append(entries.from_call(site.function, name, origin, scope, size))
             unpaired += site.wrapper is None
             if site.function.endswith("Function"):

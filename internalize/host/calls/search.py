@@ -24,13 +24,13 @@ class Mentions(NamedTuple):
 
 
 def search(space: AddressSpace, functions: Mapping[int, str]) -> Mentions:
-    machine, addresses, indirect = space.machine(), dict(functions), {}
+    tracker, addresses, indirect = space.tracker(), dict(functions), {}
     slots = {slot: functions[target] for slot, target in space.got.items() if target in functions}
     for code in space.code:
-        for end, slot, entries in machine.loads_of(code.data, code.address, slots.keys()):
+        for end, slot, entries in tracker.loads_of(code.data, code.address, slots.keys()):
             if code.is_plt:
                 addresses.update(dict.fromkeys(entries, slots[slot]))
             else:
                 indirect[end] = slots[slot]
-    branches = (machine.branches_to(c.data, c.address, addresses.keys()) for c in space.code if not c.is_plt)
+    branches = (tracker.branches_to(c.data, c.address, addresses.keys()) for c in space.code if not c.is_plt)
     return Mentions(addresses, {end: addresses[target] for found in branches for end, target in found}, indirect)

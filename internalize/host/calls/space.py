@@ -7,10 +7,10 @@ from typing import NamedTuple, Protocol
 
 from ...containers.reader import Bytes
 from ..format import Wrapper
-from .machine import Machine
+from .constant_tracker import ConstantTracker
 
 
-class Code(NamedTuple):
+class CodeSection(NamedTuple):
     address: int
     data: Bytes
     is_plt: bool = False
@@ -18,7 +18,7 @@ class Code(NamedTuple):
 
 class AddressSpace(Protocol):
     @property
-    def code(self) -> Sequence[Code]: ...
+    def code(self) -> Sequence[CodeSection]: ...
 
     @property
     def got(self) -> Mapping[int, int]:
@@ -27,7 +27,7 @@ class AddressSpace(Protocol):
     @property
     def wrappers(self) -> Mapping[int, Wrapper]: ...
 
-    def machine(self) -> Machine: ...
+    def tracker(self) -> ConstantTracker: ...
 
     def function_starts(self) -> Iterable[int]:
         """As many as are known, in any order."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from ...containers.reader import Bytes
 from .byte_search import pc_relative
-from .machine import STACK, Machine, Value, offset, signed
+from .constant_tracker import STACK, ConstantTracker, Value, offset, signed
 from .x86_64_runs import Runs
 
 _FULL = {
@@ -44,7 +44,7 @@ _ANY_BYTE = frozenset(range(256))
 _TAKE_FRAME = (b"\x48\x2b\xe0", b"\x48\x29\xc4")  # sub rsp, rax
 
 
-class X86(Machine):
+class X86(ConstantTracker):
     """Under the System V convention."""
 
     STACK_POINTER = "rsp"

@@ -13,7 +13,7 @@ from collections import defaultdict, deque
 from functools import partial
 from typing import Any, NamedTuple
 
-from .machine import STACK, Machine
+from .constant_tracker import STACK, ConstantTracker
 
 # lea or mov into a register from [rip + disp32].
 _RELATIVE = rb"[\x48\x4c][\x8b\x8d][\x05\x0d\x15\x1d\x2d\x35\x3d]...."
@@ -53,18 +53,18 @@ class _Placeholders(dict[Any, Any]):
 
 
 class _Block:
-    def __init__(self, machine: Machine, code: bytes, instructions: list[tuple[int, int, str, str]]) -> None:
+    def __init__(self, tracker: ConstantTracker, code: bytes, instructions: list[tuple[int, int, str, str]]) -> None:
         state, layout, done = _Placeholders(rsp=STACK), ["<"], 0
-        real, machine.state = machine.state, state
+        real, tracker.state = tracker.state, state
         for at, size, mnemonic, operands in instructions:
             if "[rip" in operands:
                 state[operands.partition(",")[0]] = _Relative(len(layout), at + size, mnemonic == "mov")
             elif mnemonic != "call":
-                machine.step(mnemonic, operands, at + size)
+                tracker.step(mnemonic, operands, at + size)
                 continue
             layout += f"{at + size - 4 - done}s", "i"
             done = at + size
-        machine.state = real
+        tracker.state = real
         self.size, self._unpack = len(code), struct.Struct("".join(layout)).unpack_from
         self._fixed = self._unpack(code)[::2]
         self._moves_stack = state.pop("rsp") - STACK
@@ -78,14 +78,14 @@ class _Block:
         found = self._unpack(code, at) if at + self.size <= len(code) else ()
         return found if found[::2] == self._fixed else ()
 
-    def follow(self, machine: Machine, fields: tuple[Any, ...], address: int, top: int) -> None:
+    def follow(self, tracker: ConstantTracker, fields: tuple[Any, ...], address: int, top: int) -> None:
         """`top` is the stack pointer."""
-        state, shift = machine.state, top - STACK
+        state, shift = tracker.state, top - STACK
         changed: dict[Any, Any] = self._registers.copy()
         for key, value in self._varying:
             if type(value) is _Relative:
                 target = address + value.end + fields[value.field]
-                result = machine.load(target) if value.is_loaded else target
+                result = tracker.load(target) if value.is_loaded else target
             else:
                 result = state.get(value[0] if type(value[0]) is str else value[0] + shift)
             changed[key if type(key) is str else key + shift] = result
@@ -93,7 +93,7 @@ class _Block:
             state[slot + shift] = constant
         state.update(changed)
         state["rsp"], end = top + self._moves_stack, address + self.size
-        machine.call(end + fields[-1], end)
+        tracker.call(end + fields[-1], end)
 
 
 class Runs:
@@ -102,28 +102,28 @@ class Runs:
         self._after: dict[_Block | None, _Block] = {}
         """What followed each block last time. Runs repeat themselves, so it is tried first."""
 
-    def follow(self, machine: Machine, code: bytes, address: int) -> int:
+    def follow(self, tracker: ConstantTracker, code: bytes, address: int) -> int:
         """Does what `Machine.step` would for the whole blocks that `code` starts with. Returns their size."""
         at, last = 0, None
-        while isinstance(top := machine.state.get("rsp"), int) and top < STACK // 2:
+        while isinstance(top := tracker.state.get("rsp"), int) and top < STACK // 2:
             if not (block := self._after.get(last)) or not (fields := block.fields(code, at)):
-                if not (block := self._block_at(machine, code, at)):
+                if not (block := self._block_at(tracker, code, at)):
                     break
                 self._after[last], fields = block, block.fields(code, at)
-            block.follow(machine, fields, address + at, top)
+            block.follow(tracker, fields, address + at, top)
             at, last = at + block.size, block
         return at
 
-    def _block_at(self, machine: Machine, code: bytes, at: int) -> _Block | None:
+    def _block_at(self, tracker: ConstantTracker, code: bytes, at: int) -> _Block | None:
         if not (match := _BLOCK.match(code, at)):
             return None
         known = self._by_size[len(match[0])]
         for block in known:
             if block.fields(code, at):
                 return block
-        instructions = list(machine.decode(match[0], 0))
-        machine.decoded += len(match[0])
+        instructions = list(tracker.decode(match[0], 0))
+        tracker.decoded += len(match[0])
         if any(name not in ("add", "sub") and _NAMES_RSP.search(operands) for *_, name, operands in instructions):
             return None
-        known.appendleft(_Block(machine, match[0], instructions))
+        known.appendleft(_Block(tracker, match[0], instructions))
         return known[0]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...containers.budget import Budget
-from ...containers.format import Part, Place
+from ...containers.format import ContainerContext, Part
 from ...containers.objects import coff
 from ...containers.objects.coff_sections import recognise, stored
 from ...containers.reader import Bytes
@@ -18,7 +18,7 @@ from ..format import HostCode, HostFormat
 from ..tables import is_table, with_tables
 
 
-def read(data: Bytes, place: Place) -> HostCode:
+def read(data: Bytes, place: ContainerContext) -> HostCode:
     if coff.is_import(data):
         return HostCode(place)
     file = coff.Coff(data)
@@ -41,10 +41,10 @@ def read(data: Bytes, place: Place) -> HostCode:
 def _with_lookups(host: HostCode, file: coff.Coff) -> HostCode:
     from ..calls.registrations import with_registrations
     from ..calls.search import search
-    from .memory import Memory
+    from .memory import CoffMemory
     from .space import CoffSpace
 
-    memory = Memory(file)
+    memory = CoffMemory(file)
     space = CoffSpace(memory)
     has_table = any(ENTRY_SECTION.fullmatch(section.name) for section in file.sections)
     host = with_tables(host, memory, memory.tables)
@@ -52,11 +52,11 @@ def _with_lookups(host: HostCode, file: coff.Coff) -> HostCode:
 
 
 def _images(data: Bytes, host: HostCode, budget: Budget) -> Iterator[Part]:
-    from .memory import Memory
+    from .memory import CoffMemory
 
     if not coff.is_import(data):
         file = coff.Coff(data)
-        yield from images.find(data, stored(file), host, lambda: Memory(file), budget)
+        yield from images.find(data, stored(file), host, lambda: CoffMemory(file), budget)
 
 
 HOST = HostFormat(lambda data, _: recognise(data), read, _images)

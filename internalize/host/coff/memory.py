@@ -6,17 +6,17 @@ import struct
 from bisect import bisect_right
 
 from ...containers.objects import coff
-from ...containers.objects.coff import Coff, CoffSymbol, Section
+from ...containers.objects.coff import Coff, CoffSection, CoffSymbol
 from ...containers.reader import Bytes
 from ..memory import HostMemory
-from ..tables import Table, is_table
+from ..tables import HostTable, is_table
 
 _ADDR64, _REL32, _REL32_5 = 1, 4, 9
 _IMPORTED = "__imp_"
 _UNDEFINED = 0x7000_0000
 
 
-class Memory(HostMemory):
+class CoffMemory(HostMemory):
     """Every undefined symbol gets a made-up address."""
 
     def __init__(self, file: Coff) -> None:
@@ -26,7 +26,7 @@ class Memory(HostMemory):
         self.file = file
         self.sections = sorted((s for s in file.sections if s.size and s.is_loaded), key=lambda s: s.address)
         self._starts = [section.address for section in self.sections]
-        self.tables = [Table(s.name, s.address, file.contents(s)) for s in self.sections if is_table(s.name)]
+        self.tables = [HostTable(s.name, s.address, file.contents(s)) for s in self.sections if is_table(s.name)]
         self.externals: dict[str, int] = {}
         self.got = {} if file.is_object else {slot: self._external(name) for slot, name in file.imports.items()}
         """The address in each slot of the import address table."""
@@ -43,7 +43,7 @@ class Memory(HostMemory):
             self.got[address] = self._external(symbol.name.removeprefix(_IMPORTED))
         return address
 
-    def section_of(self, address: int) -> Section | None:
+    def section_of(self, address: int) -> CoffSection | None:
         at = bisect_right(self._starts, address) - 1
         return self.sections[at] if at >= 0 and address < self._starts[at] + self.sections[at].size else None
 
@@ -57,10 +57,10 @@ class Memory(HostMemory):
             raise self.data.error(f"damaged: {what} is at {address:#x}, outside the file")
         return self.file.contents(section).rest(address - section.address)
 
-    def code(self, section: Section) -> Bytes:
+    def code(self, section: CoffSection) -> Bytes:
         return self._code.get(section.address) or self.file.contents(section)
 
-    def _relocated(self, section: Section) -> Bytes | None:
+    def _relocated(self, section: CoffSection) -> Bytes | None:
         """Records the pointers in an object's section. Returns its instructions, if it has any."""
         data = self.file.contents(section)
         code = bytearray(data.all() if section.is_code else b"")

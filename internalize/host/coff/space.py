@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .. import tables
-from ..calls.machine import Machine
+from ..calls.constant_tracker import ConstantTracker
 from ..calls.registrations import is_runtime_function
-from ..calls.space import Code
+from ..calls.space import CodeSection
 from ..calls.x86_64 import X86Windows, references
-from .memory import Memory
+from .memory import CoffMemory
 
 _CHAINED = 0x20  # UNW_FLAG_CHAININFO, above the three bits of the version.
 _JUMP_OPCODE, _JUMP_MODRM, _JUMP_SIZE = 0xFF, 0x25, 6  # jmp [rip + disp32]
 
 
 class CoffSpace:
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: CoffMemory) -> None:
         self._memory = memory
-        self.code = [Code(s.address, memory.code(s)) for s in memory.sections if s.is_code]
+        self.code = [CodeSection(s.address, memory.code(s)) for s in memory.sections if s.is_code]
         self.got = memory.got
         self.wrappers = tables.wrappers(memory, memory.tables)
         self.functions = {at: name for name, at in memory.externals.items() if is_runtime_function(name)}
@@ -39,7 +39,7 @@ class CoffSpace:
         called = (target for code in self.code for _, target, _ in references(code.data, code.address, jumps.keys()))
         return {target: jumps[target] for target in called}
 
-    def machine(self) -> Machine:
+    def tracker(self) -> ConstantTracker:
         return X86Windows(self.got)
 
     def function_starts(self) -> Iterator[int]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ...containers.budget import Budget
-from ...containers.format import Part, Place
+from ...containers.format import ContainerContext, Part
 from ...containers.objects import elf
 from ...containers.objects.elf_sections import stored
 from ...containers.objects.elf_symbols import symbol_tables, symbols_in
@@ -18,7 +18,7 @@ from ..entries import BY_STRING
 from ..format import HostCode, HostFormat
 
 
-def read(data: Bytes, place: Place) -> HostCode:
+def read(data: Bytes, place: ContainerContext) -> HostCode:
     from . import dynamic  # Every file meets this module, and a check of IR needs no more of it.
     from .lookups import with_lookups
 
@@ -59,10 +59,10 @@ def _symbol_table(file: elf.Elf, *, lazy: bool) -> LinkInput:
 
 
 def _images(data: Bytes, host: HostCode, budget: Budget) -> Iterator[Part]:
-    from .memory import Memory
+    from .memory import ElfMemory
 
     file = elf.Elf(data)
-    return images.find(data, stored(file), host, lambda: Memory(file), budget)
+    return images.find(data, stored(file), host, lambda: ElfMemory(file), budget)
 
 
 HOST = HostFormat(lambda data, _: data.starts_with(elf.MAGIC), read, _images)

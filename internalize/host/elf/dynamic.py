@@ -10,7 +10,7 @@ from ...containers.objects import elf
 from ...containers.objects.elf import Elf
 from ...containers.objects.elf_symbols import symbol_tables, symbols_in
 from ..format import Dynamic
-from .memory import Memory
+from .memory import ElfMemory
 from .space import ElfSpace
 
 _SHT_DYNAMIC = 6
@@ -47,7 +47,7 @@ class Bindings:
 
     @cached_property
     def _space(self) -> ElfSpace:
-        return ElfSpace(Memory(self._file))
+        return ElfSpace(ElfMemory(self._file))
 
     def launchers(self, names: Iterable[str], handles: Mapping[int, str], kernels: Collection[str]) -> dict[str, str]:
         """For each of `kernels` that one of the exported `names` launches or stands for, the first such name."""

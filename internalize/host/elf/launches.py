@@ -9,7 +9,7 @@ from ...containers.objects import elf
 from ..calls.finder import CallFinder
 from ..calls.search import Mentions, search
 from ..format import HostCode, Launch
-from .memory import Memory
+from .memory import ElfMemory
 from .space import ElfSpace
 
 _STUB = "__device_stub__"
@@ -18,14 +18,14 @@ _NVCC_WRAPPER = "__wrapper__device_stub_"
 LAUNCH = ("cudaLaunchKernel", "cudaLaunchKernel_ptsz")
 
 
-def unregistered(host: HostCode, memory: Memory, space: ElfSpace, launches: Mentions) -> Iterator[Launch]:
+def unregistered(host: HostCode, memory: ElfMemory, space: ElfSpace, launches: Mentions) -> Iterator[Launch]:
     yield from _empty_stubs(memory, space, launches)
     # An object may be the host half of a compilation, and a handle of 0 is one that could not be read.
     if host.is_linked and 0 not in host.handles:
         yield from _stubs_with_no_registration(host, memory)
 
 
-def _empty_stubs(memory: Memory, space: ElfSpace, launches: Mentions) -> Iterator[Launch]:
+def _empty_stubs(memory: ElfMemory, space: ElfSpace, launches: Mentions) -> Iterator[Launch]:
     """For a template kernel that its last device pass did not instantiate, nvcc's stub launches a null pointer."""
     starts = CallFinder(space, launches).passing_null()
     if not starts:
@@ -37,7 +37,7 @@ def _empty_stubs(memory: Memory, space: ElfSpace, launches: Mentions) -> Iterato
     yield from (Launch(names.get(start, f"the function at {start:#x}"), by_nvcc=True) for start in sorted(kernels))
 
 
-def _stubs_with_no_registration(host: HostCode, memory: Memory) -> Iterator[Launch]:
+def _stubs_with_no_registration(host: HostCode, memory: ElfMemory) -> Iterator[Launch]:
     """Clang registers a CUDA kernel under its stub's address, and a HIP kernel under that of a pointer to its stub."""
     stubs = {
         symbol.st_value: symbol.name

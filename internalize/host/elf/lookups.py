@@ -10,11 +10,11 @@ from dataclasses import replace
 from ...containers.objects import elf
 from ...containers.objects.elf import Elf
 from ...containers.objects.sections import WRAPPER_SECTIONS
-from ...model import Scope
+from ...model import LookupScope
 from ..entries import ENTRY_SECTION, SYCL_REGISTER
 from ..format import HostCode, Wrapper
 from ..tables import with_tables
-from .memory import Memory
+from .memory import ElfMemory
 from .space import ElfSpace
 
 _NVCC_TEMPORARY = r"^(?:tmpxft_\w+-\d+_)?(.*?)(?:\.compute_\w+)?\.cudafe1\.cpp$"
@@ -28,13 +28,13 @@ def with_lookups(host: HostCode, file: Elf) -> HostCode:
     registers = registers or any(table.find(sign) >= 0 for table in strings for sign in _SIGNS)
     if not registers and not any(ENTRY_SECTION.fullmatch(section.name) for section in file.sections):
         return host
-    memory = Memory(file)
+    memory = ElfMemory(file)
     host = replace(host, by_clang=any(table.find(b"__cuda_module_ctor") >= 0 for table in strings))
     host = with_tables(host, memory, memory.tables)
     return _with_calls(host, memory) if registers else host
 
 
-def _with_calls(host: HostCode, memory: Memory) -> HostCode:
+def _with_calls(host: HostCode, memory: ElfMemory) -> HostCode:
     from ..calls.registrations import is_runtime_function, with_registrations
     from ..calls.search import search
     from .launches import LAUNCH, unregistered
@@ -59,11 +59,11 @@ def _with_calls(host: HostCode, memory: Memory) -> HostCode:
     return replace(host, unregistered=tuple(unregistered(host, memory, space, mentions.only(LAUNCH.__contains__))))
 
 
-def _sources(memory: Memory, wrappers: Mapping[int, Wrapper]) -> dict[Scope, str]:
+def _sources(memory: ElfMemory, wrappers: Mapping[int, Wrapper]) -> dict[LookupScope, str]:
     """A wrapper is a local symbol, and each object's local symbols follow the name of its source file."""
     file = memory.file
     sections = {section.number for section in file.sections if section.name in WRAPPER_SECTIONS}
-    found: dict[Scope, str] = {}
+    found: dict[LookupScope, str] = {}
     for table in (t for t in memory.symbol_tables.values() if sections and t.section.sh_type == elf.SHT_SYMTAB):
         files = table.of_types(elf.STT_FILE)
         for at in (at for at in table.in_sections(sections) if files and files[0] < at < table.section.sh_info):

@@ -14,7 +14,7 @@ from ...containers.objects.elf import Elf, Section
 from ...containers.objects.elf_symbols import ElfSymbol, symbol_tables
 from ...containers.reader import Bytes
 from ..memory import HostMemory
-from ..tables import Table, is_table
+from ..tables import HostTable, is_table
 from .relative import RelativeRelocations
 
 _ABSOLUTE = {elf.EM_X86_64: (1, 6, 7), elf.EM_AARCH64: (257, 1025, 1026)}  # 64, GLOB_DAT, JUMP_SLOT
@@ -29,7 +29,7 @@ _SHT_ANDROID_RELA, _SHT_CREL = 0x60000002, 0x40000014
 _FIRST_ADDRESS, _PAGE = 0x10000, 0x1000
 
 
-class Memory(HostMemory):
+class ElfMemory(HostMemory):
     """An object file's sections get made-up addresses, and so does every undefined symbol."""
 
     def __init__(self, file: Elf) -> None:
@@ -100,8 +100,8 @@ class Memory(HostMemory):
         return self.sections[at] if at >= 0 and address < self._starts[at] + self.sections[at].sh_size else None
 
     @cached_property
-    def tables(self) -> list[Table]:
-        return [Table(s.name, s.sh_addr, self.file.contents(s)) for s in self.sections if is_table(s.name)]
+    def tables(self) -> list[HostTable]:
+        return [HostTable(s.name, s.sh_addr, self.file.contents(s)) for s in self.sections if is_table(s.name)]
 
     def offset_of(self, address: int) -> int | None:
         section = self.section_of(address)

@@ -8,24 +8,24 @@ from functools import cached_property
 from ...containers.objects import elf
 from ...containers.reader import Bytes
 from .. import tables
-from ..calls.machine import Machine
-from ..calls.space import Code
+from ..calls.constant_tracker import ConstantTracker
+from ..calls.space import CodeSection
 from ..format import Wrapper
-from .memory import Memory
+from .memory import ElfMemory
 
 # Version 1, with a 4-byte count and a table of 4-byte offsets from the header. Every linker writes this.
 _EH_FRAME_HEADER = (1, 0x03, 0x3B)
 
 
 class ElfSpace:
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: ElfMemory) -> None:
         self._memory = memory
         executable = (section for section in memory.sections if section.sh_flags & elf.SHF_EXECINSTR)
-        self.code = [Code(s.sh_addr, memory.code(s), s.name.startswith((".plt", ".iplt"))) for s in executable]
+        self.code = [CodeSection(s.sh_addr, memory.code(s), s.name.startswith((".plt", ".iplt"))) for s in executable]
         self.got = memory.got  # Relocating an object's code, above, is what makes its GOT slots.
         self._last_read: tuple[int, Bytes | None] = 0, None
 
-    def machine(self) -> Machine:
+    def tracker(self) -> ConstantTracker:
         if self._memory.file.e_machine == elf.EM_X86_64:
             from ..calls.x86_64 import X86
 

@@ -9,7 +9,7 @@ from ...errors import InputError
 from ...model import Need
 from ...results import Finding
 from .. import locations
-from ..rule import FinishedCase, PlannedCase, Rule, SimulatedCase
+from ..rule import CompiledCase, PlannedCase, Rule, SimulatedCase
 from .effects import effect_of
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def _finding(need: Need, cause: Cause) -> Finding:
     )
 
 
-def _in_finished(case: FinishedCase) -> Iterator[Finding]:
+def _in_finished(case: CompiledCase) -> Iterator[Finding]:
     if case.lost:
         from .observed import ObservedCauses
 

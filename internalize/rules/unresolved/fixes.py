@@ -9,7 +9,7 @@ from __future__ import annotations
 from enum import StrEnum
 
 from ...model import LINKONCE, Need, Symbol
-from ...policy.policies import FLAG
+from ...policy.policies import AMDGPU_FLAG
 from .nearest import Near
 
 _USED, _RETAIN = "mark it __attribute__((used))", "mark it __attribute__((used, retain))"
@@ -37,14 +37,14 @@ def _either(*options: str | None) -> str:
 
 def after_flag(symbol: Symbol, need: Need, *, from_clang: bool, at_link: bool, in_full_lto: bool) -> str:
     if need.language == "sycl":  # Intel's driver adds the flag itself, and ignores -Xoffload-linker.
-        return f"link with -mllvm {FLAG}=false"
+        return f"link with -mllvm {AMDGPU_FLAG}=false"
     # llvm.used counts as a use of a variable. It saves a function only outside a comdat.
     can_keep = in_full_lto and not (symbol.kind == "function" and symbol.comdat)
     return _either(_change_to_the_build(symbol, need, from_clang, at_link), _KEEP_MODULE if can_keep else None)
 
 
 def _change_to_the_build(symbol: Symbol, need: Need, from_clang: bool, at_link: bool) -> str:
-    without = f"{'link' if at_link else 'compile'} without {FLAG}"
+    without = f"{'link' if at_link else 'compile'} without {AMDGPU_FLAG}"
     if at_link and (need.language == "hip" or need.role == "profile"):
         without += " (HIP's classic -fgpu-rdc driver adds it; --offload-new-driver does not)"
     if symbol.kind == "function":

@@ -6,8 +6,8 @@ from functools import cached_property
 
 from ...gpus.triples import family
 from ...model import Need
-from ...program.images import FinishedImage
-from ..rule import FinishedCase
+from ...programs.images import CompiledImage
+from ..rule import CompiledCase
 from . import fixes
 from .causes import Cause, missing, on_some_targets, wrong_kind
 from .fixes import Fix
@@ -15,7 +15,7 @@ from .nearest import NameIndex
 
 
 class ObservedCauses:
-    def __init__(self, case: FinishedCase) -> None:
+    def __init__(self, case: CompiledCase) -> None:
         self._case = case
         self._exports = case.image.exports
         self._is_nvccs = (
@@ -39,7 +39,7 @@ class ObservedCauses:
         if need.symbol in exports.local:
             return self._local(need)
         siblings = self._case.build.fat_binary_of[image].images
-        others = (other for other in siblings if isinstance(other, FinishedImage) and other.inputs == image.inputs)
+        others = (other for other in siblings if isinstance(other, CompiledImage) and other.inputs == image.inputs)
         if having := [other.target for other in others if other.arch != image.arch and other.exports.resolves(need)]:
             found = on_some_targets(having, image.triple)
             if self._is_nvccs or self._case.build.sources_of(image):

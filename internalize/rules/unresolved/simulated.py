@@ -8,8 +8,8 @@ from ...base.names import demangle, listing
 from ...device.predicted import honours_visibility
 from ...model import DISCARDABLE, Decision, Need, Symbol
 from ...passes.llvm_link import BUILTIN
-from ...policy.policies import FLAG
-from ...program.links import DeviceLink
+from ...policy.policies import AMDGPU_FLAG
+from ...programs.links import DeviceLink
 from ...results import UseState
 from ...simulation.simulator import LINKER_OPTION, Simulation
 from ...simulation.uses import Uses, as_users
@@ -66,7 +66,7 @@ class SimulatedCauses:
             return missing(self._index, need, "the device code declares it, but none of these files defines it")
         if need.symbol in self._listed:
             cause = "!omp_offload.info lists it, but it is not in the IR: it was deleted when this was compiled"
-            return Cause("missing", cause, f"compile without -mllvm {FLAG} or any other Internalize pass")
+            return Cause("missing", cause, f"compile without -mllvm {AMDGPU_FLAG} or any other Internalize pass")
         if having := [link.arch or link.triple for link in self._link.targets if need.symbol in link.defined]:
             return on_some_targets(having, self._link.triple)
         return missing(self._index, need, "the device code has no such symbol")

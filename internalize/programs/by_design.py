@@ -16,7 +16,7 @@ from functools import cache
 from ..base.names import plural
 from ..base.recent import Recent
 from ..facts.exemptions import Exempted, Exemption
-from ..inputs.outcomes import Remark
+from ..inputs.outcomes import Diagnostic
 from ..model import Need
 from .images import DeviceImage
 
@@ -26,9 +26,9 @@ _GPU, _WAVEFRONT = re.compile(r"11target_archE(\d+)E"), re.compile(r"9wavefront6
 _NO_GPU = "4294967295"
 
 
-def without_designed_absences(images: Iterable[DeviceImage]) -> tuple[list[DeviceImage], list[Remark]]:
+def without_designed_absences(images: Iterable[DeviceImage]) -> tuple[list[DeviceImage], list[Diagnostic]]:
     """The images, without their needs for what they rightly lack."""
-    kept, remarks = list(images), list[Remark]()
+    kept, diagnostics = list(images), list[Diagnostic]()
     variant, is_header_object = cache(_variant), cache(Exemption.HEADER_OBJECT.covers)
     suspects = Recent[tuple[set[str], set[str]]]()
 
@@ -43,9 +43,11 @@ def without_designed_absences(images: Iterable[DeviceImage]) -> tuple[list[Devic
         absent = {image: find(image) for image in kept}
         kept = [replace(i, needs=tuple(n for n in i.needs if n.symbol not in a)) if a else i for i, a in absent.items()]
         if names := {name for names in absent.values() for name in names}:
-            remarks += (Exempted(exemption, name) for name in names)
-            remarks.append(f"some images lack {plural(len(names), noun)} by design, which the host never uses there")
-    return kept, remarks
+            diagnostics += (Exempted(exemption, name) for name in names)
+            diagnostics.append(
+                f"some images lack {plural(len(names), noun)} by design, which the host never uses there"
+            )
+    return kept, diagnostics
 
 
 def _suspects(needs: Sequence[Need]) -> tuple[set[str], set[str]]:

@@ -7,13 +7,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..containers.format import Place, Region
+from ..containers.format import ContainerContext, Region
 from ..device.exports import Exports
 from ..gpus.targets import CodeTarget
 from ..gpus.triples import family
 from ..host.entries import from_container
-from ..inputs.contents import FinishedCode
-from ..model import Need, Origin, Scope
+from ..inputs.contents import CompiledCode
+from ..model import LookupScope, Need, NestedPath
 from .links import DeviceLink
 
 
@@ -23,7 +23,7 @@ class DeviceImage(ABC):
     triple: str
     arch: str
     format: str
-    places: tuple[Place, ...]
+    places: tuple[ContainerContext, ...]
     """Where its code was found: one place for finished code, and one for each file of a link."""
     version: str = ""
     """As in `Exports`."""
@@ -36,7 +36,7 @@ class DeviceImage(ABC):
     has_host: bool = False
     """Host code that looks names up in it was found."""
 
-    product: Scope | None = None
+    product: LookupScope | None = None
     """For a link, the finished program that it made, if that is among the inputs."""
 
     @property
@@ -44,7 +44,7 @@ class DeviceImage(ABC):
         return self.places[0].origin.file
 
     @cached_property
-    def inputs(self) -> tuple[Origin, ...]:
+    def inputs(self) -> tuple[NestedPath, ...]:
         return tuple(dict.fromkeys(place.input for place in self.places))
 
     @property
@@ -79,7 +79,7 @@ class DeviceImage(ABC):
         return CodeTarget.of(self.arch, self.format, self.has_spirv)
 
     @cached_property
-    def scopes(self) -> set[Scope]:
+    def scopes(self) -> set[LookupScope]:
         return {scope for place in self.places for scope in place.scopes}
 
     def speaks(self, language: str) -> bool:
@@ -95,13 +95,13 @@ class DeviceImage(ABC):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class LinkedImage(DeviceImage):
+class SimulatedImage(DeviceImage):
     """The image that a link of IR will make. Its exports have to be simulated."""
 
     link: DeviceLink
 
     @classmethod
-    def of(cls, link: DeviceLink, product: Scope | None) -> LinkedImage:
+    def of(cls, link: DeviceLink, product: LookupScope | None) -> SimulatedImage:
         places = tuple(ir.place for ir in (*link.taken, *link.left_out))
         needs, producer = _stated(places), max((module.producer or 0 for module in link.outlines), default=0)
         version = max((module.flags.get("amdhsa_code_object_version", 0) for module in link.outlines), default=0) // 100
@@ -133,13 +133,13 @@ class LinkedImage(DeviceImage):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class FinishedImage(DeviceImage):
+class CompiledImage(DeviceImage):
     """An image that is already compiled. Its exports are observed."""
 
     exports: Exports
 
     @classmethod
-    def of(cls, code: FinishedCode) -> FinishedImage:
+    def of(cls, code: CompiledCode) -> CompiledImage:
         exports, needs = code.exports, _stated([code.place])
         return cls(
             origin=str(code.place.origin), triple=exports.triple, arch=exports.arch, format=exports.format,
@@ -164,5 +164,5 @@ class FinishedImage(DeviceImage):
         return self.exports.local.keys()
 
 
-def _stated(places: Sequence[Place]) -> tuple[Need, ...]:
+def _stated(places: Sequence[ContainerContext]) -> tuple[Need, ...]:
     return tuple(need for p in places for need in from_container(p))

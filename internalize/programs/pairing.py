@@ -12,11 +12,11 @@ from ..gpus.triples import family
 from ..host.format import HostCode
 from ..indexes.tensile import tuned_for
 from ..inputs.contents import Contents
-from ..inputs.outcomes import Gap, Remark
-from ..model import Language, Need, Scope
-from .groups import Group
-from .images import DeviceImage, LinkedImage
-from .owners import Owners
+from ..inputs.outcomes import Diagnostic, Unchecked
+from ..model import Language, LookupScope, Need
+from .host_of_module import HostOfModule
+from .images import DeviceImage, SimulatedImage
+from .link_inputs import LinkInputs
 
 ImageT = TypeVar("ImageT", bound=DeviceImage)
 # The targets that a language's host code can be talking to.
@@ -36,7 +36,7 @@ class Pairing:
     def __init__(self, images: Iterable[DeviceImage]) -> None:
         self._needs = {image: list(image.needs) for image in images}
         self._hosted = {image for image in self._needs if image.has_host}
-        self._by_scope: dict[Scope | None, list[DeviceImage]] = {}
+        self._by_scope: dict[LookupScope | None, list[DeviceImage]] = {}
         for image in self._needs:
             if image.is_final:
                 for scope in image.scopes:
@@ -45,9 +45,9 @@ class Pairing:
     def paired(self, images: Iterable[ImageT]) -> tuple[ImageT, ...]:
         return tuple(replace(i, needs=tuple(self._needs[i]), has_host=i in self._hosted) for i in images)
 
-    def add_own(self, host: HostCode, unreadable: Collection[Scope]) -> list[Need]:
+    def add_own(self, host: HostCode, unreadable: Collection[LookupScope]) -> list[Need]:
         """Pairs a file's needs with the images inside it. Returns the needs for which it has none."""
-        batches: dict[tuple[Scope | None, Language], list[Need]] = {}
+        batches: dict[tuple[LookupScope | None, Language], list[Need]] = {}
         for need in host.needs:
             batches.setdefault((need.scope, need.language), []).append(need)
         left = []
@@ -61,7 +61,7 @@ class Pairing:
                 left += batch
         return left
 
-    def add_embedded(self, needs: Sequence[Need], host: HostCode, links: Sequence[LinkedImage]) -> None:
+    def add_embedded(self, needs: Sequence[Need], host: HostCode, links: Sequence[SimulatedImage]) -> None:
         """For a fat object. Its needs also go to a link that it has no code for, since the program has that target."""
         for language, batch in by_language(needs):
             self.assign(batch, [i for i in links if host.scope in i.scopes or language in i.embedded_languages])
@@ -102,20 +102,23 @@ class Pairing:
 class Paired(NamedTuple):
     images: tuple[DeviceImage, ...]
     without_image: list[tuple[HostCode, tuple[Need, ...]]]
-    remarks: list[Remark]
+    diagnostics: list[Diagnostic]
 
 
 def pair(
-    images: Sequence[DeviceImage], links: Mapping[Group, Sequence[LinkedImage]], contents: Contents, owners: Owners
+    images: Sequence[DeviceImage],
+    links: Mapping[LinkInputs, Sequence[SimulatedImage]],
+    contents: Contents,
+    owners: HostOfModule,
 ) -> Paired:
     """Gives the images the needs of all host code."""
     pairing = Pairing(images)
-    remarks: list[Remark] = []
+    diagnostics: list[Diagnostic] = []
     unreadable = {scope for part in contents.unreadable for scope in part.place.scopes}
     # A file with finished code is complete in itself, so it is checked even if no link takes it.
     left = {host: pairing.add_own(host, unreadable) for host in contents.hosts}
     owned = {host.scope for host in contents.hosts}
-    bare = [i for i in images if not isinstance(i, LinkedImage) and not i.scopes & owned and i.region != "data"]
+    bare = [i for i in images if not isinstance(i, SimulatedImage) and not i.scopes & owned and i.region != "data"]
     for group, own in links.items():
         for host in group.linked_hosts:
             if host in owners.fat:
@@ -125,16 +128,16 @@ def pair(
             unmatched = pairing.add_loose(left[host], own if has_ir else [*own, *bare])
             if unmatched and (contents.ir or contents.finished):
                 message = f"no device code for its {unmatched[0].language.upper()} look-ups was given"
-                remarks.append(Gap(str(host.place.origin), message, (host.place.input,), in_needs=True))
+                diagnostics.append(Unchecked(str(host.place.origin), message, (host.place.input,), in_needs=True))
     counted = {host for group in links for host in group.linked_hosts}
     members = (h for group in links if not group.product for h in group.hosts if left[h] and h not in counted)
     if skipped := list(dict.fromkeys(str(host.place.origin) for host in members)):
-        remarks.append(
+        diagnostics.append(
             f"the host link does not take {listing(skipped)}, so the names registered there are not "
             "checked; --whole-archive takes every member"
         )
     without_image = [(host, tuple(needs)) for host, needs in left.items() if needs and host.is_linked]
-    return Paired(pairing.paired(images), without_image, remarks)
+    return Paired(pairing.paired(images), without_image, diagnostics)
 
 
 def with_raw_names(needs: Sequence[Need], known: Iterable[str]) -> Iterator[Need]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..gpus.machine import Machine
 from ..gpus.processors import AMD_SPIRV
-from ..gpus.runtimes import Ability, Release
+from ..gpus.runtimes import Release, RuntimeFeature
 from ..gpus.targets import Gpu, select
 from ..gpus.triples import family
 from .fat_binaries import FatBinary
@@ -19,14 +19,14 @@ _UNSEEN = ("generic", "hip-generic-on", "spirv")
 
 class Refusal(NamedTuple):
     image: DeviceImage
-    ability: Ability
+    feature: RuntimeFeature
     release: Release
     is_certain: bool
 
     @property
     def ends_the_program(self) -> bool:
         """A release that knows no compressed bundle at all often crashes when one is registered."""
-        return self.ability.kind == "bundle" and Ability("rocm", "bundle", "2").is_in(self.release) is False
+        return self.feature.kind == "bundle" and RuntimeFeature("rocm", "bundle", "2").is_in(self.release) is False
 
 
 class Load(NamedTuple):
@@ -48,38 +48,38 @@ class Load(NamedTuple):
         return self.lacks_code or bool(self.blocker) or bool(self.refusal and self.refusal.is_certain)
 
 
-def demands(image: DeviceImage, gpu: Gpu, fat: FatBinary) -> Iterator[Ability]:
+def demands(image: DeviceImage, gpu: Gpu, fat: FatBinary) -> Iterator[RuntimeFeature]:
     """What the runtimes must be able to do, in the order that they do it."""
     if gpu.facts.vendor == "nvidia" and image.version and image.format in ("ptx", "cubin"):
         yield (
-            Ability("cuda", "ptx", image.version)
+            RuntimeFeature("cuda", "ptx", image.version)
             if image.code.is_ptx
-            else Ability("cuda", "cubin", image.version.partition(".")[0])
+            else RuntimeFeature("cuda", "cubin", image.version.partition(".")[0])
         )
     if gpu.facts.vendor != "amd":
         return
     if image.bundle:
-        yield Ability("rocm", "bundle", str(image.bundle))
-    if (known := Ability("rocm", "gpu", gpu.processor)).is_listed:
+        yield RuntimeFeature("rocm", "bundle", str(image.bundle))
+    if (known := RuntimeFeature("rocm", "gpu", gpu.processor)).is_listed:
         yield known
     for runtime in ("libomptarget", "rocm") if fat.language == "openmp" else ("rocm",):
         if image.code.processor == AMD_SPIRV:
-            yield Ability(runtime, "spirv")
+            yield RuntimeFeature(runtime, "spirv")
         elif image.code.gpu.facts.is_generic:
-            yield Ability(runtime, "generic")
-            if fat.language == "hip" and (quirk := Ability(runtime, "hip-generic-on", gpu.processor)).is_listed:
+            yield RuntimeFeature(runtime, "generic")
+            if fat.language == "hip" and (quirk := RuntimeFeature(runtime, "hip-generic-on", gpu.processor)).is_listed:
                 yield quirk
         if image.version and family(image.triple) == "amdgpu":
-            yield Ability(runtime, "code-object", image.version)
+            yield RuntimeFeature(runtime, "code-object", image.version)
 
 
 def refusals(image: DeviceImage, gpu: Gpu, fat: FatBinary, machine: Machine) -> list[Refusal]:
     """The certain ones first."""
     found = []
-    for ability in demands(image, gpu, fat) if machine.releases else ():
-        if (release := machine.release(ability.runtime)) and not (has := ability.is_in(release)):
+    for feature in demands(image, gpu, fat) if machine.releases else ():
+        if (release := machine.release(feature.runtime)) and not (has := feature.is_in(release)):
             # A machine that lists a GPU has some runtime that knows it.
-            found += [Refusal(image, ability, release, has is False)] if has is False or ability.kind != "gpu" else []
+            found += [Refusal(image, feature, release, has is False)] if has is False or feature.kind != "gpu" else []
     return sorted(found, key=lambda refusal: not refusal.is_certain)
 
 
@@ -87,7 +87,7 @@ def load(fat: FatBinary, gpu: Gpu, machine: Machine) -> Load:
     """On one GPU alone."""
     images = [image for image in fat.images if not image.lacks_processor or machine.is_real]
     refused = {image: refusals(image, gpu, fat, machine) for image in images if image.code.runs_on(gpu)}
-    seen = [i for i, found in refused.items() if not any(r.is_certain and r.ability.kind in _UNSEEN for r in found)]
+    seen = [i for i, found in refused.items() if not any(r.is_certain and r.feature.kind in _UNSEEN for r in found)]
     chosen = _preferred(seen, gpu, fat, machine) or select(refused, gpu) or _on_jetson(images, gpu, machine)
     if not chosen:
         relinks = bool(fat.inputs) and all(select(part.images, gpu) for part in fat.inputs)
@@ -102,14 +102,16 @@ def _preferred(images: Sequence[DeviceImage], gpu: Gpu, fat: FatBinary, machine:
     if not generic or fat.language != "hip" or generic[0].bundle:
         return best
     release = machine.release("rocm")
-    prefers_exact = Ability("rocm", "hip-prefers-exact").is_in(release) if release else None
+    prefers_exact = RuntimeFeature("rocm", "hip-prefers-exact").is_in(release) if release else None
     return best if prefers_exact else generic if prefers_exact is False else list(dict.fromkeys((*best, *generic)))
 
 
 def _on_jetson(images: Sequence[DeviceImage], gpu: Gpu, machine: Machine) -> list[DeviceImage]:
     release = machine.release("cuda")
-    pairs = ((i, Ability("cuda", "sm", f"{i.code.processor.removeprefix('sm_')}-on-{gpu.processor}")) for i in images)
-    return [image for image, ability in pairs if release and ability.is_in(release)][-1:]
+    pairs = (
+        (i, RuntimeFeature("cuda", "sm", f"{i.code.processor.removeprefix('sm_')}-on-{gpu.processor}")) for i in images
+    )
+    return [image for image, feature in pairs if release and feature.is_in(release)][-1:]
 
 
 def loads(fat: FatBinary, machine: Machine) -> list[Load]:
@@ -143,7 +145,7 @@ def _goes_on(fat: FatBinary, machine: Machine) -> bool:
     """Some releases unpack compressed bundles and generic targets with other code, which skips a GPU with no image."""
     ways = {"bundle": fat.images[0].bundle, "generic": any(code.gpu.facts.is_generic for code in fat.targets)}
     release = machine.release("rocm")
-    return any(release and Ability("rocm", "hip-goes-on", way).is_in(release) for way in ways if ways[way])
+    return any(release and RuntimeFeature("rocm", "hip-goes-on", way).is_in(release) for way in ways if ways[way])
 
 
 def _blocks(first: Load, later: Load, fat: FatBinary) -> bool:
@@ -151,10 +153,10 @@ def _blocks(first: Load, later: Load, fat: FatBinary) -> bool:
     if fat.scope and fat.scope.kind == "kpack":
         return bool(first.images) and not first.images[0].code.runs_on(later.gpu)
     return first.lacks_code or bool(
-        first.refusal and first.refusal.is_certain and first.refusal.ability.kind in _UNSEEN
+        first.refusal and first.refusal.is_certain and first.refusal.feature.kind in _UNSEEN
     )
 
 
 def _is_listed_by_rocm(gpu: Gpu, machine: Machine) -> bool:
     release = machine.release("rocm")
-    return not release or Ability("rocm", "gpu", gpu.processor).is_in(release) is not False
+    return not release or RuntimeFeature("rocm", "gpu", gpu.processor).is_in(release) is not False

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from ..host.format import HostCode
 from ..inputs.contents import Contents, DeviceIR
-from ..model import Scope
+from ..model import LookupScope
 
 
-class Owners:
+class HostOfModule:
     def __init__(self, contents: Contents) -> None:
         hosts, ir = contents.hosts, contents.ir
         by_scope = {host.scope: host for host in hosts}
@@ -32,7 +32,7 @@ class Owners:
                 if host := (is_named and by_source.get(outline.source_filename)) or by_name.get(next(names, "")):
                     self.of[module] = host
         self.with_ir = set(self.of.values())
-        self.stated: dict[Scope, set[str]] = {}
+        self.stated: dict[LookupScope, set[str]] = {}
         """By scope, the names that containers list with their images, as SYCL's do."""
         for code in contents.finished:
             for scope in code.place.scopes[:1]:

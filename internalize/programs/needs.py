@@ -12,7 +12,7 @@ from ..host import conventions
 from ..host.inferred import inferred_needs
 from ..inputs.contents import DeviceIR
 from ..model import Module, Need
-from .images import FinishedImage, LinkedImage
+from .images import CompiledImage, SimulatedImage
 
 _MERGED = Recent[tuple[list[Need], list[str]]]()
 
@@ -30,7 +30,7 @@ def merge(needs: Iterable[Need]) -> list[Need]:
     return [merged[name] for name in sorted(merged)]
 
 
-def of_link(image: LinkedImage, llvm: int) -> list[Need]:
+def of_link(image: SimulatedImage, llvm: int) -> list[Need]:
     """These follow from the inputs alone: a need that depended on the policy could never be lost."""
     link = image.link
     stated = [*image.needs, *offered(ir for ir in link.taken if ir not in link.hosted)]
@@ -87,7 +87,7 @@ def _merged(needs: tuple[Need, ...]) -> tuple[list[Need], list[str]]:
     return merge(needs), [need.symbol for need in needs if need.kind == "kernel" and need.language == "openmp"]
 
 
-def of_finished(image: FinishedImage, sources: Sequence[LinkedImage] = ()) -> list[Need]:
+def of_finished(image: CompiledImage, sources: Sequence[SimulatedImage] = ()) -> list[Need]:
     """If a name such as the RPC client is still there as a local symbol, some code is taken to use it."""
     exports = image.exports
     stated, kernels = _MERGED.get(image.needs, lambda: _merged(image.needs))

@@ -12,27 +12,27 @@ from ..host.lists import requested_needs
 from ..indexes.tensile import is_module
 from ..inputs.commands import Commands
 from ..inputs.load import load
-from ..inputs.machines import Scene, files_of
-from ..inputs.outcomes import Gap, Remark
+from ..inputs.machines import Deployment, files_of
+from ..inputs.outcomes import Diagnostic, Unchecked
 from ..inputs.patterns import FilePatterns
 from ..ir import llvm
 from . import coverage, linking
 from .build import Build
 from .by_design import without_designed_absences
-from .groups import Group, form_groups
-from .images import DeviceImage, FinishedImage, LinkedImage
+from .host_of_module import HostOfModule
+from .images import CompiledImage, DeviceImage, SimulatedImage
 from .lineage import with_needs_of_twins
+from .link_inputs import LinkInputs, form_groups
 from .outcomes import outcomes
-from .owners import Owners
 from .pairing import pair
 from .requests import with_requested
 
 
 def assemble(
-    paths: Sequence[PathLike], scene: Scene, *, keep_data: bool = False, elsewhere: Set[str] = frozenset()
+    paths: Sequence[PathLike], deployment: Deployment, *, keep_data: bool = False, elsewhere: Set[str] = frozenset()
 ) -> Build:
     """`elsewhere` has the real paths of files and folders that another run checks."""
-    options = scene.options
+    options = deployment.options
     if isinstance(paths, str | os.PathLike) or not (paths or options.link_command):
         raise UsageError("the inputs must be a list of one path or more, unless --link-command gives them")
     llvm.choose(options.llvm_library, options.limits)
@@ -43,59 +43,59 @@ def assemble(
     builtins = {os.fspath(path): load([path], options, patterns) for path in options.builtin}
     libraries = [ir for library in builtins.values() for ir in library.ir]
 
-    owners = Owners(contents)
+    owners = HostOfModule(contents)
     groups, on_groups = form_groups(contents, commands, owners, options, {os.fspath(path) for path in paths})
     links = {group: list(linking.images_of(group, owners, libraries)) for group in groups if linking.can_link(group)}
-    embedded = linking.images_of(Group((), [ir for ir in contents.ir if ir.place.linked_in]), owners, libraries)
-    finished = (FinishedImage.of(code) for code in contents.finished if code.place.region != "prelink")
+    embedded = linking.images_of(LinkInputs((), [ir for ir in contents.ir if ir.place.linked_in]), owners, libraries)
+    finished = (CompiledImage.of(code) for code in contents.finished if code.place.region != "prelink")
     paired = pair([*(i for own in links.values() for i in own), *embedded, *finished], links, contents, owners)
 
     def is_judged(image: DeviceImage) -> bool:
         return bool(options.policy or not image.product)
 
-    prelinked = tuple(FinishedImage.of(code) for code in contents.finished if code.place.region == "prelink")
+    prelinked = tuple(CompiledImage.of(code) for code in contents.finished if code.place.region == "prelink")
     own = paired.images if keep_data else coverage.without_runtimes(paired.images, contents, paths)
-    on_indexes: list[Remark] = []
+    on_indexes: list[Diagnostic] = []
     if contents.indexes or any(is_module(code.place.input.path) for code in contents.finished):
         from .indexed import with_indexes
 
-        own, on_indexes = with_indexes(own, contents, scene)
+        own, on_indexes = with_indexes(own, contents, deployment)
     every = list(with_needs_of_twins(own, prelinked))
     images, absent = without_designed_absences(with_requested(every, requested, list(filter(is_judged, every)), paths))
     unlinked = (host for group in filter(linking.skips_device_link, groups) for host in group.linked_hosts)
     without_image = (*((h, h.needs) for h in unlinked if h in owners.fat and h.needs), *paired.without_image)
     judged = {file for image in images for file in image.inputs}
-    remarks: list[Remark] = [
+    diagnostics: list[Diagnostic] = [
         *outcomes(contents, builtins.values(), commands.read, images, options),
         *on_indexes,
         *on_groups,
         *coverage.by_string(contents, images),
         *patterns.notes,
         *commands.notes,
-        *scene.notes,
+        *deployment.notes,
         *coverage.builtins(builtins),
-        *coverage.unreadable(contents, scene),
+        *coverage.unreadable(contents, deployment),
         *(remark for group in groups for remark in linking.remarks_on(group, links.get(group, ()), judged)),
-        *paired.remarks,
+        *paired.diagnostics,
         *absent,
         *coverage.registrations(contents.hosts, images),
         *coverage.of_inputs(paths, contents, images, options, has_exclusions=bool(options.exclude or elsewhere)),
     ]
     may_be_empty = elsewhere and not (requested or options.builtin)
-    if not may_be_empty and not any(isinstance(remark, Gap) and not remark.in_needs for remark in remarks):
-        remarks += coverage.nothing_found(contents, images, options, has_needs=bool(without_image))
+    if not may_be_empty and not any(isinstance(remark, Unchecked) and not remark.in_needs for remark in diagnostics):
+        diagnostics += coverage.nothing_found(contents, images, options, has_needs=bool(without_image))
 
-    selected = [image for image in images if scene.selects(image.code)]
+    selected = [image for image in images if deployment.selects(image.code)]
     lists = (os.fspath(path) for path in (*options.keep_file, *options.need_file, *files_of(options)))
     return Build(
         contents=contents,
-        links=tuple(image for image in selected if isinstance(image, LinkedImage) and is_judged(image)),
-        sources=tuple(image for image in images if isinstance(image, LinkedImage) and image.product),
-        finished=tuple(image for image in selected if isinstance(image, FinishedImage)),
-        unselected=tuple(image for image in images if not scene.selects(image.code) and not image.product),
+        links=tuple(image for image in selected if isinstance(image, SimulatedImage) and is_judged(image)),
+        sources=tuple(image for image in images if isinstance(image, SimulatedImage) and image.product),
+        finished=tuple(image for image in selected if isinstance(image, CompiledImage)),
+        unselected=tuple(image for image in images if not deployment.selects(image.code) and not image.product),
         prelinked=prelinked,
         without_image=without_image,
-        scene=scene,
-        remarks=tuple(remarks),
+        deployment=deployment,
+        diagnostics=tuple(diagnostics),
         files=(*contents.files, *(file for lib in builtins.values() for file in lib.files), *commands.read, *lists),
     ).on_its_machines()

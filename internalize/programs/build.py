@@ -7,29 +7,29 @@ from functools import cached_property
 
 from ..host.format import HostCode
 from ..inputs.contents import Contents
-from ..inputs.machines import Scene
-from ..inputs.outcomes import Remark
-from ..model import Need, Origin
+from ..inputs.machines import Deployment
+from ..inputs.outcomes import Diagnostic
+from ..model import Need, NestedPath
 from .fat_binaries import FatBinary, Program, programs_of
-from .images import DeviceImage, FinishedImage, LinkedImage
-from .loading import loads
+from .image_selection import loads
+from .images import CompiledImage, DeviceImage, SimulatedImage
 
 
 @dataclass(frozen=True)
 class Build:
     contents: Contents
-    links: tuple[LinkedImage, ...]
-    finished: tuple[FinishedImage, ...]
+    links: tuple[SimulatedImage, ...]
+    finished: tuple[CompiledImage, ...]
     """With `links`, the images that --arch and --machine select."""
-    sources: tuple[LinkedImage, ...]
+    sources: tuple[SimulatedImage, ...]
     """The links that made some of the finished images. They serve to explain what those have lost."""
     unselected: tuple[DeviceImage, ...]
-    prelinked: tuple[FinishedImage, ...]
+    prelinked: tuple[CompiledImage, ...]
     """The inputs of nvcc's device link, which a linked file keeps in case the driver has to link them again."""
     without_image: tuple[tuple[HostCode, tuple[Need, ...]], ...]
     """The linked programs that look names up and have no device code for them."""
-    scene: Scene
-    remarks: tuple[Remark, ...]
+    deployment: Deployment
+    diagnostics: tuple[Diagnostic, ...]
     files: tuple[str, ...]
     """Every file that was read."""
 
@@ -50,17 +50,17 @@ class Build:
         return {image: fat for program in self.programs for fat in program.fat_binaries for image in fat.images}
 
     @cached_property
-    def program_of(self) -> dict[DeviceImage, Origin]:
+    def program_of(self) -> dict[DeviceImage, NestedPath]:
         return {
             image: program.file for program in self.programs for fat in program.fat_binaries for image in fat.images
         }
 
     def on_its_machines(self) -> Build:
         """On a real machine, a fault in an image that no GPU loads does no harm."""
-        if not self.scene.is_real:
+        if not self.deployment.is_real:
             return self
         fats = (fat for program in self.programs for fat in program.fat_binaries)
-        taken = {i for fat in fats for m in self.scene.machines for own in loads(fat, m) for i in own.images}
+        taken = {i for fat in fats for m in self.deployment.machines for own in loads(fat, m) for i in own.images}
         taken.update(image for image in self.images if not image.arch or image.region == "data" or image.product)
         links, finished = (
             tuple(filter(taken.__contains__, self.links)),
@@ -70,11 +70,11 @@ class Build:
             self, links=links, finished=finished, unselected=tuple(i for i in self.all_images if i not in taken)
         )
 
-    def sources_of(self, image: FinishedImage) -> list[LinkedImage]:
+    def sources_of(self, image: CompiledImage) -> list[SimulatedImage]:
         """The links that a finished image may have come from."""
         return [link for link in self.sources if link.product in image.scopes and link.may_become(image)]
 
     def with_sources_judged(self) -> Build:
         """For the commands that look into IR, and so have a use for a link even if its finished image is there."""
-        chosen = (image for image in self.sources if self.scene.selects(image.code))
+        chosen = (image for image in self.sources if self.deployment.selects(image.code))
         return replace(self, links=tuple(dict.fromkeys((*self.links, *chosen))), sources=())

@@ -32,7 +32,7 @@ def can_be_omitted(symbol: Symbol) -> bool:
 
 
 @dataclass
-class Resolution:
+class SymbolResolution:
     prevailing: dict[str, int] = field(default_factory=dict)
     """For each defined name, the index of the module whose definition wins."""
     visibility: dict[str, str] = field(default_factory=dict)
@@ -67,13 +67,13 @@ def _strength(symbol: Symbol) -> int:
     return 1 if symbol.linkage == "common" else 0 if symbol.linkage in WEAK_FOR_LINKER else 2
 
 
-def resolve(modules: Sequence[Module]) -> Resolution:
-    result = Resolution(pinned=set(_RUNTIME_NAMES))
+def resolve(modules: Sequence[Module]) -> SymbolResolution:
+    result = SymbolResolution(pinned=set(_RUNTIME_NAMES))
     comdats: set[str] = set()
     for index, module in enumerate(modules):
-        own = {name for name in module.comdat_members if module.comdats[name] != "nodeduplicate"}
-        result.discarded_comdats.append(own & comdats)
-        comdats |= own
+        offered = {name for name in module.comdat_members if module.comdats[name] != "nodeduplicate"}
+        result.discarded_comdats.append(offered & comdats)
+        comdats |= offered
         result.pinned.update(name for array in USED_LISTS for name in module.members(array))
         for name, symbol in module.symbols.items():
             if not symbol.in_symbol_table:
@@ -88,7 +88,7 @@ def resolve(modules: Sequence[Module]) -> Resolution:
     return result
 
 
-def _define(result: Resolution, modules: Sequence[Module], index: int, symbol: Symbol) -> None:
+def _define(result: SymbolResolution, modules: Sequence[Module], index: int, symbol: Symbol) -> None:
     name = symbol.name
     if symbol.calling_convention == "amdgpu_kernel":
         result.descriptors[name] = least_visible(result.descriptors.get(name, "default"), symbol.visibility)

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from internalize.gpus.parse import as_required, as_typed
 from internalize.gpus.processors import PROCESSORS
-from internalize.gpus.typed import as_required, as_typed
 from tests.support.paths import HIP
 
 

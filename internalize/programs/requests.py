@@ -8,7 +8,7 @@ from ..base.textio import PathLike
 from ..gpus.triples import family
 from ..inputs.patterns import FilePatterns
 from ..model import Need
-from .images import DeviceImage, LinkedImage
+from .images import DeviceImage, SimulatedImage
 from .pairing import Pairing, with_raw_names
 
 
@@ -16,7 +16,7 @@ def _owner(image: DeviceImage) -> object:
     """Loose finished files are one program's code for its several targets."""
     if image.is_indexed:
         return image.places[0].scopes[-1]
-    return image.inputs if image.scopes or isinstance(image, LinkedImage) else None
+    return image.inputs if image.scopes or isinstance(image, SimulatedImage) else None
 
 
 def with_requested(

@@ -53,7 +53,7 @@ _ARGUMENT_SETUP = 96
 _new = tuple.__new__  # Half the cost of calling a NamedTuple class.
 
 
-class Machine(ABC):
+class ConstantTracker(ABC):
     """One sweep over a function. Where two paths meet with different values, the value becomes unknown."""
 
     STACK_POINTER: str

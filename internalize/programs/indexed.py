@@ -21,24 +21,24 @@ from ..indexes.format import GPU_IN_PATH, Lookup, gpu_in
 from ..indexes.tensile import is_module
 from ..inputs.contents import Contents
 from ..inputs.indexes import IndexFile
-from ..inputs.machines import Scene
-from ..inputs.outcomes import Gap, Remark
-from ..model import Need, Origin, Scope
-from .images import DeviceImage, FinishedImage
+from ..inputs.machines import Deployment
+from ..inputs.outcomes import Diagnostic, Unchecked
+from ..model import LookupScope, Need, NestedPath
+from .images import CompiledImage, DeviceImage
 
 _IN_BOTH_MODES = "gfx90a"
 """For other GPUs, Tensile's default build has one code object (Common.py, splitArchs)."""
 
 
-def _key(file: Origin) -> Origin:
+def _key(file: NestedPath) -> NestedPath:
     return file.with_path(os.path.normpath(file.path) if file.parts else os.path.abspath(file.path))
 
 
-def _folder(file: Origin) -> Origin:
+def _folder(file: NestedPath) -> NestedPath:
     return file.with_path(os.path.dirname(file.path) or ".")
 
 
-def _library_around(file: Origin, depth: int = 0) -> Origin:
+def _library_around(file: NestedPath, depth: int = 0) -> NestedPath:
     """The folder that holds a library's files for all GPUs."""
     names = os.path.dirname(os.path.normpath(file.path)).split("/")
     named = [at for at, name in enumerate(names) if GPU_IN_PATH.fullmatch(name) and at >= len(names) - 2]
@@ -46,33 +46,33 @@ def _library_around(file: Origin, depth: int = 0) -> Origin:
 
 
 def with_indexes(
-    images: Sequence[DeviceImage], contents: Contents, scene: Scene
-) -> tuple[list[DeviceImage], list[Remark]]:
-    search = _Search(images, contents, scene)
+    images: Sequence[DeviceImage], contents: Contents, deployment: Deployment
+) -> tuple[list[DeviceImage], list[Diagnostic]]:
+    search = _Search(images, contents, deployment)
     for index in search.indexes.values():
         search.serve(index, "")
         for gpu in search.gpus_of(index):
             search.serve(index, gpu)
-    checked: list[Remark] = [InputFile(index.place.input, "checked") for index in contents.indexes]
+    checked: list[Diagnostic] = [InputFile(index.place.input, "checked") for index in contents.indexes]
     for file in (index.place.input for index in contents.indexes if index.lookups):
         if file not in search.used:
             checked.append(
-                Gap(str(file), "nothing shows which GPU this index is for; its library is incomplete", (file,))
+                Unchecked(str(file), "nothing shows which GPU this index is for; its library is incomplete", (file,))
             )
     return [search.result(image) for image in (*images, *search.absent.values())], checked
 
 
 class _Search:
-    def __init__(self, images: Sequence[DeviceImage], contents: Contents, scene: Scene) -> None:
+    def __init__(self, images: Sequence[DeviceImage], contents: Contents, deployment: Deployment) -> None:
         self.indexes = {_key(index.place.input): index for index in contents.indexes}
-        self.absent: dict[tuple[Origin, str], FinishedImage] = {}
-        self.used: set[Origin] = set()
+        self.absent: dict[tuple[NestedPath, str], CompiledImage] = {}
+        self.used: set[NestedPath] = set()
         self._needs: dict[DeviceImage, dict[str, Need]] = {}
-        self._library: dict[DeviceImage, Origin] = {}
-        self._served: set[tuple[Origin, str]] = set()
-        self._asked = {gpu for machine in scene.machines for gpu in machine.gpus}
-        self._images: dict[Origin, list[FinishedImage]] = {}
-        for image in (image for image in images if isinstance(image, FinishedImage)):
+        self._library: dict[DeviceImage, NestedPath] = {}
+        self._served: set[tuple[NestedPath, str]] = set()
+        self._asked = {gpu for machine in deployment.machines for gpu in machine.gpus}
+        self._images: dict[NestedPath, list[CompiledImage]] = {}
+        for image in (image for image in images if isinstance(image, CompiledImage)):
             self._images.setdefault(_key(image.inputs[0]), []).append(image)
         hosts = (_key(host.place.input) for host in contents.hosts if host.is_linked and host.by_string)
         self._hosts = {host: {image.code for image in self._images.get(host, ())} for host in hosts}
@@ -87,10 +87,10 @@ class _Search:
         self._met = dict.fromkeys(
             (*self._images, *self.indexes, *self._unknown, *(_key(i.file) for i in contents.inputs))
         )
-        self._in_folder: dict[Origin, list[Origin]] = {}
+        self._in_folder: dict[NestedPath, list[NestedPath]] = {}
         for file in self._met:
             self._in_folder.setdefault(_folder(file), []).append(file)
-        self._targets: dict[Origin, set[CodeTarget]] = {}
+        self._targets: dict[NestedPath, set[CodeTarget]] = {}
 
     def result(self, image: DeviceImage) -> DeviceImage:
         is_named = image in self._library
@@ -98,7 +98,9 @@ class _Search:
             return image
         library = self._library.get(image) or _library_around(image.inputs[0])
         needs = (*image.needs, *self._needs.get(image, {}).values())
-        return replace(image, needs=needs, has_host=is_named, places=(image.places[0].scoped(Scope(library, "index")),))
+        return replace(
+            image, needs=needs, has_host=is_named, places=(image.places[0].scoped(LookupScope(library, "index")),)
+        )
 
     def _targets_around(self, index: IndexFile) -> set[CodeTarget]:
         """Those of the code in its folder, and of the host library that the folder belongs to."""
@@ -147,7 +149,7 @@ class _Search:
                 self.used.add(index.place.input)
                 self._look_up(index, lookup, gpu, modes)
 
-    def _matches(self, index: IndexFile, pattern: str) -> Iterator[Origin]:
+    def _matches(self, index: IndexFile, pattern: str) -> Iterator[NestedPath]:
         if not has_magic(pattern):
             yield from filter(self._met.__contains__, [_key(index.beside(pattern))])
             return
@@ -180,12 +182,12 @@ class _Search:
                 stand_in = own or self._absent(index, home, homes, gpu if len(modes) == 1 or not homes else str(mode))
                 self._add(stand_in, index, sorted(left) or [os.path.basename(stand_in.origin)])
 
-    def _add(self, image: FinishedImage, index: IndexFile, names: Sequence[str]) -> None:
+    def _add(self, image: CompiledImage, index: IndexFile, names: Sequence[str]) -> None:
         origin, is_amd = str(index.place.input), image.format == "code-object"
         need = Need("", "kernel", f"the index {origin}", "host", "hip" if is_amd else "cuda", "indexed", origin=origin)
         self._needs.setdefault(image, {}).update({name: Need(name, *need[1:]) for name in names})
 
-    def _absent(self, index: IndexFile, name: str, present: Sequence[Origin], gpu: str) -> FinishedImage:
+    def _absent(self, index: IndexFile, name: str, present: Sequence[NestedPath], gpu: str) -> CompiledImage:
         """An empty image in place of a file that is missing, or that holds nothing for the GPU."""
         suffix = "-" + gpu.rpartition(":")[2] if ":xnack" in gpu else ""
         # Where each mode has a file of its own, the other mode's file says nothing about this one.
@@ -203,7 +205,7 @@ class _Search:
         )
         triple, format = (NVPTX, "cubin") if gpu.startswith("sm_") else (AMDGPU, "code-object")
         exports = Exports(format, triple, gpu, lack=lack)
-        image = FinishedImage(
+        image = CompiledImage(
             origin=str(file), triple=triple, arch=gpu, format=format, places=(index.place,), exports=exports
         )
         image = self.absent.setdefault((file, gpu), image)
@@ -215,7 +217,7 @@ def _stem(path: str) -> str:
     return re.sub(r"-xnack[-+]", "", os.path.basename(path))
 
 
-def _owns(host: Origin, folder: Origin) -> bool:
+def _owns(host: NestedPath, folder: NestedPath) -> bool:
     """librocblas.so looks for its index in `library` beside itself, or under `rocblas`."""
     top = _folder(host)
     if top.with_path("") != folder.with_path(""):

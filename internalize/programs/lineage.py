@@ -7,24 +7,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 
-from ..containers.format import Place
+from ..containers.format import ContainerContext
 from ..gpus.targets import CodeTarget
 from ..gpus.triples import family
 from ..host.conventions import KERNEL_ENVIRONMENT
 from ..host.format import HostCode
 from ..inputs.contents import Contents, DeviceIR
-from .images import DeviceImage, FinishedImage
-from .owners import Owners
+from .host_of_module import HostOfModule
+from .images import CompiledImage, DeviceImage
 
 _UNIT_ID, _INIT = "__hip_cuid_", "__kmpc_target_init"
 
 
-def is_older(program: Place, part: Place) -> bool:
+def is_older(program: ContainerContext, part: ContainerContext) -> bool:
     """A checkout or a copy writes files in any order, but close together. A zip file keeps only even seconds."""
     return bool(program.modified) and part.modified - program.modified > (2 if part.is_packaged else 1)
 
 
-class _Lineage:
+class _FinishedProgram:
     def __init__(self, program: HostCode, contents: Contents) -> None:
         self._program = program
         self._images = [code.exports for code in contents.finished if program.scope in code.place.scopes]
@@ -70,11 +70,11 @@ class _Lineage:
         return None
 
 
-class Evidence:
+class Lineage:
     """For the objects of one run. `doubts` has a note for each that could not give way."""
 
-    def __init__(self, contents: Contents, owners: Owners) -> None:
-        self._lineage = cache(lambda program: _Lineage(program, contents))
+    def __init__(self, contents: Contents, owners: HostOfModule) -> None:
+        self._lineage = cache(lambda program: _FinishedProgram(program, contents))
         self._stated = owners.stated
         self._modules: dict[HostCode | DeviceIR, list[DeviceIR]] = {}
         for module in contents.ir:
@@ -109,10 +109,10 @@ class Evidence:
         return all(self.is_in(host, program) for host in objects if host.needs)
 
 
-def with_needs_of_twins(images: Sequence[DeviceImage], prelinked: Iterable[FinishedImage]) -> Iterator[DeviceImage]:
+def with_needs_of_twins(images: Sequence[DeviceImage], prelinked: Iterable[CompiledImage]) -> Iterator[DeviceImage]:
     """-save-temps and nvcc -keep leave copies of a program's images. Each copy has to resolve the same names."""
-    hosted = [image for image in images if isinstance(image, FinishedImage) and image.has_host]
-    loose = [i for i in images if isinstance(i, FinishedImage) and not (i.has_host or i.needs or i.region == "data")]
+    hosted = [image for image in images if isinstance(image, CompiledImage) and image.has_host]
+    loose = [i for i in images if isinstance(i, CompiledImage) and not (i.has_host or i.needs or i.region == "data")]
     twins = {_contents(image): image for image in hosted if loose and _contents(image)[1]}
     for part in prelinked if loose else ():
         if whole := next(
@@ -131,5 +131,5 @@ def with_needs_of_twins(images: Sequence[DeviceImage], prelinked: Iterable[Finis
     return (copies.get(image, image) for image in images)
 
 
-def _contents(image: FinishedImage) -> tuple[str, frozenset[str]]:
+def _contents(image: CompiledImage) -> tuple[str, frozenset[str]]:
     return family(image.triple), frozenset(image.exports.kernels or image.exports.variables)

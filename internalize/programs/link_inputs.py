@@ -7,22 +7,22 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ..containers.format import InputFile, Place
+from ..containers.format import ContainerContext, InputFile
 from ..host.format import HostCode
 from ..host.inferred import inferred_needs
 from ..inputs.commands import Commands
 from ..inputs.contents import Contents, DeviceIR
-from ..inputs.outcomes import Remark
+from ..inputs.outcomes import Diagnostic
 from ..link_commands.command import LinkCommand
-from ..model import Origin
+from ..model import NestedPath
 from ..options import Options
 from ..passes.archives import LinkInput, select
-from .lineage import Evidence
-from .owners import Owners
+from .host_of_module import HostOfModule
+from .lineage import Lineage
 
 
 @dataclass(frozen=True, eq=False)
-class Group:
+class LinkInputs:
     """The inputs of one link command."""
 
     hosts: Sequence[HostCode]
@@ -37,7 +37,7 @@ class Group:
     def _whole(self) -> set[str]:
         return {os.path.realpath(f.path) for f in self.command.files if f.whole_archive} if self.command else set()
 
-    def is_lazy(self, place: Place) -> bool:
+    def is_lazy(self, place: ContainerContext) -> bool:
         is_whole = self.whole_archive or (self._whole and os.path.realpath(place.origin.file) in self._whole)
         return bool(place.member) and not is_whole
 
@@ -54,8 +54,8 @@ class Group:
 
 
 def form_groups(
-    contents: Contents, commands: Commands, owners: Owners, options: Options, named: Collection[str]
-) -> tuple[list[Group], list[Remark]]:
+    contents: Contents, commands: Commands, owners: HostOfModule, options: Options, named: Collection[str]
+) -> tuple[list[LinkInputs], list[Diagnostic]]:
     """By the best evidence for each file: a link command, then a finished program, then its symbols."""
     hosts = [host for host in contents.hosts if not host.is_linked]
     ir = [module for module in contents.ir if not module.place.linked_in]
@@ -63,7 +63,7 @@ def form_groups(
     programs = [host for host in contents.hosts if host.is_linked and host.scope in finished]
     libraries = [module for module in ir if module not in owners.of and not _names(module)]
     groups = [_of_command(command, contents, hosts, ir, libraries) for command in commands.all]
-    evidence = Evidence(contents, owners)
+    evidence = Lineage(contents, owners)
     groups = [
         group if evidence.made(group.product, group.linked_hosts) else replace(group, product=None) for group in groups
     ]
@@ -71,12 +71,12 @@ def form_groups(
     used = {item for group in groups for item in (*group.hosts, *group.ir)}
     copies = {(module.digest, module.arch) for group in groups for module in group.ir if module not in libraries}
     used |= {owners.embedding.get(module, module) for module in ir if (module.digest, module.arch) in copies}
-    remarks: list[Remark] = []
+    diagnostics: list[Diagnostic] = []
     for command, reason in commands.excluded:  # Its archives are libraries in their own right.
         own = _of_command(command, contents, hosts, ir, ())
         items: list[HostCode | DeviceIR] = [*own.hosts, *own.ir]
         objects = [item for item in items if item not in used and not item.place.member]
-        remarks += (InputFile(item.place.input, "excluded", f"{reason}, its program") for item in objects)
+        diagnostics += (InputFile(item.place.input, "excluded", f"{reason}, its program") for item in objects)
         used.update(objects)
     hosts = [host for host in hosts if host not in used]
     ir = _without_copies([m for m in ir if m in libraries or (m not in used and owners.of.get(m) not in used)])
@@ -110,7 +110,7 @@ def form_groups(
             )
             groups.append(replace(_with_one_copy(group, owners, named), flag_is_unused=bool(spare) and is_spare))
     doubts = (note for item, note in evidence.doubts.items() if item not in explained)
-    return [replace(group, whole_archive=options.whole_archive) for group in groups], [*remarks, *doubts]
+    return [replace(group, whole_archive=options.whole_archive) for group in groups], [*diagnostics, *doubts]
 
 
 def _names(module: DeviceIR) -> set[str]:
@@ -124,7 +124,7 @@ def _of_command(
     hosts: Sequence[HostCode],
     ir: Sequence[DeviceIR],
     libraries: Sequence[DeviceIR],
-) -> Group:
+) -> LinkInputs:
     order = {os.path.realpath(file.path): at for at, file in enumerate(command.files)}
 
     def position(item: HostCode | DeviceIR) -> int:
@@ -135,7 +135,7 @@ def _of_command(
     output = os.path.realpath(command.output)
     linked = (h for h in contents.hosts if h.is_linked and not h.place.origin.parts)
     product = next((host for host in linked if contents.real_paths[host.place.origin.file] == output), None)
-    return Group(
+    return LinkInputs(
         sorted((host for host in hosts if position(host) >= 0), key=position),
         [*sorted((module for module in ir if position(module) >= 0), key=position), *named],
         command=command,
@@ -144,7 +144,7 @@ def _of_command(
 
 
 def _objects_of(
-    program: HostCode, hosts: Sequence[HostCode], ir: Sequence[DeviceIR], owners: Owners
+    program: HostCode, hosts: Sequence[HostCode], ir: Sequence[DeviceIR], owners: HostOfModule
 ) -> set[HostCode | DeviceIR]:
     """The files that a finished program seems to have been linked from: it looks up every name that they do."""
     needed = {need.symbol for need in program.needs}
@@ -167,20 +167,20 @@ def _of_program(
     found: set[HostCode | DeviceIR],
     hosts: Sequence[HostCode],
     ir: Sequence[DeviceIR],
-    owners: Owners,
-) -> Group:
+    owners: HostOfModule,
+) -> LinkInputs:
     """One copy of each object, since a source file may have been compiled for several programs."""
     chosen = {frozenset(n.symbol for n in h.needs) or h: h for h in reversed(hosts) if h in found}
     taken = [host for host in hosts if host in chosen.values() or (host.place.member and not host.needs)]
     modules = [m for m in ir if m in found or owners.of.get(m) in taken or (m not in owners.of and not _names(m))]
-    return Group(taken, modules, product=program)
+    return LinkInputs(taken, modules, product=program)
 
 
-def _guess(hosts: Sequence[HostCode], ir: Sequence[DeviceIR], owners: Owners) -> list[Group]:
+def _guess(hosts: Sequence[HostCode], ir: Sequence[DeviceIR], owners: HostOfModule) -> list[LinkInputs]:
     """Everything is one link, unless several objects define `main`."""
     mains = [host for host in hosts if host.table and not host.table.lazy and "main" in host.table.defined]
     if len(mains) < 2:
-        return [Group(hosts, ir)]
+        return [LinkInputs(hosts, ir)]
     others = [host for host in hosts if host not in mains]
     programs = [_linked_with(main, mains, others) for main in mains]
     taken = {host for program in programs for host in program if host.table and not host.table.lazy}
@@ -189,7 +189,7 @@ def _guess(hosts: Sequence[HostCode], ir: Sequence[DeviceIR], owners: Owners) ->
     groups = []
     for program in map(dict.fromkeys, programs):
         # A module with no host side is a device library, which any of the programs may use.
-        groups.append(Group(list(program), [m for m in ir if m not in owners.of or owners.of[m] in program]))
+        groups.append(LinkInputs(list(program), [m for m in ir if m not in owners.of or owners.of[m] in program]))
     return groups
 
 
@@ -199,9 +199,9 @@ def _without_copies(ir: Sequence[DeviceIR]) -> list[DeviceIR]:
     return [module for module in ir if not module.place.member or (module.digest, module.arch) not in loose]
 
 
-def _with_one_copy(group: Group, owners: Owners, named: Collection[str]) -> Group:
+def _with_one_copy(group: LinkInputs, owners: HostOfModule, named: Collection[str]) -> LinkInputs:
     """A search may meet one file in two places, such as lib/ and lib64/. Files that were named are all meant."""
-    first: dict[tuple[int, str], Origin] = {}
+    first: dict[tuple[int, str], NestedPath] = {}
     copies = {
         module
         for module in group.ir

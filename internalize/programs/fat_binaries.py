@@ -14,8 +14,8 @@ from ..gpus.targets import CodeTarget
 from ..gpus.triples import family
 from ..host.format import HostCode
 from ..inputs.contents import Contents
-from ..model import Language, Need, Origin, Scope
-from .images import DeviceImage, FinishedImage, LinkedImage
+from ..model import Language, LookupScope, Need, NestedPath
+from .images import CompiledImage, DeviceImage, SimulatedImage
 
 Compiler = Literal["clang", "nvcc", "icpx"]
 
@@ -25,7 +25,7 @@ class FatBinary:
     """The images of one piece of code, for different targets. Loose files together count as one."""
 
     images: Sequence[DeviceImage]
-    scope: Scope | None = None
+    scope: LookupScope | None = None
     host: HostCode | None = None
     unread: Sequence[CodeTarget] = ()
     """The targets of its images that could not be read."""
@@ -50,7 +50,7 @@ class FatBinary:
         """A name that the program really uses in it; a kernel, if there is one."""
         variable = None
         for image in self.images:
-            bare = image.exports.kernels if isinstance(image, FinishedImage) and not image.has_host else ()
+            bare = image.exports.kernels if isinstance(image, CompiledImage) and not image.has_host else ()
             for need in chain(image.needs, (Need(name, "kernel", "") for name in sorted(bare))):
                 if not Exemption.HEADER_OBJECT.covers(need.symbol):
                     if need.kind == "kernel":
@@ -60,12 +60,12 @@ class FatBinary:
 
     @property
     def is_used(self) -> bool:
-        return self.example is not None or any(isinstance(i, LinkedImage) and not i.has_host for i in self.images)
+        return self.example is not None or any(isinstance(i, SimulatedImage) and not i.has_host for i in self.images)
 
     @property
     def source(self) -> str:
         first = self.images[0]
-        if isinstance(first, LinkedImage):
+        if isinstance(first, SimulatedImage):
             name = self.example.symbol if self.example else ""
             return next((module.source_filename for module in first.link.outlines if name in module.symbols), "")
         sources = self.host.sources if self.host else {}
@@ -91,7 +91,7 @@ class FatBinary:
 class Program(NamedTuple):
     """One executable, library or link, with its own device code."""
 
-    file: Origin
+    file: NestedPath
     fat_binaries: list[FatBinary]
 
     @property
@@ -103,8 +103,8 @@ class Program(NamedTuple):
         return {code for fat in self.used for code in fat.targets}
 
 
-def _by_scope(images: Iterable[DeviceImage]) -> dict[tuple[Scope | None, bool], list[DeviceImage]]:
-    groups: dict[tuple[Scope | None, bool], list[DeviceImage]] = {}
+def _by_scope(images: Iterable[DeviceImage]) -> dict[tuple[LookupScope | None, bool], list[DeviceImage]]:
+    groups: dict[tuple[LookupScope | None, bool], list[DeviceImage]] = {}
     for image in images:
         # The linker wrapper writes one OffloadBinary for each target; together they are the fat binary.
         scopes = (p.scopes[0 if p.driver == "linker-wrapper" else -1] if p.scopes else None for p in image.places)
@@ -114,17 +114,17 @@ def _by_scope(images: Iterable[DeviceImage]) -> dict[tuple[Scope | None, bool], 
 
 
 def programs_of(images: Iterable[DeviceImage], prelinked: Iterable[DeviceImage], contents: Contents) -> list[Program]:
-    inputs: dict[Origin, list[FatBinary]] = {}
+    inputs: dict[NestedPath, list[FatBinary]] = {}
     for part in map(FatBinary, _by_scope(prelinked).values()):
         inputs.setdefault(part.images[0].inputs[0], []).extend([] if part.is_empty else [part])
-    unread: dict[Scope | None, list[CodeTarget]] = {}
+    unread: dict[LookupScope | None, list[CodeTarget]] = {}
     for _, place in contents.unreadable:
         for scope in place.scopes or (None,):
             unread.setdefault(scope, []).append(CodeTarget.of(place.arch))
     hosts = {host.scope: host for host in contents.hosts}
-    programs: dict[Origin, Program] = {}
+    programs: dict[NestedPath, Program] = {}
     for (scope, _), group in _by_scope(images).items():
-        host = hosts.get(Scope(scope.host)) if scope else None
+        host = hosts.get(LookupScope(scope.host)) if scope else None
         file = host.place.input if host and scope and scope.kind == "kpack" else group[0].inputs[0]
         file = scope.host if scope and scope.kind == "index" else file
         parts = inputs.get(file, ()) if host and scope in host.device_links else ()

@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..base.names import listing
-from ..containers.format import Place
+from ..containers.format import ContainerContext
 from ..gpus.targets import CodeTarget
 from ..gpus.triples import same_platform
 from ..inputs.contents import DeviceIR
 from ..link_commands.command import LinkCommand
-from ..model import Module, Origin
+from ..model import Module, NestedPath
 from ..passes.archives import link_input, select
 
 if TYPE_CHECKING:
@@ -83,10 +83,10 @@ def is_openmp_runtime(module: Module) -> bool:
 
 
 def form_links(
-    units: Sequence[DeviceIR], builtins: Sequence[DeviceIR], is_lazy: Callable[[Place], bool]
+    units: Sequence[DeviceIR], builtins: Sequence[DeviceIR], is_lazy: Callable[[ContainerContext], bool]
 ) -> list[DeviceLink]:
     """`is_lazy` says whether a file is taken only if the link refers to it."""
-    groups: dict[Origin | None, list[DeviceIR]] = {}
+    groups: dict[NestedPath | None, list[DeviceIR]] = {}
     for ir in units:
         groups.setdefault(ir.place.linked_in, []).append(ir)
     links = []
@@ -114,7 +114,9 @@ def _targets(units: Sequence[DeviceIR]) -> list[DeviceLink]:
     return sorted(links, key=lambda link: (link.triple, link.arch))
 
 
-def _select_members(units: list[DeviceIR], is_lazy: Callable[[Place], bool]) -> tuple[list[DeviceIR], list[DeviceIR]]:
+def _select_members(
+    units: list[DeviceIR], is_lazy: Callable[[ContainerContext], bool]
+) -> tuple[list[DeviceIR], list[DeviceIR]]:
     """The files that the link takes, in its order, and the archive members that it leaves out."""
     members = sum(is_lazy(ir.place) for ir in units)
     if members in (0, len(units)):  # An archive given alone is a library under test.

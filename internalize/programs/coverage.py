@@ -11,17 +11,17 @@ from ..containers.format import InputFile
 from ..containers.unpack import Unreadable
 from ..errors import TooNewError
 from ..facts.exemptions import Exempted, Exemption
+from ..gpus.parse import unknown_gpu
 from ..gpus.targets import CodeTarget, Gpu
-from ..gpus.typed import unknown_gpu
 from ..host.format import HostCode
 from ..indexes.tensile import is_module
 from ..inputs.contents import Contents
-from ..inputs.machines import Scene
-from ..inputs.outcomes import Gap, Remark
-from ..model import Origin, Scope
+from ..inputs.machines import Deployment
+from ..inputs.outcomes import Diagnostic, Unchecked
+from ..model import LookupScope, NestedPath
 from ..options import Options
 from ..results import Image
-from .images import DeviceImage, FinishedImage, LinkedImage
+from .images import CompiledImage, DeviceImage, SimulatedImage
 from .lineage import is_older
 
 _NO_DEVICE_CODE = (
@@ -44,20 +44,22 @@ _NOTHING_NEEDED = (
 )
 
 
-def _gap(part: Unreadable) -> Gap:
-    return Gap(part.error.origin, part.error.cause, (part.place.input,))
+def _gap(part: Unreadable) -> Unchecked:
+    return Unchecked(part.error.origin, part.error.cause, (part.place.input,))
 
 
-def builtins(libraries: Mapping[str, Contents]) -> Iterator[Gap]:
+def builtins(libraries: Mapping[str, Contents]) -> Iterator[Unchecked]:
     for path, library in libraries.items():
         yield from map(_gap, library.unreadable)
         if not library.ir and not library.unreadable:
-            yield Gap.of(path, "--builtin takes a library of device bitcode")
+            yield Unchecked.of(path, "--builtin takes a library of device bitcode")
 
 
-def unreadable(contents: Contents, scene: Scene) -> Iterator[Remark]:
+def unreadable(contents: Contents, deployment: Deployment) -> Iterator[Diagnostic]:
     """An object that cannot be read is no gap if its finished program is checked in its place."""
-    programs = [(h, {n.symbol for n in h.needs}) for h in contents.hosts if h.is_linked and not scene.options.policy]
+    programs = [
+        (h, {n.symbol for n in h.needs}) for h in contents.hosts if h.is_linked and not deployment.options.policy
+    ]
     spare = {
         host.scope
         for host in contents.hosts
@@ -70,26 +72,26 @@ def unreadable(contents: Contents, scene: Scene) -> Iterator[Remark]:
     for part in contents.unreadable:
         if isinstance(part.error, TooNewError) and spare.intersection(part.place.scopes):
             yield InputFile(part.place.input, "excluded", Exemption.TOO_NEW.reason)
-        elif any(scene.selects(CodeTarget.of(part.place.arch, format)) for format in _formats(scene)):
+        elif any(deployment.selects(CodeTarget.of(part.place.arch, format)) for format in _formats(deployment)):
             yield _gap(part)
 
 
-def _formats(scene: Scene) -> tuple[str, ...]:
+def _formats(deployment: Deployment) -> tuple[str, ...]:
     """What an unreadable image may be. If it is PTX, a later GPU of a real machine would load it."""
-    return ("", "ptx") if scene.is_real else ("",)
+    return ("", "ptx") if deployment.is_real else ("",)
 
 
-def registrations(hosts: Sequence[HostCode], images: Sequence[DeviceImage]) -> Iterator[Remark]:
+def registrations(hosts: Sequence[HostCode], images: Sequence[DeviceImage]) -> Iterator[Diagnostic]:
     """If an image has kernels and nothing seems to register them, the registration calls may have been missed."""
-    by_scope: dict[Scope, list[FinishedImage]] = {}
-    for image in (image for image in images if isinstance(image, FinishedImage)):
+    by_scope: dict[LookupScope, list[CompiledImage]] = {}
+    for image in (image for image in images if isinstance(image, CompiledImage)):
         for scope in image.scopes:
             by_scope.setdefault(scope, []).append(image)
     for host in hosts:
         origin, own = str(host.place.origin), by_scope.get(host.scope, [])
         unknown = [i for i in own if i.exports.kernels and not i.has_host and not host.fully_read & i.scopes]
         if not host.problems and (count := sum(image.region != "data" for image in unknown)):
-            yield Gap(origin, _UNRECOVERED.format(plural(count, "image")), (host.place.input,), in_needs=True)
+            yield Unchecked(origin, _UNRECOVERED.format(plural(count, "image")), (host.place.input,), in_needs=True)
         elif host.unpaired and len({image.places[0].scopes for image in own}) > 1:
             yield (
                 f"{origin}: {plural(host.unpaired, 'registration')} could not be tied to one fat "
@@ -104,7 +106,7 @@ def of_inputs(
     options: Options,
     *,
     has_exclusions: bool,
-) -> Iterator[Remark]:
+) -> Iterator[Diagnostic]:
     yield from _empty_folders(paths, contents, has_exclusions=has_exclusions)
     yield from _debug_files(contents.hosts)
     if images and not options.with_libraries and any(host.dynamic for host in contents.hosts):
@@ -129,7 +131,7 @@ def _is_runtime(host: HostCode) -> bool:
     return bool(host.dynamic and not host.needs and Exemption.RUNTIME_LIBRARY.covers(host.dynamic.soname))
 
 
-def by_string(contents: Contents, images: Sequence[DeviceImage]) -> Iterator[Remark]:
+def by_string(contents: Contents, images: Sequence[DeviceImage]) -> Iterator[Diagnostic]:
     """What a pass leaves out, where the rest of the report would not show it."""
     with_images = {image.inputs[0] for image in images}
     searching = []
@@ -148,7 +150,9 @@ def by_string(contents: Contents, images: Sequence[DeviceImage]) -> Iterator[Rem
         yield f"no kernel was checked in {listing(bare)}, which registers only variables"
 
 
-def nothing_found(contents: Contents, images: Sequence[DeviceImage], options: Options, *, has_needs: bool) -> list[Gap]:
+def nothing_found(
+    contents: Contents, images: Sequence[DeviceImage], options: Options, *, has_needs: bool
+) -> list[Unchecked]:
     if not images and not has_needs:
         from ..inputs import libraries
 
@@ -156,13 +160,13 @@ def nothing_found(contents: Contents, images: Sequence[DeviceImage], options: Op
         given = {name for host in contents.hosts for name in libraries.names_of(host)}
         names = (name for host in contents.hosts for name in libraries.wanted(host) if name not in given)
         loaded = dict.fromkeys(name for name in names if not Exemption.RUNTIME_LIBRARY.covers(name))
-        return [Gap(files, _IN_LIBRARIES.format(listing(list(loaded), most=8)) if loaded else _NO_DEVICE_CODE)]
-    if options.builtin and not any(isinstance(image, LinkedImage) and image.link.builtins for image in images):
-        return [Gap("", "no device IR among the inputs has the target of the --builtin libraries")]
+        return [Unchecked(files, _IN_LIBRARIES.format(listing(list(loaded), most=8)) if loaded else _NO_DEVICE_CODE)]
+    if options.builtin and not any(isinstance(image, SimulatedImage) and image.link.builtins for image in images):
+        return [Unchecked("", "no device IR among the inputs has the target of the --builtin libraries")]
     return []
 
 
-def _empty_folders(paths: Iterable[PathLike], contents: Contents, *, has_exclusions: bool) -> Iterator[Gap]:
+def _empty_folders(paths: Iterable[PathLike], contents: Contents, *, has_exclusions: bool) -> Iterator[Unchecked]:
     """A folder that was named and holds nothing of ours is more likely a wrong path than a clean build."""
     places = [*(code.place for code in contents.finished), *(part.place for part in contents.unreadable)]
     excluded = (item.file.file for item in contents.inputs if item.outcome == "excluded" and has_exclusions)
@@ -170,10 +174,10 @@ def _empty_folders(paths: Iterable[PathLike], contents: Contents, *, has_exclusi
     for path in [os.fspath(path) for path in paths]:
         inside = os.path.join(path, "")
         if os.path.isdir(path) and path not in met and not any(file.startswith(inside) for file in met):
-            yield Gap.of(path, "this directory holds no IR, object, archive or fat binary")
+            yield Unchecked.of(path, "this directory holds no IR, object, archive or fat binary")
 
 
-def unmatched_archs(targets: Collection[CodeTarget], options: Options) -> Iterator[Remark]:
+def unmatched_archs(targets: Collection[CodeTarget], options: Options) -> Iterator[Diagnostic]:
     """For each --arch that selects nothing. A name that neither the table nor the inputs have is a usage error."""
     unmatched = [arch for arch in options.arch if not any(code.runs_on(Gpu.of(arch).device) for code in targets)]
     found = ", ".join(sorted({str(code) or "no processor" for code in targets}))
@@ -183,17 +187,17 @@ def unmatched_archs(targets: Collection[CodeTarget], options: Options) -> Iterat
                 raise unknown_gpu(flag, str(gpu), found)
     if unmatched and targets:
         message = f"no image for --arch {', '.join(unmatched)}; the inputs have {found}"
-        yield message if any(map(options.selects, targets)) else Gap("", message)
+        yield message if any(map(options.selects, targets)) else Unchecked("", message)
 
 
-def _debug_files(hosts: Sequence[HostCode]) -> Iterator[Remark]:
+def _debug_files(hosts: Sequence[HostCode]) -> Iterator[Diagnostic]:
     programs = {host.layout: host.place.origin for host in hosts if host.is_linked}
     for host in hosts:
         if host.is_debug_file and host.layout in programs:
             yield InputFile(host.place.input, "excluded", f"it is the debug file of {programs[host.layout]}")
         elif host.is_debug_file:
             message = "it is a file of debug symbols, with no contents; pass the program that it belongs to"
-            yield Gap(str(host.place.origin), message, (host.place.input,))
+            yield Unchecked(str(host.place.origin), message, (host.place.input,))
 
 
 def _unit(image: DeviceImage) -> object:
@@ -202,14 +206,16 @@ def _unit(image: DeviceImage) -> object:
     return image.places[0].scopes[-1] if is_searched else image.inputs
 
 
-def nothing_needed(images: Sequence[DeviceImage], results: Sequence[Image], hosts: Set[Scope]) -> Iterator[Remark]:
+def nothing_needed(
+    images: Sequence[DeviceImage], results: Sequence[Image], hosts: Set[LookupScope]
+) -> Iterator[Diagnostic]:
     """An image that nothing was looked up in has not been checked, and must not pass as clean."""
     checked = {image.origin for image in results if any(need.source != "runtime" for need in image.needs or ())}
     # A name that was asked for in one image of a file shows that the user knows what that file is for.
     asked = (image for image in images if any(need.source == "option" for need in image.needs))
     requested = set(map(_unit, asked))
     bare: list[DeviceImage] = []
-    in_data: dict[Origin, list[DeviceImage]] = {}
+    in_data: dict[NestedPath, list[DeviceImage]] = {}
     for image in images:
         if image.origin in checked or (checked and image.has_host) or _unit(image) in requested:
             continue
@@ -220,8 +226,8 @@ def nothing_needed(images: Sequence[DeviceImage], results: Sequence[Image], host
         else:
             yield Exempted(Exemption.NOTHING_REGISTERED, image.origin)
     for file, found in in_data.items():
-        yield Gap(str(file), _IN_DATA.format(plural(len(found), "image"), found[0].origin), (file,))
+        yield Unchecked(str(file), _IN_DATA.format(plural(len(found), "image"), found[0].origin), (file,))
     if bare:
         files = tuple(file for image in bare for file in image.inputs)
         hint = ". If nothing loads these, leave them out with --exclude" if checked else ""
-        yield Gap(listing([image.origin for image in bare]), _NOTHING_NEEDED + hint, files)
+        yield Unchecked(listing([image.origin for image in bare]), _NOTHING_NEEDED + hint, files)

@@ -42,8 +42,8 @@ def _without_products(text: str) -> Iterator[str]:
     words, has_product = text.split(), product_in(text) is not None
     while words:
         for is_exact, size in product((True, False), range(_LONGEST_PRODUCT, 0, -1)):
-            own = _words(" ".join(words[:size]))
-            if name := _products().get("".join(w for w in own if is_exact or not re.fullmatch(_AROUND_A_PRODUCT, w))):
+            span = _words(" ".join(words[:size]))
+            if name := _products().get("".join(w for w in span if is_exact or not re.fullmatch(_AROUND_A_PRODUCT, w))):
                 yield name
                 del words[:size]
                 break

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ..containers.format import InputFile
 from ..facts.exemptions import Exemption
 from ..inputs.contents import Contents
-from ..model import Origin
+from ..model import NestedPath
 from ..options import Options
 from .images import DeviceImage
 
@@ -22,7 +22,7 @@ def outcomes(
     """Of several outcomes for one file, the last one holds."""
     yield from contents.inputs
     yield from (item._replace(outcome="checked") for library in builtins if library.ir for item in library.inputs)
-    yield from (InputFile(Origin(path), "checked", "it has link commands") for path in commands)
+    yield from (InputFile(NestedPath(path), "checked", "it has link commands") for path in commands)
     yield from (InputFile(ir.place.input, "excluded", Exemption.UNUSED_LIBRARY.reason) for ir in contents.ir)
     with_code = dict.fromkeys(file for image in images for file in image.inputs)
     yield from (InputFile(file, "excluded", "--arch selects none of its images") for file in with_code)

@@ -7,34 +7,34 @@ from dataclasses import replace
 
 from ..gpus.targets import CodeTarget, Gpu, select
 from ..inputs.contents import DeviceIR
-from ..inputs.outcomes import Gap, Remark
-from ..model import Origin
-from .groups import Group
-from .images import LinkedImage
+from ..inputs.outcomes import Diagnostic, Unchecked
+from ..model import NestedPath
+from .host_of_module import HostOfModule
+from .images import SimulatedImage
+from .link_inputs import LinkInputs
 from .links import form_links
-from .owners import Owners
 
 
-def _is_unbuilt(group: Group) -> bool:
+def _is_unbuilt(group: LinkInputs) -> bool:
     command = group.command
     return bool(command and ((command.missing and group.product) or (command.is_unbuilt and command.was_found)))
 
 
-def can_link(group: Group) -> bool:
+def can_link(group: LinkInputs) -> bool:
     return not _is_unbuilt(group) and not skips_device_link(group)
 
 
-def skips_device_link(group: Group) -> bool:
+def skips_device_link(group: LinkInputs) -> bool:
     return bool(group.command and not (group.command.links_device_code or group.product or _is_unbuilt(group)))
 
 
-def _wanted(group: Group) -> list[Gpu]:
+def _wanted(group: LinkInputs) -> list[Gpu]:
     """The classic driver unbundles only the targets on its command line. The linker wrapper takes them all."""
     archs = group.command.archs if group.command and any(ir.place.driver == "bundler" for ir in group.ir) else ()
     return [Gpu.of(arch) for arch in archs if CodeTarget.of(arch).is_known]
 
 
-def images_of(group: Group, owners: Owners, builtins: Sequence[DeviceIR]) -> Iterator[LinkedImage]:
+def images_of(group: LinkInputs, owners: HostOfModule, builtins: Sequence[DeviceIR]) -> Iterator[SimulatedImage]:
     targets: dict[str, list[str]] = {}
     for ir in group.ir:
         if host := owners.embedding.get(ir):
@@ -55,18 +55,24 @@ def images_of(group: Group, owners: Owners, builtins: Sequence[DeviceIR]) -> Ite
                 targets=formed,
                 flag_is_unused=group.flag_is_unused,
             )
-            yield LinkedImage.of(link, group.product.scope if group.product else None)
+            yield SimulatedImage.of(link, group.product.scope if group.product else None)
 
 
-def remarks_on(group: Group, images: Sequence[LinkedImage], judged: Collection[Origin]) -> Iterator[Remark]:
+def remarks_on(
+    group: LinkInputs, images: Sequence[SimulatedImage], judged: Collection[NestedPath]
+) -> Iterator[Diagnostic]:
     if (command := group.command) is None or group.product:
         return
     if _is_unbuilt(group):
         message = f"{command.output} is not built yet ({command.missing[0]}), so its link is not checked"
         files = tuple(host.place.input for host in group.hosts if host.needs and host.place.input not in judged)
-        yield Gap(command.origin, f"{message}; build it, or leave it out with --exclude", files) if files else message
+        yield (
+            Unchecked(command.origin, f"{message}; build it, or leave it out with --exclude", files)
+            if files
+            else message
+        )
         return
-    yield from (Gap.of(command.origin, reason) for reason in command.missing)
+    yield from (Unchecked.of(command.origin, reason) for reason in command.missing)
     for gpu in _wanted(group):
         if command.links_device_code and not select(images, gpu):
-            yield Gap(command.origin, f"it links for {gpu}, and no input has code for that")
+            yield Unchecked(command.origin, f"it links for {gpu}, and no input has code for that")
