@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple
 Kind = Literal["function", "variable", "alias", "ifunc"]
 Action = Literal["preserved", "internalized", "hidden", "discarded", "removed"]
 NeedKind = Literal["kernel", "variable", "any"]
-NeedSource = Literal["host", "option", "runtime", "inferred"]
+NeedSource = Literal["host", "option", "runtime", "inferred", "export"]
+"""`diff` takes an export for a need if there is no host code to go by."""
 Language = Literal["", "openmp", "hip", "cuda", "sycl", "openacc"]
 Role = Literal[
     "", "indirect", "vtable", "link", "managed", "profile", "structors", "rpc-client", "device-environment",

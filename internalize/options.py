@@ -12,10 +12,9 @@ from typing import Literal, NamedTuple, TypeVar
 
 from .base.textio import PathLike
 from .errors import UsageError
-from .facts.releases import DEFAULT, RELEASES
+from .facts.releases import RELEASES
 from .gpus.parse import as_required, as_typed, check_modes
 from .gpus.runtimes import Release
-from .gpus.targets import CodeTarget, Gpu
 
 T = TypeVar("T")
 Value = Literal["text", "path", "switch", "number", "count", "size"]
@@ -43,12 +42,6 @@ class Flag(NamedTuple):
     is_setting: bool = True
     plugin: Literal["", "policy", "predicate", "index"] = ""
     """What the value names, if it can name a plugin."""
-
-
-class Default(int):
-    """A number that the user did not choose, and that a link command may therefore replace."""
-
-    __slots__ = ()
 
 
 def _option(default: T, flag: Flag) -> T:
@@ -86,7 +79,10 @@ class Options:
     policy: str | None = _option(
         None,
         Flag(
-            BUILD, "NAME", "or driver; default: the link command's, else amdgpu-lto or lto by target", plugin="policy"
+            BUILD,
+            "NAME",
+            "the build steps to simulate; default: the link command's, else the driver's",
+            plugin="policy",
         ),
     )
     preserve: Sequence[str] = _option(
@@ -97,10 +93,15 @@ class Options:
     keep_file: Sequence[PathLike] = _option((), Flag(BUILD, "FILE", "the same, one pattern a line", "path"))
     builtin: Sequence[PathLike] = _option((), Flag(BUILD, "LIB", "link LIB as -mlink-builtin-bitcode does", "path"))
     whole_archive: bool = _option(False, Flag(BUILD, "", "link every archive member", "switch"))
-    opt_level: int = _option(
-        Default(2), Flag(BUILD, "N", "-O0 to -O3; default 2", "number", spellings=("-O",), choices=range(4))
+    opt_level: int | None = _option(
+        None,
+        Flag(
+            BUILD, "N", "-O0 to -O3; default: the link command's, else 2", "number", spellings=("-O",), choices=range(4)
+        ),
     )
-    llvm: int = _option(Default(DEFAULT), Flag(BUILD, "N", "the LLVM release, 14 to 23; default 22", "number"))
+    llvm: int | None = _option(
+        None, Flag(BUILD, "N", "the LLVM release, 14 to 23; default: the link command's, else 22", "number")
+    )
 
     need: Sequence[str] = _option((), Flag(SELECTION, "NAME", "one more name that must resolve"))
     need_file: Sequence[PathLike] = _option((), Flag(SELECTION, "FILE", "the same, one name a line", "path"))
@@ -152,9 +153,9 @@ class Options:
     progress: Callable[[str], None] = field(default=lambda _: None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
-        if self.llvm not in RELEASES:
+        if self.llvm not in (None, *RELEASES):
             raise UsageError(f"--llvm takes {min(RELEASES)} to {max(RELEASES)}, not {self.llvm}")
-        if self.opt_level not in range(4):
+        if self.opt_level not in (None, *range(4)):
             raise UsageError(f"-O takes 0 to 3, not {self.opt_level}")
         if self.jobs < 1:
             raise UsageError(f"--jobs takes 1 or more, not {self.jobs}")
@@ -175,10 +176,6 @@ class Options:
                 check_modes(f"--{name.replace('_', '-')}", target)
         for release in self.runtime:
             Release.of(release)
-
-    def selects(self, code: CodeTarget) -> bool:
-        """Whether --arch lets an image for this target through."""
-        return not self.arch or not code.processor or any(code.runs_on(Gpu.of(gpu).device) for gpu in self.arch)
 
 
 class Option(NamedTuple):

@@ -76,17 +76,9 @@ class Finding(NamedTuple):
     users: tuple[User, ...] = ()
     policy: str | None = None
     """Set where one report speaks of several policies."""
-    step: str = ""
-    """The step of the build that made the symbol local, if one did. It is not part of the JSON."""
-    observed_rule: str = ""
-    """The rule as the finished code alone gives it, where the objects showed a more exact one. Not in the JSON."""
-    member: str = ""
-    """The file inside a package that it is in. Not in the JSON."""
     program: NestedPath | None = None
     fat_binaries: int = 0
     """How many of the program's fat binaries it is about, if it is about whole ones."""
-    kind: str = ""
-    """Which of its rule's faults it is, where a log can tell them apart. Not in the JSON."""
 
 
 class NeedResult(NamedTuple):
@@ -136,6 +128,14 @@ class Image:
     """The version of the compressed bundle around it."""
     indexed: bool | None = None
     """A library loads it by its file's name. A GPU then loads every image of that `fat_binary` that suits it."""
+    has_spirv: bool | None = None
+    """Intel's driver can compile it again for another GPU."""
+    link_inputs: tuple[tuple[str, ...], ...] | None = None
+    """If nvcc's device link made it, the targets of each input. The driver links those again when no image fits."""
+
+    @property
+    def label(self) -> str:
+        return self.code.label or self.triple
 
     @property
     def target(self) -> str:
@@ -226,6 +226,8 @@ class Diagnosis(NamedTuple):
     flag: str | None = None
     causes: tuple[Cause, ...] = ()
     """The likeliest first."""
+    fixed: bool = False
+    """The name resolves in the inputs, and nothing else that the program loads can lack it."""
 
 
 class Support(NamedTuple):
@@ -285,16 +287,8 @@ class BaselineEntry(NamedTuple):
 class Accepted(NamedTuple):
     finding: Finding
     reason: str
-
-    @property
-    def is_ignored(self) -> bool:
-        return isinstance(self.reason, IgnoredBy)
-
-
-class IgnoredBy(str):
-    """The reason for a finding that --ignore accepts."""
-
-    __slots__ = ()
+    is_ignored: bool = False
+    """By --ignore, and not by a baseline. Not in the JSON."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -310,9 +304,13 @@ class Report:
     exempted: tuple[Exempted, ...] = ()
     is_gate: bool = True
     """Its findings decide the exit status."""
+    misses_a_gpu: bool = False
+    """--require-arch is not met, which fails any command."""
     strict: bool = False
     omit_resolved: bool = False
     """The JSON then counts the needs that resolve, and does not list them."""
+    omitted_images: tuple[Image, ...] = ()
+    """Those that --arch or --machine left out."""
     accepted: tuple[Accepted, ...] = ()
     stale: tuple[BaselineEntry, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
@@ -335,8 +333,7 @@ class Report:
 
     @property
     def exit_code(self) -> int:
-        # --require-arch asks any command to fail.
-        if any(self.fails(finding) and (self.is_gate or finding.rule == "missing-arch") for finding in self.findings):
+        if self.misses_a_gpu or (self.is_gate and self.status == "findings"):
             return 1
         if self.problems:
             return 3

@@ -9,9 +9,9 @@ from internalize.commands import SUMMARIES
 from tests.support.paths import ROOT
 
 LAYERS = """
-    errors base facts gpus model options results
+    errors base facts gpus model producers options results
     containers ir passes policy link_commands device host indexes inputs programs simulation
-    rules diagnosis commands report api cli __main__ __init__
+    rules resolution diagnosis commands report api cli __main__ __init__
 """.split()  # noqa: SIM905
 COMMANDS = {name.replace("-", "_") for name in SUMMARIES}
 

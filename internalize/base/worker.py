@@ -16,7 +16,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass, field
-from typing import Generic, NamedTuple, NoReturn, Protocol, TypeVar, cast
+from typing import Generic, NamedTuple, NoReturn, Protocol, TextIO, TypeVar, cast
 
 from ..errors import InputError, InternalizeError
 from .fork_lock import waiting
@@ -111,6 +111,58 @@ class Pool(Generic[T]):
                 os.close(fd)
         self._started.clear()
         self._selector.close()
+
+
+class Server:
+    """A worker that answers one line of text after another, for work that is too small to fork for each time.
+
+    It has a second and 256 MB for each answer, and ends by itself after a second with no question.
+    """
+
+    def __init__(self, answer: Callable[[str], str]) -> None:
+        self._answer = answer
+        self._pool = Pool[None](_Unlimited(), jobs=1)
+        self._stream: TextIO | None = None
+        self.failures = 0
+
+    def ask(self, question: str) -> str:
+        if not (reply := self._exchange(question)):
+            self._restart()
+            reply = self._exchange(question)
+        if not reply:
+            self.failures += 1
+            raise InputError("", "the worker stopped")
+        return reply[:-1]
+
+    def _exchange(self, question: str) -> str:
+        with suppress(OSError):
+            if self._stream:
+                os.write(self._stream.fileno(), f"{question}\n".encode())
+                return self._stream.readline()
+        return ""
+
+    def _restart(self) -> None:
+        import socket
+
+        self._pool.close()
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            self._pool, self._stream = Pool(_Unlimited(), jobs=1), ours.makefile()
+            self._pool.start(Task("", lambda: self._serve(theirs.makefile("rw"))))
+
+    def _serve(self, stream: TextIO) -> None:
+        with suppress(OSError, ValueError), open("/proc/self/statm") as sizes:
+            limit = int(sizes.read().split()[0]) * resource.getpagesize() + (256 << 20)
+            resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+        while question := stream.readline():
+            signal.alarm(1)
+            stream.write(self._answer(question[:-1]) + "\n")
+            stream.flush()
+
+
+class _Unlimited(NamedTuple):
+    timeout: int = 0
+    max_memory: int = 0
 
 
 def _start(task: Task[T], limits: WorkerLimits) -> _Child:

@@ -10,7 +10,7 @@ from contextlib import nullcontext
 
 from ..base import log
 from ..commands import SUMMARIES, named
-from ..commands.command import Command, Listing, Override
+from ..commands.command import Command, Listing
 from ..errors import InternalizeError, UsageError
 from . import output, parser
 
@@ -62,6 +62,7 @@ def _expanded(words: list[str]) -> list[str]:
 
 
 def _run(command: Command, arguments: argparse.Namespace) -> int:
+    from ..inputs.shares import Override
     from . import settings
     from .arguments import options_of
     from .progress import Progress
@@ -75,12 +76,8 @@ def _run(command: Command, arguments: argparse.Namespace) -> int:
         raise UsageError("name the files to check, or list them as `inputs` in internalize.toml")
     with Progress(is_wanted=not arguments.verbose) as progress, log.step("the whole run"):
         arguments.overrides = [
-            Override(
-                ", ".join(globs),
-                [p for glob in globs for p in settings.matches(glob)],
-                options_of(command, own, progress),
-            )
-            for globs, own in overrides
+            Override(patterns, options_of(command, given, progress), arguments.inputs_are_settings)
+            for patterns, given in overrides
         ]
         result = command.run(arguments, options_of(command, arguments, progress))
     if isinstance(result, Listing):

@@ -10,19 +10,8 @@ from collections.abc import Sequence
 from ..base.textio import stream_of, write_atomically
 from ..commands.command import Command
 from ..errors import InternalizeError
+from ..report.render import format_of, render
 from ..results import Problem, Report
-
-# Only a file that is known to be a report may be replaced this early, since -o could name an input by mistake.
-_FORMATS = {
-    "json": rb'\A\{\s+"schema": \d+,\s+"command": "',
-    "sarif": rb'(?s)\A\{\s+"\$schema": "[^"]*sarif.{0,200}"name": "internalize"',
-    "junit": rb'\A<\?xml [^>]*>\s*<testsuites name="internalize"',
-    "markdown": rb"\A## internalize ",
-    "html": rb"(?s)\A<!doctype html>.*<title>internalize",
-    "text": rb"(?m)^(?:all [\d,]+|the one|[\d,]+ of [\d,]+) (?:host symbol|runtime look-up|logged failure)"
-    rb"|^[\d,]+ names? lost, |\A(?:everything runs on|no GPU (?:runs|is known))",
-}
-_SNIFFED = 4096
 
 
 def void(command: Command, words: Sequence[str]) -> None:
@@ -38,15 +27,12 @@ def void(command: Command, words: Sequence[str]) -> None:
 
 
 def _void(command: Command, path: str, others: Sequence[str]) -> None:
+    """Only a file that is known to be a report may be replaced this early, since -o could name an input by mistake."""
     named = (name for word in others for name in (word, word.partition("=")[2]) if os.path.isfile(name))
     if not os.path.isfile(path) or stream_of(path) is not None or any(os.path.samefile(path, name) for name in named):
         return
-    with open(path, "rb") as file:
-        ends = file.read(_SNIFFED)
-        file.seek(max(os.path.getsize(path) - _SNIFFED, len(ends)))
-        ends += b"\n" + file.read()
-    if b"\0" not in ends and (format := next((f for f in _FORMATS if re.search(_FORMATS[f], ends)), None)):
-        from ..report.render import render
-
+    with open(path, errors="replace") as file:
+        format = format_of(file.read(512))
+    if format:
         problem = Problem("", "the last run did not finish; its standard error says why")
         write_atomically(path, render(Report(command=command.name, problems=(problem,)), format).encode())

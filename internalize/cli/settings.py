@@ -11,6 +11,7 @@ from ..base.names import did_you_mean
 from ..base.textio import read_text
 from ..commands.command import Command
 from ..errors import InputError, UsageError
+from ..inputs.shares import matches
 from ..options import Flag, Option, Value, declared
 from . import output
 from .parser import size
@@ -33,31 +34,25 @@ def fill_in(command: Command, arguments: argparse.Namespace) -> list[tuple[list[
     arguments.config = path
     log.info(f"settings: {path or 'none'}")
     flags = dict(vars(arguments))
-    overrides = [_override(path, own) for own in _tables(path, table.pop("override", []))]
+    overrides = [_override(path, item) for item in _tables(path, table.pop("override", []))]
     inputs = _checked(path, "inputs", table.pop("inputs", []), _PATHS)
     _apply(command, arguments, flags, {key: _checked(path, key, value) for key, value in table.items()})
     if not command.is_project_wide:
         if overrides and "gate" in command.uses:
             output.say(f"note: only check and runs-on apply the overrides in {path}")
         return []
-    if not (arguments.inputs or flags["link_command"]):
+    arguments.inputs_are_settings = not (arguments.inputs or flags["link_command"])
+    if arguments.inputs_are_settings:
         # A pattern that matches nothing stays as it is, and is then reported as a file that cannot be read.
         arguments.inputs = [found for pattern in inputs for found in matches(pattern) or [pattern]]
-    # The other paths' names and links say nothing about these, and --ignore is applied to the whole report.
+    # The other paths' names and links say nothing about these, and the top-level --ignore holds for every path.
     unset = {key: None for key in _NOT_INHERITED if key in flags}
     each = []
     for patterns, values in overrides:
-        own = argparse.Namespace(**vars(arguments) | unset)
-        _apply(command, own, flags | unset, values)
-        each.append((patterns, own))
+        overridden = argparse.Namespace(**vars(arguments) | unset)
+        _apply(command, overridden, flags | unset, values)
+        each.append((patterns, overridden))
     return each
-
-
-def matches(pattern: str) -> list[str]:
-    import glob
-
-    paths = [pattern] if os.path.lexists(pattern) else sorted(glob.glob(pattern, recursive=True))
-    return list(map(os.path.normpath, paths))
 
 
 def _apply(command: Command, arguments: argparse.Namespace, flags: dict[str, Any], values: dict[str, Any]) -> None:
@@ -117,13 +112,19 @@ def _table(path: str) -> tuple[str, dict[str, Any]] | None:
     table = tool.get("internalize") if isinstance(tool, dict) and (shared or len(document) == 1) else None
     if table is not None and not isinstance(table, dict):
         raise UsageError(f"{path}: tool.internalize must be a table")
-    if shared and table is None:
-        scopes = [("", document), *((f"{key}.", document[key]) for key in document if key.lower() in ("tool", "tools"))]
-        tables = ((prefix, key, value) for prefix, s in scopes if isinstance(s, dict) for key, value in s.items())
-        for prefix, key, value in tables:
-            if isinstance(value, dict) and key.lower() in ("internalize", "internalise", "internalizer"):
-                raise UsageError(f"{path}: [{prefix}{key}] is not read; name the table [tool.internalize]")
-    return (path, table) if table is not None else None if shared else (path, document)
+    if table is not None:
+        return path, table
+    if shared:
+        _refuse_misspelled_table(path, document)
+    return None if shared else (path, document)
+
+
+def _refuse_misspelled_table(path: str, document: dict[str, Any]) -> None:
+    scopes = [("", document), *((f"{key}.", document[key]) for key in document if key.lower() in ("tool", "tools"))]
+    tables = ((prefix, key, value) for prefix, s in scopes if isinstance(s, dict) for key, value in s.items())
+    for prefix, key, value in tables:
+        if isinstance(value, dict) and key.lower() in ("internalize", "internalise", "internalizer"):
+            raise UsageError(f"{path}: [{prefix}{key}] is not read; name the table [tool.internalize]")
 
 
 def _checked(path: str, key: str, value: Any, option: Option | None = None) -> Any:

@@ -7,23 +7,31 @@ import math
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Callable, Sequence, Set
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..base.names import did_you_mean, stable
 from ..base.textio import PathLike, label, read_json, refuse_to_overwrite, stream_of, write_atomically
 from ..errors import InputError
+from ..facts.rules import rule_texts
 from ..gpus.targets import CodeTarget
 from ..inputs.machines import Deployment
-from ..results import ANY, Accepted, BaselineEntry, Finding, Report, Severity
-from ..rules import by_id
+from ..results import ANY, Accepted, BaselineEntry, Severity
+from ..rules.faults import Fault
+from .acceptance import Acceptance
+from .rows import finding_of
+
+if TYPE_CHECKING:
+    from .report_builder import ReportBuilder
 
 VERSION = 1
 _FIELDS = dict.fromkeys(("rule", "symbol", "arch", "reason", "severity", "member"), str) | {
     "count": int,
     "fat_binaries": int,
 }
+
+Selects = Callable[[CodeTarget], bool]
+"""Says which targets were checked."""
 
 
 class Key(NamedTuple):
@@ -46,31 +54,30 @@ def _unversioned(path: str) -> str:
     return re.sub(r"(?<=\.so)(\.\d+)+\Z", "", path)
 
 
-def _member(finding: Finding, paths: Sequence[PathLike]) -> str:
-    """What tells a finding's program from the others of the run, without the name of their folder or package."""
-    if finding.member or finding.program is None:
-        return finding.member
+def _member(fault: Fault, paths: Sequence[PathLike]) -> str:
+    """What tells a fault's program from the others of the run, without the name of their folder or package."""
+    if fault.file.member or fault.program is None:
+        return fault.file.member
     folders = (os.path.join(path, "") for path in paths)
-    inside = next((finding.program.file.removeprefix(f) for f in folders if finding.program.file.startswith(f)), None)
-    return inside or os.path.basename(finding.program.file)
+    inside = next((fault.program.file.removeprefix(f) for f in folders if fault.program.file.startswith(f)), None)
+    return inside or os.path.basename(fault.program.file)
 
 
-def apply_baseline(report: Report, deployment: Deployment, paths: Sequence[PathLike]) -> Report:
+def by_baseline(report: ReportBuilder, deployment: Deployment, paths: Sequence[PathLike]) -> Acceptance:
     """Reads --baseline and writes --write-baseline, then accepts what they list."""
-    options, entries = deployment.options, []
-    is_new = options.baseline == options.write_baseline and not os.path.exists(options.baseline or "")
-    if options.baseline is not None and not is_new:
-        entries = read(options.baseline)
-    if options.write_baseline is not None and report.problems:
-        report = replace(report, notes=(*report.notes, "the baseline was not written, because the check is incomplete"))
-    elif options.write_baseline is not None:
-        refuse_to_overwrite(options.write_baseline, report.files)
+    old, new = report.options.baseline, report.options.write_baseline
+    is_first = old == new and not os.path.exists(old or "")
+    entries = read(old) if old is not None and not is_first else []
+    if new is not None and report.unchecked:
+        report.notes.append("the baseline was not written, because the check is incomplete")
+    elif new is not None:
+        refuse_to_overwrite(new, report.files)
         is_alone = len({image.program for image in report.images}) < 2
-        findings = [f if is_alone else f._replace(member=_member(f, paths)) for f in report.findings]
-        entries = write(options.write_baseline, findings, entries, deployment.selects)
-        report = replace(report, written=(os.fspath(options.write_baseline),))
-    own = (os.fspath(path) for path in (options.baseline, options.write_baseline) if path is not None)
-    return replace(accept(report, entries, deployment.selects), files=(*report.files, *own))
+        faults = [(fault, fault.file.member if is_alone else _member(fault, paths)) for fault in report.faults]
+        entries = _write(new, faults, entries, deployment.selects)
+        report.written.append(os.fspath(new))
+    report.files += (os.fspath(path) for path in (old, new) if path is not None)
+    return _accept(report.faults, entries, deployment.selects)
 
 
 def read(path: PathLike) -> list[BaselineEntry]:
@@ -94,8 +101,8 @@ def _entry(item: object, where: str) -> BaselineEntry:
             raise InputError(where, f"'{key}' must be {'a positive number' if _FIELDS[key] is int else 'a string'}")
     if item.get("severity", "error") not in ("error", "warning"):
         raise InputError(where, "'severity' must be error or warning")
-    if item["rule"] not in by_id():
-        raise InputError(where, f"unknown rule '{item['rule']}'{did_you_mean(item['rule'], list(by_id()))}")
+    if item["rule"] not in rule_texts():
+        raise InputError(where, f"unknown rule '{item['rule']}'{did_you_mean(item['rule'], list(rule_texts()))}")
     return BaselineEntry(
         item["rule"],
         stable(item["symbol"]),
@@ -108,70 +115,70 @@ def _entry(item: object, where: str) -> BaselineEntry:
     )
 
 
-def accept(report: Report, entries: Sequence[BaselineEntry], selects: Callable[[CodeTarget], bool]) -> Report:
-    """Moves the findings that the entries cover out of the report. `selects` says which targets were checked."""
-    allowed: Counter[Key] = Counter()
-    errors: Counter[Key] = Counter()
-    reasons: dict[Key, str] = {}
-    widest: dict[Key, float] = {}
+class _Allowance(NamedTuple):
+    """What all the entries with one key accept."""
+
+    faults: int = 0
+    errors: int = 0
+    fat_binaries: float = 0
+    reason: str = ""
+
+    def plus(self, entry: BaselineEntry) -> _Allowance:
+        errors = self.errors + (entry.occurrences if entry.severity == "error" else 0)
+        widest = max(self.fat_binaries, entry.fat_binaries or math.inf)
+        return _Allowance(self.faults + entry.occurrences, errors, widest, self.reason or entry.reason)
+
+
+def _accept(faults: Sequence[Fault], entries: Sequence[BaselineEntry], selects: Selects) -> Acceptance:
+    allowed: dict[Key, _Allowance] = {}
     for entry in entries:
-        widest[Key.of(entry)] = max(widest.get(Key.of(entry), 0), entry.fat_binaries or math.inf)
-        errors[Key.of(entry)] += entry.occurrences * (entry.severity == "error")
-        allowed[Key.of(entry)] += entry.occurrences
-        reasons[Key.of(entry)] = reasons.get(Key.of(entry)) or entry.reason
-
-    members = {Key.of(entry).member for entry in entries} - {""}
-
-    def key_of(finding: Finding) -> Key:
-        """The key of the most exact entry that there is for the finding."""
-        # An entry for a member holds for that file in a package and in a folder alike.
-        path = _unversioned(f"/{finding.member or (finding.program or finding).file}")
-        files = sorted((member for member in members if path.endswith(f"/{member}")), key=len, reverse=True)
-        # A baseline that was written without the objects has the rule that the finished code alone gives.
-        rules = (finding.rule, finding.observed_rule)
-        keys = [Key(rule, stable(finding.symbol), finding.arch, file) for file in (*files, "") for rule in rules]
-        return next((key for key in keys if key in allowed or key.for_any_arch() in allowed), keys[0])
-
-    counts = Counter(map(key_of, report.findings))
-    error_counts = Counter(key_of(finding) for finding in report.findings if finding.severity == "error")
-    matched: dict[Key, int] = {}
+        allowed[Key.of(entry)] = allowed.get(Key.of(entry), _Allowance()).plus(entry)
+    members = sorted({key.member for key in allowed} - {""}, key=len, reverse=True)
+    keys = [_key_of(fault, allowed.keys(), members) for fault in faults]
+    counts, errors = Counter(keys), Counter(key for key, fault in zip(keys, faults, strict=True) if fault.is_error)
+    matched: Counter[Key] = Counter()
     remaining, accepted = [], []
-    for finding in report.findings:
-        key = key_of(finding)
+    for key, fault in zip(keys, faults, strict=True):
         listed = key if key in allowed else key.for_any_arch()
-        matched[listed] = max(matched.get(listed, 0), counts[key])
+        matched[listed], most = max(matched[listed], counts[key]), allowed.get(listed, _Allowance())
         # Names that differ only in a line number share an entry. If there are more of them than it allows,
         # nothing says which is new, so none is accepted.
-        fits = counts[key] <= allowed[listed] and finding.fat_binaries <= widest[listed]
-        if fits and (finding.severity != "error" or error_counts[key] <= errors[listed]):
-            accepted.append(Accepted(finding, reasons[listed]))
+        fits = counts[key] <= most.faults and len(fault.fat_binaries) <= most.fat_binaries
+        if fits and (not fault.is_error or errors[key] <= most.errors):
+            accepted.append(Accepted(finding_of(fault), most.reason))
         else:
-            remaining.append(finding)
-    stale = [
-        entry
-        for entry in entries
-        if matched.get(Key.of(entry), 0) < allowed[Key.of(entry)]
-        and (entry.arch == ANY or selects(CodeTarget.of(entry.arch)))
-        and not report.problems
-    ]
-    return replace(
-        report, findings=tuple(remaining), accepted=(*report.accepted, *accepted), stale=(*report.stale, *stale)
-    )
+            remaining.append(fault)
+    checked = (entry for entry in entries if _was_checked(entry, selects))
+    return Acceptance(remaining, accepted, [e for e in checked if matched[Key.of(e)] < allowed[Key.of(e)].faults])
 
 
-def write(
-    path: PathLike, findings: Sequence[Finding], earlier: Sequence[BaselineEntry], selects: Callable[[CodeTarget], bool]
+def _was_checked(entry: BaselineEntry, selects: Selects) -> bool:
+    return entry.arch == ANY or selects(CodeTarget.of(entry.arch))
+
+
+def _key_of(fault: Fault, listed: Set[Key], members: Sequence[str]) -> Key:
+    """The key of the most exact entry that there is. An entry for a member holds in a package and a folder alike."""
+    path = _unversioned(f"/{fault.file.member or (fault.program or fault.file).file}")
+    files = (*(member for member in members if path.endswith(f"/{member}")), "")
+    # A baseline that was written without the objects has the rule that the compiled code alone gives.
+    rules = [kind.rule for kind in (fault.kind, fault.observed_as) if kind]
+    keys = [Key(rule, stable(fault.symbol), fault.arch, file) for file in files for rule in rules]
+    return next((key for key in keys if key in listed or key.for_any_arch() in listed), keys[0])
+
+
+def _write(
+    path: PathLike, faults: Sequence[tuple[Fault, str]], earlier: Sequence[BaselineEntry], selects: Selects
 ) -> list[BaselineEntry]:
-    """Accepts every finding. Reasons, and entries for targets that were not checked, carry over."""
+    """Accepts each fault, in its member. Reasons, and entries for targets that were not checked, carry over."""
     exists = os.path.isfile(path) and os.path.getsize(path) and stream_of(path) is None
     earlier = [*earlier, *(read(path) if exists else ())]
     reasons = {Key.of(entry): entry.reason for entry in earlier if entry.reason}
-    entries = {entry for entry in earlier if entry.arch != ANY and not selects(CodeTarget.of(entry.arch))}
+    entries = {entry for entry in earlier if not _was_checked(entry, selects)}
     found: dict[tuple[Key, Severity], list[int]] = {}
-    for f in findings:
-        found.setdefault((Key(f.rule, stable(f.symbol), f.arch, _unversioned(f.member)), f.severity), []).append(
-            f.fat_binaries
-        )
+    for fault, member in faults:
+        key = Key(fault.kind.rule, stable(fault.symbol), fault.arch, _unversioned(member))
+        # Such a fault is an error once the link is known to have the flag, and stays accepted then.
+        found.setdefault((key, "error" if fault.only_with_flag else fault.severity), []).append(len(fault.fat_binaries))
     for (key, severity), widths in found.items():
         wider = (k for exact in (key, key._replace(member="")) for k in (exact, exact.for_any_arch()))
         reason = next((reasons[k] for k in wider if k in reasons), "")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from ..options import Options, Use
@@ -24,15 +23,6 @@ class Argument:
 
 _INPUT = "IR, object, archive, library, executable or directory; - is stdin"
 INPUTS = Argument("inputs", is_read=True, nargs="*", metavar="INPUT", help=_INPUT)
-
-
-@dataclass(frozen=True, eq=False)
-class Override:
-    """Options that the settings file gives to some files and folders."""
-
-    name: str
-    paths: Sequence[str]
-    options: Options
 
 
 class Listing(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Literal, TypeVar
 
@@ -18,11 +18,11 @@ from ..options import Options
 from ..policy.policies import fitting
 from ..programs.images import SimulatedImage
 from ..results import Comparison, Difference, PolicyScore, Report
-from ..rules.judge import ImageResult
-from ..rules.link_judge import LinkJudge
+from ..rules.inspection import Inspection
+from ..rules.link_inspection import LinkInspector
 from ..simulation.simulator import Simulation
+from .analysis import Analysis
 from .command import DEFAULTS, INPUTS, Argument, Command
-from .run import Run
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -42,11 +42,17 @@ def compare(
 
     With `summary`, the symbols on which they differ are left out. Without `with_bytes`, nothing is compiled.
     """
-    run = Run(COMMAND, inputs, options)
-    compared = run.each_link(run.only_links(), partial(_compare, run, policies, with_bytes))
-    results = [result for _, found in compared for result in found]
-    tables = tuple(table._replace(differences=()) if summary else table for table, _ in compared)
-    return run.conclude([result.image for result in results], run.findings(results), comparisons=tables)
+    analysis = Analysis.of(COMMAND, inputs, options)
+    compared = analysis.each(analysis.only_links(), partial(_compare, analysis, policies, with_bytes))
+    for image, (_, inspections) in compared.items():
+        for inspection in inspections:
+            analysis.list_images({image: inspection})
+            analysis.report.faults += inspection.faults
+            analysis.report.add(inspection.notes)
+    analysis.account_for({image: Inspection(found[0].needs) for image, (_, found) in compared.items()}, "required")
+    analysis.require_gpus()
+    tables = tuple(table._replace(differences=()) if summary else table for table, _ in compared.values())
+    return analysis.report.build(comparisons=tables)
 
 
 def _run(given: Namespace, options: Options) -> Report:
@@ -55,35 +61,34 @@ def _run(given: Namespace, options: Options) -> Report:
 
 
 def _compare(
-    run: Run, names: Sequence[str], with_bytes: bool, image: SimulatedImage
-) -> tuple[Comparison, list[ImageResult]]:
-    link = image.link
-    judge = LinkJudge(image, run.pipelines, list(dict.fromkeys(names)) or fitting(link.triple))
-    scores, results, modules = [], [], []
-    for pipeline in judge.pipelines:
-        simulation = judge.simulator.run(pipeline)
-        result = judge.judge(simulation, symbols=True)
-        modules.append(simulation.result)
-        scores.append(_score(simulation, result))
-        findings = tuple(finding._replace(policy=pipeline.policy.name) for finding in result.findings)
-        results.append(result._replace(findings=findings))
-    kind, sizes = _sizes(modules, image, run.options) if with_bytes else (None, [None] * len(modules))
-    scores = [score._replace(bytes=size) for score, size in zip(scores, sizes, strict=True)]
-    needed = {need.symbol for result in results for need in result.image.needs or ()}
-    rows = {
-        score.policy: {row.name: row for row in v.image.symbols or ()} for score, v in zip(scores, results, strict=True)
-    }
+    analysis: Analysis, names: Sequence[str], with_bytes: bool, image: SimulatedImage
+) -> tuple[Comparison, list[Inspection]]:
+    link, planner = image.link, analysis.pipelines
+    pipelines = [planner.pipeline(link, name) for name in dict.fromkeys(names) or fitting(link.triple)]
+    inspector = LinkInspector(image, planner, pipelines)
+    simulations = list(map(inspector.simulator.run, pipelines))
+    inspections = [inspector.of_simulation(simulation, symbols=True) for simulation in simulations]
+    modules = [simulation.result for simulation in simulations]
+    kind, sizes = _sizes(modules, image, analysis.options) if with_bytes else (None, [None] * len(modules))
+    scores = tuple(
+        _score(s, i)._replace(bytes=size) for s, i, size in zip(simulations, inspections, sizes, strict=True)
+    )
+    safe = [score for score in scores if inspector.needs and not score.lost and not score.other_errors]
+    tightest = min(safe, key=lambda s: (s.bytes or 0, s.exported, s.instructions)).policy if safe else None
+    differences = _differences({score.policy: found for score, found in zip(scores, inspections, strict=True)})
+    return Comparison(link.name, link.arch or link.triple, scores, differences, tightest, kind), inspections
+
+
+def _differences(inspections: Mapping[str, Inspection]) -> tuple[Difference, ...]:
+    """The symbols on which the policies differ, with the host's first."""
+    needed = {need.symbol for inspection in inspections.values() for need in inspection.needs}
+    rows = {policy: {row.name: row for row in found.symbols or ()} for policy, found in inspections.items()}
     differences = []
-    for name in sorted({name for table in rows.values() for name in table}):
+    for name in sorted({name for table in rows.values() for name in table}, key=lambda n: (n not in needed, n)):
         outcomes = {policy: table[name] for policy, table in rows.items() if name in table}
         if len(outcomes) < len(rows) or len({(row.fate, row.exported) for row in outcomes.values()}) > 1:
             differences.append(Difference(name, name in needed, outcomes))
-    differences.sort(key=lambda difference: not difference.needed)
-    safe = [score for score in scores if needed and not score.lost and not score.other_errors]
-    tightest = (
-        min(safe, key=lambda score: (score.bytes or 0, score.exported, score.instructions)).policy if safe else None
-    )
-    return Comparison(link.name, link.arch or link.triple, tuple(scores), tuple(differences), tightest, kind), results
+    return tuple(differences)
 
 
 def _sizes(
@@ -107,11 +112,11 @@ def _sizes(
     return "bitcode", list(map(len, bitcode))
 
 
-def _score(simulation: Simulation, result: ImageResult) -> PolicyScore:
-    rows = result.image.symbols or ()
+def _score(simulation: Simulation, inspection: Inspection) -> PolicyScore:
+    rows = inspection.symbols or ()
     fates = Counter(row.fate for row in rows)
-    lost = tuple(need.symbol for need in result.image.needs or () if not need.resolvable)
-    errors = {finding.symbol for finding in result.findings if finding.severity == "error"}
+    lost = tuple(sorted(inspection.lost))
+    errors = {fault.symbol for fault in inspection.faults if fault.is_error}
     return PolicyScore(
         simulation.pipeline.policy.name,
         lost,

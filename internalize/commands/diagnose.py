@@ -5,31 +5,40 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from ..base.fork_lock import turn
 from ..base.names import listing
 from ..base.textio import PathLike
-from ..diagnosis.answers import Answer, Answers, deployment_with, without_inputs, worth_answering
+from ..diagnosis.answers import Conclusion, Diagnoser, Doubts, deployment_with, without_inputs, worth_answering
 from ..diagnosis.logs import Log, read_log
-from ..diagnosis.named import NamesInInputs, logged_needs, unwrapped
+from ..diagnosis.named import logged_needs, unwrapped
+from ..inputs import libraries
 from ..inputs.machines import COLLECT
 from ..inputs.outcomes import Unchecked
+from ..inputs.shares import Share
+from ..model import Need
 from ..options import Options
-from ..programs.pairing import with_needs
-from ..results import Finding, Report
+from ..programs.requests import with_requested
+from ..results import Report
+from ..rules.faults import Fault, FaultKind
+from .analysis import Analysis
 from .command import DEFAULTS, GATE_FORMATS, INPUTS, Argument, Command
-from .record import Record
-from .run import Run
+from .report_builder import ReportBuilder
 
 
 @turn()
 def diagnose(log: PathLike, inputs: Sequence[PathLike] = (), options: Options = DEFAULTS) -> Report:
     """Explains the failed loads and look-ups in a runtime log."""
-    read = read_log(log, options)
-    deployment, is_blind = deployment_with(read, options), not (inputs or options.link_command)
-    run = Record(COMMAND, deployment, inputs) if is_blind else Run(COMMAND, inputs, options, deployment)
-    run.files.append(os.fspath(log))
-    return _diagnose(run, read) if isinstance(run, Run) else _interpret(run, read)
+    read, report = read_log(log, options), ReportBuilder(COMMAND, options)
+    report.files.append(os.fspath(log))
+    deployment = deployment_with(read, options)
+    if inputs or options.link_command:
+        return _diagnose(Analysis(report, Share(inputs, options), deployment), read)
+    diagnoses = tuple(without_inputs(failure, read) for failure in worth_answering(read.failures))
+    wanted = f"to test these causes, pass the program and its objects, and as --machine the output of {COLLECT}"
+    report.add([Unchecked(read.name, wanted) if diagnoses else _nothing_known(read)])
+    return report.build(diagnoses=diagnoses)
 
 
 def _nothing_known(log: Log) -> Unchecked:
@@ -38,39 +47,56 @@ def _nothing_known(log: Log) -> Unchecked:
     return Unchecked(log.name, "it holds no known load or look-up failure; AMD_LOG_LEVEL=1 makes HIP say more")
 
 
-def _interpret(record: Record, log: Log) -> Report:
-    answers = [without_inputs(failure, log) for failure in worth_answering(log.failures)]
-    wanted = f"to test these causes, pass the program and its objects, and as --machine the output of {COLLECT}"
-    record.gaps.append(Unchecked(log.name, wanted) if answers else _nothing_known(log))
-    return record.report(diagnoses=tuple(answer.diagnosis for answer in answers))
-
-
-def _diagnose(run: Run, log: Log) -> Report:
-    build = run.build
-    log = log._replace(failures=list(unwrapped(log.failures, build)))
-    needs = logged_needs(build, log.failures, log.name)
-    links = tuple(image for image in with_needs(build.links, needs, build.images) if not image.product)
+def _diagnose(analysis: Analysis, log: Log) -> Report:
     # What ran is the judge, so its objects only serve to explain it, even under --policy.
-    run.restrict(replace(build, links=links, finished=tuple(with_needs(build.finished, needs, build.images))))
-    results = run.judge_all()
-    images, findings = [result.image for result in results], run.findings(results)
-    names = NamesInInputs(images, findings, run.attributor, run.build)
-    answers = Answers(log, run.build, findings, names).all()
-    run.account_for(images, "optional" if answers else "required")
-    run.gaps += (answer.gap for answer in answers if answer.gap) if answers else [_nothing_known(log)]
-    return run.report(images, _shown(run, findings, answers), diagnoses=tuple(answer.diagnosis for answer in answers))
+    build, report = replace(analysis.build, judged_sources=frozenset()), analysis.report
+    log = log._replace(failures=list(unwrapped(log.failures, build)))
+    needs = list(logged_needs(build, log.failures, log.name))
+    images = with_requested(build.every_image, needs, build.images, (), build.contents.index_kinds)
+    analysis.build = replace(build, every_image=images)
+    inspections = analysis.inspect()
+    has_failures = bool(worth_answering(log.failures))
+    resolutions = analysis.resolve(analysis.programs(inspections, "optional" if has_failures else "required"))
+    analysis.list_images(inspections)
+    doubts = Doubts(_doubt_about_a_fix(analysis), partial(_policies_losing, analysis))
+    conclusions = Diagnoser(log, analysis.build, resolutions, doubts).conclusions()
+    report.add((c.unchecked for c in conclusions if c.unchecked) if conclusions else [_nothing_known(log)])
+    _report_faults(report, [fault for resolution in resolutions for fault in resolution.faults], conclusions)
+    return report.build(diagnoses=tuple(conclusion.diagnosis for conclusion in conclusions))
 
 
-def _shown(run: Run, findings: Sequence[Finding], answers: Sequence[Answer]) -> list[Finding]:
-    """A warning that the log bears out has happened, and so is an error."""
-    shown = {finding._replace(severity="error"): None for answer in answers for finding in answer.findings}
-    others = [finding for finding in findings if finding._replace(severity="error") not in shown]
+def _doubt_about_a_fix(analysis: Analysis) -> str | None:
+    if analysis.options.strict:
+        return "is not explained, which --strict does not accept"
+    hosts = () if analysis.options.with_libraries else analysis.build.contents.hosts
+    if unread := [*libraries.left_out(hosts), *libraries.not_found(hosts)]:
+        return f"may be about {listing(unread)}, which the program loads too; --with-libraries checks that"
+    return None
+
+
+def _policies_losing(analysis: Analysis, name: str) -> list[str]:
+    """For a name that resolves under the chosen policy, where no finished program says what really ran."""
+    if not (source := next((image for image in analysis.build.links if name in image.link.defined), None)):
+        return []
+    from ..rules.attribution import Trials
+
+    need = Need(name, "any", "")
+    return [s.pipeline.policy.name for s in Trials(source, analysis.pipelines) if not s.exports.resolves(need)]
+
+
+def _report_faults(report: ReportBuilder, faults: Sequence[Fault], conclusions: Sequence[Conclusion]) -> None:
+    explaining = {fault: None for conclusion in conclusions for fault in conclusion.faults}
+    # A warning that the log bears out has happened, and so is an error.
+    report.faults += (fault._replace(severity="error", only_with_flag=False) for fault in explaining)
+    others = [fault for fault in faults if fault not in explaining]
     # Where the run fails anyway, other faults would only distract from the log.
-    everything = not any(answer.findings or answer.gap for answer in answers)
-    shown |= {f: None for f in others if everything or (f.rule == "missing-arch" and run.options.require_arch)}
-    if left := sorted({f.symbol for f in others if f.severity == "error"} - {f.symbol for f in shown}):
-        run.notes.append(f"not in the log, but failing too: {listing(left, most=8)}; `internalize check` explains them")
-    return list(shown)
+    has_failed = any(conclusion.faults or conclusion.unchecked for conclusion in conclusions)
+    is_asked = bool(report.options.require_arch)
+    report.faults += (f for f in others if not has_failed or (is_asked and f.kind is FaultKind.NO_CODE_FOR_GPU))
+    if left := sorted({f.symbol for f in others if f.is_error} - {f.symbol for f in report.faults}):
+        report.notes.append(
+            f"not in the log, but failing too: {listing(left, most=8)}; `internalize check` explains them"
+        )
 
 
 COMMAND = Command(

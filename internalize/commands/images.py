@@ -13,34 +13,35 @@ from ..errors import InputError
 from ..inputs.contents import CompiledCode, DeviceIR
 from ..options import Options
 from ..results import Image, Report
+from .analysis import Analysis
 from .command import DEFAULTS, INPUTS, Argument, Command
-from .record import in_order
-from .run import Run
 
 
 @turn()
 def images(inputs: Sequence[PathLike], options: Options = DEFAULTS, *, extract: PathLike | None = None) -> Report:
     """Lists the device images, and writes them into the folder `extract`."""
-    run = Run(COMMAND, inputs, options, keep_data=True)
-    everything: list[DeviceIR | CompiledCode] = [*run.build.contents.ir, *run.build.contents.finished]
+    analysis = Analysis.of(COMMAND, inputs, options, keep_data=True)
+    everything: list[DeviceIR | CompiledCode] = [*analysis.build.contents.ir, *analysis.build.contents.compiled]
     listed = [(code, _describe(code)) for code in everything]
-    listed = [(code, image) for code, image in listed if options.selects(image.code)]
+    listed = [(code, image) for code, image in listed if analysis.deployment.arch_selects(image.code)]
     if extract is not None and listed:
         paths = [os.path.join(extract, _file_name(code, image, number)) for number, (code, image) in enumerate(listed)]
         for path in paths:
-            refuse_to_overwrite(path, run.files)
+            refuse_to_overwrite(path, analysis.report.files)
         try:
             os.makedirs(extract, exist_ok=True)
         except OSError as error:
             raise InputError(os.fspath(extract), f"cannot make this folder: {error.strerror}") from None
         for (code, _), path in zip(listed, paths, strict=True):
             if code.data:
-                run.options.progress(f"writing {path}")
+                options.progress(f"writing {path}")
                 # A link left in the folder must not send the image somewhere else.
                 write_atomically(path, code.data.all(), follow_link=False)
                 code.data.release()
         listed = [(code, replace(image, extracted=path)) for (code, image), path in zip(listed, paths, strict=True)]
-    return run.conclude([image for _, image in listed], in_order(run.build_findings(gate=False)), needs="unused")
+    analysis.report.images += (image for _, image in listed)
+    analysis.require_gpus()
+    return analysis.report.build()
 
 
 def _describe(code: DeviceIR | CompiledCode) -> Image:

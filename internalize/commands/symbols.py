@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import get_args
 
 from ..base.fork_lock import turn
 from ..base.textio import PathLike
 from ..base.typed_names import Names
 from ..options import Options
+from ..programs.images import SimulatedImage
 from ..results import Fate, Report, SymbolResult
+from ..rules.inspection import Inspection, inspect_compiled
+from ..rules.link_inspection import LinkInspector
+from .analysis import Analysis
 from .command import DEFAULTS, INPUTS, Argument, Command
-from .record import in_order
-from .run import Run
 
 
 @turn()
@@ -27,12 +28,20 @@ def symbols(
         named = {name for pattern in names for name in known.matching(pattern)} if names else known.raw
         return tuple(row for row in rows if row.name in named and (not fates or row.fate in fates))
 
-    run = Run(COMMAND, inputs, options)
-    run.restrict(run.build.with_sources_judged())
-    results = run.judge_all(symbols=lambda _: True)
-    images = [replace(r.image, needs=None, symbols=wanted(r.image.symbols or ())) for r in results]
-    run.add(note for result in results for note in result.notes)
-    return run.conclude(images, in_order(run.build_findings(gate=False)), needs="unused")
+    def inspect_link(image: SimulatedImage) -> Inspection:
+        inspector = LinkInspector(image, analysis.pipelines)
+        return inspector.inspect(inspector.pipelines[0], symbols=True)
+
+    analysis = Analysis.of(COMMAND, inputs, options)
+    analysis.look_into_sources()
+    build, report = analysis.build, analysis.report
+    found = analysis.each(build.links, inspect_link)
+    found |= analysis.each(build.compiled, lambda image: inspect_compiled(image, build, options, symbols=True))
+    analysis.list_images({i: v._replace(symbols=wanted(v.symbols or ())) for i, v in found.items()}, with_needs=False)
+    analysis.list_omitted_images()
+    report.add(note for inspection in found.values() for note in inspection.notes)
+    analysis.require_gpus()
+    return report.build()
 
 
 COMMAND = Command(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from ..base.fork_lock import turn
@@ -11,67 +10,64 @@ from ..base.textio import PathLike
 from ..base.typed_names import Names
 from ..model import Symbol
 from ..options import Options
-from ..programs.images import CompiledImage, SimulatedImage
+from ..programs.images import CompiledImage, DeviceImage, SimulatedImage
 from ..results import Report, Story
-from ..rules.judge import ImageResult, judge_finished
-from ..rules.link_judge import LinkJudge
+from ..rules.inspection import Inspection, inspect_compiled
+from ..rules.link_inspection import LinkInspector
 from ..rules.unresolved.nearest import NameIndex
 from ..simulation.simulator import Simulation
 from ..simulation.uses import Uses, as_users
+from .analysis import Analysis
 from .command import DEFAULTS, INPUTS, Argument, Command
-from .record import in_order
-from .run import Run
+from .rows import finding_of, need_rows
+
+_Told = tuple[Inspection, list[Story]]
 
 
 @turn()
 def why(symbol: str, inputs: Sequence[PathLike], options: Options = DEFAULTS) -> Report:
     """The story of each symbol that matches a raw name, a demangled name or a glob."""
-    run = Run(COMMAND, inputs, options)
-    run.restrict(run.build.with_sources_judged())
-    told = [
-        *run.each_link(run.build.links, partial(_of_link, run, symbol)),
-        *run.each(run.build.finished, partial(_of_finished, run, symbol)),
-    ]
-    stories = tuple(story for _, found in told for story in found)
-    run.add(note for result, _ in told for note in result.notes)
+    analysis = Analysis.of(COMMAND, inputs, options)
+    analysis.look_into_sources()
+    told = analysis.each(analysis.build.links, partial(_of_link, analysis, symbol))
+    told |= analysis.each(analysis.build.compiled, partial(_of_compiled, analysis, symbol))
+    report, stories = analysis.report, tuple(story for _, found in told.values() for story in found)
+    for inspection, found in told.values():
+        names = {story.symbol for story in found}
+        report.faults += (fault for fault in inspection.faults if fault.symbol in names)
+        report.add(inspection.notes)
     if not stories and told:
-        near = NameIndex(row.name for result, _ in told for row in result.image.symbols or ()).nearest(symbol)
-        run.notes.append(f"no symbol or need matches '{symbol}'" + (f"; the nearest is {near.name}" if near else ""))
-    images = [replace(result.image, needs=None, symbols=None) for result, _ in told]
-    findings = (*(story.finding for story in stories if story.finding), *run.build_findings(gate=False))
-    return run.conclude(images, in_order(findings), needs="unused", stories=stories)
-
-
-def _of_finished(run: Run, wanted: str, image: CompiledImage) -> tuple[ImageResult, list[Story]]:
-    result = judge_finished(image, run.build, run.options, symbols=True)
-    return result, list(_outlines(result, wanted))
-
-
-def _of_link(run: Run, wanted: str, image: SimulatedImage) -> tuple[ImageResult, list[Story]]:
-    judge = LinkJudge(image, run.pipelines, depth="bodies")
-    simulation = judge.simulator.run(judge.pipelines[0])
-    result = judge.judge(simulation, symbols=True)
-    stories = list(_outlines(result, wanted))
-    return result, list(_with_references(stories, simulation)) if stories else []
-
-
-def _outlines(result: ImageResult, wanted: str) -> Iterator[Story]:
-    image = result.image
-    rows = {row.name: row for row in image.symbols or ()}
-    needs = {need.symbol: need for need in image.needs or ()}
-    findings = {finding.symbol: finding for finding in reversed(result.findings)}
-    for name in sorted(Names(rows.keys() | needs.keys()).matching(wanted, bare=True)):
-        definition = f"{rows[name].kind} in finished code" if name in rows and image.policy is None else ""
-        yield Story(
-            name,
-            image.origin,
-            image.target,
-            image.policy,
-            definition,
-            rows.get(name),
-            needs.get(name),
-            findings.get(name),
+        near = NameIndex(row.name for inspection, _ in told.values() for row in inspection.symbols or ()).nearest(
+            symbol
         )
+        report.notes.append(f"no symbol or need matches '{symbol}'" + (f"; the nearest is {near.name}" if near else ""))
+    analysis.list_images({image: told[image][0]._replace(symbols=None) for image in told}, with_needs=False)
+    analysis.require_gpus()
+    return report.build(stories=stories)
+
+
+def _of_compiled(analysis: Analysis, wanted: str, image: CompiledImage) -> _Told:
+    inspection = inspect_compiled(image, analysis.build, analysis.options, symbols=True)
+    return inspection, list(_outlines(image, inspection, wanted))
+
+
+def _of_link(analysis: Analysis, wanted: str, image: SimulatedImage) -> _Told:
+    inspector = LinkInspector(image, analysis.pipelines, depth="bodies")
+    simulation = inspector.simulator.run(inspector.pipelines[0])
+    inspection = inspector.of_simulation(simulation, symbols=True)
+    stories = list(_outlines(image, inspection, wanted))
+    return inspection, list(_with_references(stories, simulation)) if stories else []
+
+
+def _outlines(image: DeviceImage, inspection: Inspection, wanted: str) -> Iterator[Story]:
+    rows = {row.name: row for row in inspection.symbols or ()}
+    needs = {need.symbol: need for need in need_rows(inspection)}
+    faults = {fault.symbol: fault for fault in reversed(inspection.faults)}
+    policy = inspection.simulated.policy if inspection.simulated else None
+    for name in sorted(Names(rows.keys() | needs.keys()).matching(wanted, bare=True)):
+        definition = f"{rows[name].kind} in compiled code" if name in rows and policy is None else ""
+        finding = finding_of(faults[name]) if name in faults else None
+        yield Story(name, image.origin, image.target, policy, definition, rows.get(name), needs.get(name), finding)
 
 
 def _with_references(stories: list[Story], simulation: Simulation) -> Iterator[Story]:

@@ -17,6 +17,10 @@ _OTHER_TEXT = re.compile(r"^\s*(?:INPUT|GROUP)\s*\(|^%(?:\{|%|option\b|top\{)", 
 _OTHER_OBJECTS = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\0asm")
 
 
+def is_archive_name(name: str) -> bool:
+    return bool(re.search(rf"\.(?:{_ARCHIVE})\Z", name))
+
+
 def says_more(name: str, other: str) -> bool:
     """For two names of one file: only the first says that it should be code or an archive."""
     return bool(_ENDING.search(name)) and not _ENDING.search(other)

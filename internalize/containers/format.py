@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 from ..errors import InputError
+from ..gpus.targets import CodeTarget
 from ..model import Language, LookupScope, NestedPath
 from ..results import Outcome
 from .budget import Budget
 from .reader import Bytes
 
-Driver = Literal["", "bundler", "linker-wrapper"]
-"""The clang tool that takes device code out of a fat object at link time."""
+Driver = Literal["", "bundler", "linker-wrapper", "nvlink"]
+"""The tool that takes device code out of a fat object at link time."""
 PartKind = Literal["entry", "section", "module", "member", "stream", "file"]
 """An entry must be readable. A section holds blobs, one after another. A module is bitcode, and is not opened further.
 The other three may be anything: a member of an `ar` archive, a decompressed stream, or a file of a package."""
@@ -42,7 +43,6 @@ class Part(NamedTuple):
     is_tied: bool = False
     """The SYCL runtime offers it only to the GPU that it was compiled for."""
     region: Region = ""
-    modified: float = 0
     same_as: str = ""
     """For a link inside a package, the member that it leads to."""
 
@@ -70,12 +70,15 @@ class ContainerContext(NamedTuple):
     variables: tuple[str, ...] = ()
     bundle: int = 0
     is_tied: bool = False
-    modified: float = 0
-    """When its input file was last written, if that is known."""
 
     @classmethod
-    def of(cls, file: NestedPath, modified: float = 0) -> ContainerContext:
-        return cls(file, file, modified=modified)
+    def of(cls, file: NestedPath) -> ContainerContext:
+        return cls(file, file)
+
+    @property
+    def code(self) -> CodeTarget:
+        """The target that its containers give it."""
+        return CodeTarget.of(self.arch)
 
     @property
     def is_packaged(self) -> bool:

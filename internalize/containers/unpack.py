@@ -128,30 +128,32 @@ class Unpacker(Generic[F]):
             if is_whole and (reason := self._excluded(inner.origin)):
                 yield InputFile(inner.origin, "excluded", reason)
                 continue
-            if part.same_as in read:
+            if is_again := part.same_as in read:
                 yield Link(inner.origin, place.origin / read[part.same_as])
                 if not says_more(name, read[part.same_as]):
                     continue
             if part.kind == "file":
-                is_again = part.same_as in read
                 read[part.same_as or name] = name
                 yield InputFile(inner.input, "no-device-code")
                 if name.startswith("/") or ".." in name.split("/"):
                     yield Unreadable(InputError(inner.origin, "this member's name leads out of the package"), inner)
-            data = attempt(inner.origin, part.data) if callable(part.data) else part.data
-            if isinstance(data, LimitError):
-                raise data
-            if isinstance(data, InputError):
-                yield Unreadable(InputError(inner.origin, data.cause), inner)
-            elif part.kind == "file" and is_again:
-                yield from self.unpack_again(data, inner)
-            elif part.kind == "module":
-                yield IRFile("bitcode", data, inner)
-            elif part.kind in ("member", "file") or (part.kind == "stream" and inner.role != "device"):
-                yield from self.unpack_anything(data, inner)
-            else:
-                yield from self.unpack(data, inner, parent if part.kind == "section" else None)
-            del data  # The next part can then be decompressed into the same memory.
+            yield from self._part(part, inner, parent, is_again=is_again)
+
+    def _part(self, part: Part, place: ContainerContext, parent: Bytes | None, *, is_again: bool) -> Found[F]:
+        """Its bytes are freed on return, so that the next part can be decompressed into the same memory."""
+        data = attempt(place.origin, part.data) if callable(part.data) else part.data
+        if isinstance(data, LimitError):
+            raise data
+        if isinstance(data, InputError):
+            yield Unreadable(InputError(place.origin, data.cause), place)
+        elif is_again:
+            yield from self.unpack_again(data, place)
+        elif part.kind == "module":
+            yield IRFile("bitcode", data, place)
+        elif part.kind in ("member", "file") or (part.kind == "stream" and place.role != "device"):
+            yield from self.unpack_anything(data, place)
+        else:
+            yield from self.unpack(data, place, parent if part.kind == "section" else None)
 
     def _open(self, data: Bytes, place: ContainerContext, host: Bytes | None) -> Found[F]:
         if not data.size:
@@ -214,7 +216,7 @@ def _appended(data: Bytes, budget: Budget) -> Iterable[Part]:
 def _labelled(place: ContainerContext, part: Part) -> ContainerContext:
     """The place of a part, with what its container says about it."""
     if part.kind == "file":
-        return ContainerContext(place.origin, place.origin, place.depth, modified=part.modified)
+        return ContainerContext(place.origin, place.origin, place.depth)
     place = place._replace(driver=place.driver or part.driver, region=place.region or part.region)
     if part.bundle or part.is_tied:
         place = place._replace(bundle=part.bundle, is_tied=part.is_tied)

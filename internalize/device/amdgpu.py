@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 import sys
+from array import array
 from collections.abc import Sequence
-from itertools import islice
+from itertools import count, islice
+from operator import add
 
 from ..base.recent import Recent
 from ..containers.objects import elf
@@ -22,6 +24,7 @@ DESCRIPTOR = ".kd"
 _STT_COMMON, _STT_AMDGPU_HSA_KERNEL = 5, 10
 _TYPES = (elf.STT_FUNC, elf.STT_OBJECT, _STT_COMMON, _STT_AMDGPU_HSA_KERNEL)
 _ISA_NOTE = [b"AMD", 3]
+_ON_OR_OFF = {2: "-", 3: "+"}
 
 
 def _target_id(file: Elf) -> str:
@@ -32,7 +35,7 @@ def _target_id(file: Elf) -> str:
         return f"mach-{file.e_flags & 0xFF:#x}"
     settings = {"sramecc": file.e_flags >> 10 & 3, "xnack": file.e_flags >> 8 & 3}
     # Before code object v4 the flags cannot say "any", so they are left out.
-    features = [name + "-+"[value - 2] for name, value in settings.items() if value > 1 and file.abi_version > 1]
+    features = [name + _ON_OR_OFF[value] for name, value in settings.items() if value > 1 and file.abi_version > 1]
     return ":".join((processor, *features))
 
 
@@ -99,6 +102,8 @@ def read(data: Bytes) -> Exports:
     image.kernels, image.functions, image.local = names.kernels.copy(), names.functions.copy(), names.local.copy()
     image.variables = set(names.variables)
     image.sizes = {name: tables[0].st_size[at] for name, at in names.variables.items()}
+    if environments := {name: at for name, at in names.variables.items() if name.endswith("_kernel_environment")}:
+        image.unreferenced = _unreferenced(file, tables[0], environments)
     if names.undefined:
         _add_undefined(image, file, tables[0], names.undefined)
     listed = listed_kernels(file) if file.abi_version else None  # Version 2 has another kind of note.
@@ -116,6 +121,18 @@ def _compiler(file: Elf) -> str:
     comments = (file.contents(s).head(4096) for s in file.of_type(elf.SHT_PROGBITS) if s.name == ".comment")
     found = re.search(rb"[A-Za-z ]{0,20}clang version [\d.]+", b"".join(comments))
     return found[0].decode() if found else ""
+
+
+def _unreferenced(file: Elf, table: SymbolTable, numbers: dict[str, int]) -> set[str]:
+    """Code reaches a variable by a literal that is relative to the word before it, or by a dynamic relocation."""
+    addresses = {table.st_value[at] for at in numbers.values()}
+    for section in (s for s in file.sections if s.sh_flags & elf.SHF_EXECINSTR):
+        words = array("i", file.contents(section).head(section.sh_size & ~3))
+        addresses.difference_update(map(add, words, count(section.sh_addr - 4, 4)))
+    relocations = [row for section in file.of_type(elf.SHT_RELA) for row in file.relocations(section)]
+    addresses -= {addend for *_, addend in relocations}
+    relocated = {row[2] for row in relocations}
+    return {name for name, at in numbers.items() if table.st_value[at] in addresses and at not in relocated}
 
 
 def _add_undefined(image: Exports, file: Elf, table: SymbolTable, names: dict[int, str]) -> None:

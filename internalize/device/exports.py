@@ -39,6 +39,8 @@ class Exports:
     """The `undefined` names that are weak or, in PTX, that ptxas defines after all."""
     exempted: list[Exempted] = field(default_factory=list)
     """The references that nothing has to define."""
+    unreferenced: set[str] = field(default_factory=set)
+    """The OpenMP kernel environments that no device code refers to. Only known for AMDGPU."""
     sizes: dict[str, int] = field(default_factory=dict)
     """Of the variables. A prediction knows only those that are empty."""
     version: str = ""

@@ -42,13 +42,18 @@ def read(data: Bytes) -> Exports:
     image.undefined = {name for target, name in imports.items() if target not in built_in}
     image.variables = {name for target, name in names if target in variables}
     image.functions = {name for target, name in names if target not in variables} - image.kernels
-    if spirv.OP_FUNCTION in seen:
-        is_whole = (data.rest(max(data.size - 4096, 0)).all().rstrip(b"\0") + b"\0").endswith(_FUNCTION_END)
-    else:
-        is_whole = not (image.kernels or image.functions or any(data.rest(end).head(4)))
-    if _OP_MEMORY_MODEL not in seen or not is_whole:
+    if not _is_whole(data, image, seen, end):
         raise data.error("truncated or damaged SPIR-V: it ends in the middle of the module")
     return image
+
+
+def _is_whole(data: Bytes, image: Exports, opcodes: set[int], end: int) -> bool:
+    """`opcodes` are those up to the first function, which starts before `end`."""
+    if _OP_MEMORY_MODEL not in opcodes:
+        return False
+    if spirv.OP_FUNCTION in opcodes:
+        return (data.rest(max(data.size - 4096, 0)).all().rstrip(b"\0") + b"\0").endswith(_FUNCTION_END)
+    return not (image.kernels or image.functions or any(data.rest(end).head(4)))
 
 
 DEVICE = DeviceFormat(lambda data, _: data.starts_with(spirv.MAGIC), read, "spv")

@@ -2,38 +2,52 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..base.names import demangle
+from ..base.names import demangle, listing
 from ..errors import InputError
-from ..gpus.machine import Machine
+from ..gpus.machine import RequiredGpus
 from ..gpus.targets import Gpu
 from ..inputs.machines import Deployment, deployment_of, machine_of
 from ..inputs.outcomes import Unchecked
 from ..options import Options
 from ..programs.build import Build
-from ..results import Diagnosis, Finding
-from .faults import FAULTS, OUTSIDE, SIGNS, VAGUE
+from ..resolution.table import Resolution
+from ..results import Diagnosis
+from ..rules.faults import Fault
+from . import suspects
+from .evidence import Evidence
+from .known_causes import KNOWN_CAUSES, OTHER_CODE, UNEVEN, WRONG_GPU
 from .logs import Log
-from .messages import Failure
-from .named import Blame, NamesInInputs
-from .ranking import Verdict, rank
-from .suspects import Evidence, Suspect
+from .messages import LoggedFailure
+from .named import Explanation, NamesInInputs, explanation_of
+from .ranking import Ranking, rank
+from .suspects import Suspect
+from .symptoms import Symptom
 
 _UNEXPLAINED = "the inputs do not explain this"
-_OF_A_NAME = ("not-found", "size", "undefined")
-_AFTER_A_NAME = (*_OF_A_NAME, "bad-function", "bad-symbol", "not-loaded", "no-entry", "null-fault", "other-release")
+_AFTER_A_NAME = (
+    Symptom.NOT_FOUND, Symptom.SIZE, Symptom.UNDEFINED, Symptom.BAD_FUNCTION, Symptom.BAD_SYMBOL, Symptom.NOT_LOADED,
+    Symptom.NO_ENTRY, Symptom.NULL_FAULT, Symptom.OTHER_RELEASE,
+)  # fmt: skip
 """After a message with a name, these only report the same failure again."""
-_TITLES = {"hip": "HIP", "hsa": "the HSA runtime", "cuda": "CUDA", "openmp": "libomptarget", "sycl": "SYCL"}
 
 
-class Answer(NamedTuple):
+class Conclusion(NamedTuple):
     diagnosis: Diagnosis
-    findings: Sequence[Finding] = ()
+    faults: Sequence[Fault] = ()
     """Those that can give the message."""
-    gap: Unchecked | None = None
+    unchecked: Unchecked | None = None
+
+
+class Doubts(NamedTuple):
+    """For a logged name that resolves in the inputs."""
+
+    about_a_fix: str | None
+    """Why that does not show that the failure is fixed."""
+    policies_losing: Callable[[str], list[str]]
 
 
 def deployment_with(log: Log, options: Options) -> Deployment:
@@ -43,128 +57,145 @@ def deployment_with(log: Log, options: Options) -> Deployment:
         listed = [machine_of(log.listing, f"the GPUs listed in {log.name}")]
     except InputError:
         listed = []
-    deployment = deployment_of(options, listed, log.listing.releases)
-    known = {gpu.processor for machine in deployment.machines for gpu in machine.gpus}
-    if not (unlisted := [gpu for gpu in named if gpu.processor not in known]):
-        return deployment
-    evidence = f"the GPU in line {min(named.values())} of {log.name}"
-    releases = [release for machine in deployment.machines for release in machine.releases] or log.listing.releases
-    own = deployment_of(replace(options, machine=()), [Machine.of_each(list(named), evidence)], releases)
+    described = deployment_of(options, listed, log.listing.releases)
+    if not (unlisted := [gpu for gpu in named if gpu.processor not in {known.processor for known in described.gpus}]):
+        return described
+    logged = RequiredGpus.of(named, f"the GPU in line {min(named.values())} of {log.name}")
+    releases = [release for machine in described.machines for release in machine.releases] or log.listing.releases
+    deployment = deployment_of(replace(options, machine=()), [logged], releases)
     note = f"{log.name} names {unlisted[0]}, which the machine's description lacks, so the log's GPU is used"
-    return own._replace(notes=(*own.notes, *[note] * deployment.is_real))
+    return deployment._replace(notes=(*deployment.notes, note)) if described.has_machine else deployment
 
 
-def worth_answering(failures: Sequence[Failure]) -> list[Failure]:
-    failures = [failure for failure in failures if failure.sign != "gpu"]
-    if any(failure.sign not in VAGUE and not failure.is_hint for failure in failures):
-        failures = [failure for failure in failures if failure.sign not in VAGUE]
-    elif any(failure.sign != "crash" and not failure.is_hint for failure in failures):
-        failures = [failure for failure in failures if failure.sign != "crash"]
+def worth_answering(failures: Sequence[LoggedFailure]) -> list[LoggedFailure]:
+    """Without the messages that only repeat a more telling one."""
+    failures = [failure for failure in failures if failure.symptom is not Symptom.GPU]
+    failures = _unless_all(failures, lambda failure: failure.symptom.is_vague)
+    failures = _unless_all(failures, lambda failure: failure.symptom is Symptom.CRASH)
     if any(failure.name and not failure.is_hint for failure in failures):
-        failures = [f for f in failures if f.name or f.file or f.sign not in _AFTER_A_NAME]
+        failures = [f for f in failures if f.name or f.file or f.symptom not in _AFTER_A_NAME]
     # What one line says of the run holds for the others.
     for key in ("gpu", "runtime"):
-        if len(values := {getattr(failure, key) for failure in failures} - {""}) == 1:
+        if len(values := {getattr(failure, key) for failure in failures if getattr(failure, key)}) == 1:
             failures = [replace(failure, **{key: min(values)}) for failure in failures]
     return failures
 
 
-def without_inputs(failure: Failure, log: Log) -> Answer:
-    faults = (fault for name, fault in (FAULTS | OUTSIDE).items() if name not in ("other-code", "uneven"))
-    company = [other for other in worth_answering(log.failures) if not other.is_hint]
-    verdict = rank(map(Suspect.of, faults), failure, company, has_file=False)
+def _unless_all(failures: list[LoggedFailure], is_minor: Callable[[LoggedFailure], bool]) -> list[LoggedFailure]:
+    """Drops the minor failures if there is a real one beside them."""
+    others = [failure for failure in failures if not is_minor(failure)]
+    return others if any(not failure.is_hint for failure in others) else failures
+
+
+def without_inputs(failure: LoggedFailure, log: Log) -> Diagnosis:
+    others = [other for other in worth_answering(log.failures) if not other.is_hint]
+    causes = (Suspect.of(cause) for cause in KNOWN_CAUSES if cause not in (OTHER_CODE, UNEVEN))
     said = _meaning(failure) + (f"; the GPU is {failure.gpu}" if failure.gpu else "")
-    return Answer(_diagnosis(failure, failure.name, Blame(said), verdict))
+    return _diagnosis(failure, failure.name, Explanation(said), rank(causes, failure, others, has_file=False))
 
 
-def _meaning(failure: Failure) -> str:
-    return SIGNS[failure.sign] + ", but runs that succeed print this too" * failure.is_hint
+def _meaning(failure: LoggedFailure) -> str:
+    return failure.symptom.value + (", but runs that succeed print this too" if failure.is_hint else "")
 
 
-def _diagnosis(failure: Failure, name: str | None, blame: Blame, verdict: Verdict, *, sure: bool = False) -> Diagnosis:
-    return Diagnosis(name, failure.line, failure.text, failure.repeats, sure, *blame, verdict.causes)
+def _diagnosis(failure: LoggedFailure, name: str | None, explanation: Explanation, ranking: Ranking) -> Diagnosis:
+    is_sure = ranking.is_confirmed
+    return Diagnosis(name, failure.line, failure.text, failure.repeats, is_sure, *explanation, ranking.causes())
 
 
-class Answers:
-    def __init__(self, log: Log, build: Build, findings: Sequence[Finding], names: NamesInInputs) -> None:
-        self._log, self._build, self._findings, self._names = log, build, findings, names
-        self._failures = worth_answering(log.failures)
+class Diagnoser:
+    def __init__(self, log: Log, build: Build, resolutions: Sequence[Resolution], doubts: Doubts) -> None:
+        self._log, self._build, self._resolutions, self._doubts = log, build, resolutions, doubts
+        self._failures, self._names = worth_answering(log.failures), NamesInInputs(resolutions)
         self._evidence: dict[tuple[object, ...], Evidence] = {}
-        self._verdicts: dict[tuple[object, ...], Verdict] = {}
+        self._rankings: dict[tuple[object, ...], Ranking] = {}
 
-    def all(self) -> list[Answer]:
-        answers = [(failure, self._answer(failure)) for failure in self._failures]
+    def conclusions(self) -> list[Conclusion]:
+        found = [(failure, self._conclude(failure)) for failure in self._failures]
         # Beside a real failure, a line that successful runs print too matters only if the inputs bear it out.
         has_failed = not all(failure.is_hint for failure in self._failures)
-        return [answer for failure, answer in answers if answer.findings or not (failure.is_hint and has_failed)]
+        return [
+            conclusion for failure, conclusion in found if conclusion.faults or not (failure.is_hint and has_failed)
+        ]
 
-    def _evidence_for(self, failure: Failure) -> Evidence:
+    def _evidence_for(self, failure: LoggedFailure) -> Evidence:
         if (key := _likeness(failure)) not in self._evidence:
-            self._evidence[key] = Evidence(self._build, self._findings, failure)
+            self._evidence[key] = Evidence(self._resolutions, failure)
         return self._evidence[key]
 
-    def _answer(self, failure: Failure) -> Answer:
+    def _conclude(self, failure: LoggedFailure) -> Conclusion:
         if not failure.name:
-            return self._by_sign(failure, None)
-        evidence, (name, found) = self._evidence_for(failure), self._names.find(failure.name)
-        verdict = rank(evidence.of_findings(filter(evidence.admits, found)), failure, (), has_file=True)
-        if verdict.findings:
-            blame, sure = self._names.blame(verdict.findings[0]), verdict.is_confirmed or len(verdict.causes) == 1
-            if failure.name not in (name, demangle(name or "")):
-                blame = blame._replace(
-                    text=f"{blame.text}. The log has it as {failure.name}, so it is from another build"
-                )
-            if self._names.is_assumed(verdict.findings[0]) and verdict.is_confirmed:
-                guess = verdict.causes[0]._replace(certainty="likely", to_confirm="pass the linked program too")
-                verdict = verdict._replace(causes=(guess,))
-            return Answer(_diagnosis(failure, name, blame, verdict, sure=sure), verdict.findings)
-        return self._by_sign(failure, None if evidence.is_foreign else name)
+            return self._by_symptom(failure, None)
+        evidence, (name, faults) = self._evidence_for(failure), self._names.find(failure.name)
+        found = suspects.of_faults(filter(evidence.faults.__contains__, faults), evidence)
+        if not (ranking := rank(found, failure, (), has_file=True)).faults:
+            return self._by_symptom(failure, None if evidence.is_foreign else name)
+        fault = ranking.faults[0]
+        explanation = explanation_of(fault, has_objects=bool(self._build.sources))
+        if failure.name not in (name, demangle(name or "")):
+            text = f"{explanation.text}. The log has it as {failure.name}, so it is from another build"
+            explanation = explanation._replace(text=text)
+        if fault.step and fault.simulated and fault.simulated.source != "link-command":
+            first = ranking.suspects[0]._replace(to_confirm="pass the linked program too")
+            ranking = Ranking([first, *ranking.suspects[1:]], "likely", ranking.faults)  # The real link may differ.
+        diagnosis = _diagnosis(failure, name, explanation, ranking)
+        return Conclusion(diagnosis._replace(confirmed=len(ranking.suspects) == 1), ranking.faults)
 
-    def _by_sign(self, failure: Failure, name: str | None) -> Answer:
+    def _by_symptom(self, failure: LoggedFailure, name: str | None) -> Conclusion:
         """`name` is the message's name, if it resolves in the inputs."""
         evidence = self._evidence_for(failure)
-        if (key := (*_likeness(failure), bool(name))) not in self._verdicts:
-            self._verdicts[key] = self._verdict(failure, evidence, name)
-        verdict, gap, sign = self._verdicts[key], None, _meaning(failure)
-        if verdict.findings:
-            text = f"{sign}; " + ("one cause fits" if verdict.is_confirmed else "the cause is not certain")
-        elif evidence.is_foreign:
-            text = f"{_UNEXPLAINED}: it is from {_TITLES[failure.runtime]}, which loads none of their code"
-            gap = "is about other code; pass the program that printed it"
-        elif failure.file and not evidence.has_file and not name:
+        if (key := (*_likeness(failure), bool(name))) not in self._rankings:
+            self._rankings[key] = self._rank(failure, evidence, name)
+        ranking, lack = self._rankings[key], None
+        if ranking.faults:
+            text = f"{_meaning(failure)}; " + ("one cause fits" if ranking.is_confirmed else "the cause is not certain")
+        else:
+            text, lack = self._why_unexplained(failure, evidence, name, ranking)
+        diagnosis = _diagnosis(failure, name or failure.name, Explanation(text), ranking)
+        unchecked = Unchecked(self._log.name, f"line {failure.line} {lack}") if lack else None
+        return Conclusion(diagnosis._replace(fixed=not (ranking.faults or lack)), ranking.faults, unchecked)
+
+    def _why_unexplained(
+        self, failure: LoggedFailure, evidence: Evidence, name: str | None, ranking: Ranking
+    ) -> tuple[str, str | None]:
+        """The explanation, and what is lacking unless the failure is shown to be fixed."""
+        if evidence.is_foreign and failure.runtime:
+            text = f"{_UNEXPLAINED}: it is from {failure.runtime.display_name}, which loads none of their code"
+            return text, "is about other code; pass the program that printed it"
+        if failure.file and not evidence.has_file:
             text = f"{_UNEXPLAINED}: it is about {failure.file}, which is not among them"
-            gap = f"is about {failure.file}; pass that file"
-        elif name and failure.sign in _OF_A_NAME:
-            text = f"{_UNEXPLAINED}: {self._names.contradiction(name, failure)}"
-            gap = "is not explained, which --strict does not accept" if self._build.deployment.options.strict else None
-        elif failure.name and failure.sign in _OF_A_NAME:
+            return text, f"is about {failure.file}; pass that file"
+        if name and failure.symptom.is_about_a_name:
+            return f"{_UNEXPLAINED}: {self._contradiction(name, failure)}", self._doubts.about_a_fix
+        if failure.name and failure.symptom.is_about_a_name:
             what = "do not leave it undefined" if failure.kind == "reference" else "neither need nor define it"
             text = f"{_UNEXPLAINED}: they {what}. The log may be from another build, or of a library that was not given"
-            gap = f"is about {failure.name}; pass the file that it belongs to"
-        else:
-            text = f"{sign}; {_UNEXPLAINED} by themselves"
-            gap = f"is not explained; next: {verdict.causes[0].to_confirm}"
-        diagnosis = _diagnosis(failure, name or failure.name, Blame(text), verdict, sure=verdict.is_confirmed)
-        return Answer(
-            diagnosis, verdict.findings, Unchecked(self._log.name, f"line {failure.line} {gap}") if gap else None
+            return text, f"is about {failure.name}; pass the file that it belongs to"
+        return (
+            f"{_meaning(failure)}; {_UNEXPLAINED} by themselves",
+            f"is not explained; next: {ranking.causes()[0].to_confirm}",
         )
 
-    def _verdict(self, failure: Failure, evidence: Evidence, name: str | None) -> Verdict:
-        company = [
-            other
-            for other in self._failures
-            if not other.is_hint
-            and (not other.name or other.sign not in _OF_A_NAME)
-            and evidence.shares_gpu_with(other)
-        ]
-        suspects = list(evidence.suspects(company))
-        if failure.name and failure.sign in _OF_A_NAME:  # What is wrong with other names cannot give this message.
-            suspects = [s for s in suspects if name and s.fault.rule in ("missing-arch", "runtime-refuses")]
+    def _contradiction(self, name: str, failure: LoggedFailure) -> str:
+        if failure.symptom is Symptom.SIZE:
+            sizes = f", not {failure.sizes[0]:,} and {failure.sizes[1]:,} bytes" if failure.sizes else ""
+            return f"in them it has one size on the device and the host{sizes}, so the log may be from another build"
+        text = "the name resolves in them, so the log may be from another build"
+        if policies := self._doubts.policies_losing(name):
+            text += f". It would be lost under {listing(policies, most=9)}; pass the executable too, to tell"
+        return text
+
+    def _rank(self, failure: LoggedFailure, evidence: Evidence, name: str | None) -> Ranking:
+        general = (f for f in self._failures if not f.is_hint and not (f.name and f.symptom.is_about_a_name))
+        others = list(filter(evidence.shares_gpu_with, general))
+        found = list(suspects.in_the_inputs(evidence, others))
+        if failure.name and failure.symptom.is_about_a_name:  # What is wrong with other names cannot give it.
+            found = [suspect for suspect in found if name and suspect.cause.fails_every_name]
         elif failure.file and not evidence.has_file:
-            suspects = [suspect for suspect in suspects if suspect.doubts < 2 and suspect.fault.rule != "missing-arch"]
-        has_file = evidence.has_file or any(self._evidence_for(other).has_file for other in company)
-        return rank((*suspects, *evidence.outside()), failure, company, has_file=has_file)
+            found = [suspect for suspect in found if suspect.is_in_the_inputs and suspect.cause is not WRONG_GPU]
+        has_file = evidence.has_file or any(self._evidence_for(other).has_file for other in others)
+        return rank((*found, *suspects.outside_the_inputs(evidence)), failure, others, has_file=has_file)
 
 
-def _likeness(failure: Failure) -> tuple[object, ...]:
-    return failure.sign, failure.runtime, failure.gpu, failure.file, bool(failure.name)
+def _likeness(failure: LoggedFailure) -> tuple[object, ...]:
+    return failure.symptom, failure.runtime, failure.gpu, failure.file, bool(failure.name)

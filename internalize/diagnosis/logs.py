@@ -16,7 +16,8 @@ from ..errors import InputError
 from ..gpus.listings import COLOUR, MachineListing, read_listing
 from ..options import Options
 from . import messages
-from .messages import Failure
+from .messages import LoggedFailure
+from .symptoms import Symptom
 
 _PREFIXED_NAME = re.compile(r"(?:\s|\[[^\]]*\]|<std\w+>|[-\w.]*\d[-\w:.+/,]*[:|\s]|[:|])*+([A-Za-z_$.][\w$.]*)\s*")
 _RANK = re.compile(r"\[\D{0,8}\d+(?:,\d+)?\]|^\s*\d+:(?!\d)")
@@ -34,19 +35,19 @@ MOST_FAILURES = 10_000
 
 class Log(NamedTuple):
     name: str
-    failures: list[Failure]
+    failures: list[LoggedFailure]
     """Each distinct one, in the order of its first line."""
     listing: MachineListing
     is_empty: bool
 
 
 def read_log(path: PathLike, options: Options) -> Log:
-    failures: dict[tuple[str | None, ...], Failure] = {}
+    failures: dict[tuple[object, ...], LoggedFailure] = {}
     number, head, tail = 1, "", ""
     for text, end in _blocks(path, options):
         options.progress(f"reading {label(path)}, line {number:,}")
         for failure in _failures(text, end, number):
-            key = (failure.name,) if failure.name else (failure.sign, failure.gpu, failure.file, failure.runtime)
+            key = (failure.name,) if failure.name else (failure.symptom, failure.gpu, failure.file, failure.runtime)
             if key in failures:
                 failures[key].repeat(failure)
             elif len(failures) < MOST_FAILURES:
@@ -58,13 +59,13 @@ def read_log(path: PathLike, options: Options) -> Log:
         head, tail = head + text[:room], (tail + text[room:end])[-_LISTED_WITHIN:]
     # A program that says which kernel it could not create has often printed the error just before.
     for earlier, failure in pairwise(failures.values()):
-        if failure.sign == "launch" and not earlier.name and failure.line - earlier.line < _LINES_AHEAD:
-            failure.sign, failure.runtime = earlier.sign, earlier.runtime
+        if failure.symptom is Symptom.LAUNCH and not earlier.name and failure.line - earlier.line < _LINES_AHEAD:
+            failure.symptom, failure.runtime = earlier.symptom, earlier.runtime
     listing = read_listing((head + tail).replace("\r", "\n"), is_log=True)
     return Log(label(path), list(failures.values()), listing, not head.strip())
 
 
-def _failures(text: str, end: int, number: int) -> Iterator[Failure]:
+def _failures(text: str, end: int, number: int) -> Iterator[LoggedFailure]:
     counted = 0
     if len(_lines_near_keywords(text[:_SAMPLED], _SAMPLED)) > _DENSE and messages.has_none(text):
         return
@@ -73,7 +74,7 @@ def _failures(text: str, end: int, number: int) -> Iterator[Failure]:
         counted, stop = at, _end_of_line(text, at)
         if not messages.may_have_one(window := text[at : _end_of_line(text, stop + 1, lines=3)]):
             continue
-        found: dict[int, list[Failure]] = {}
+        found: dict[int, list[LoggedFailure]] = {}
         parts = {part.start(): part[0].strip() for part in re.finditer(r"[^\r]+", text[at:stop])}
         for message, match in messages.matches(window):
             if match.start() < stop - at:
@@ -143,8 +144,8 @@ def _lines_near_keywords(text: str, end: int) -> set[int]:
     for keyword in messages.keywords():
         at = lowered.find(keyword)
         while at >= 0:
-            own = text.rfind("\n", 0, at) + 1
-            starts |= {own, text.rfind("\n", 0, max(own - 1, 0)) + 1}
+            line = text.rfind("\n", 0, at) + 1
+            starts |= {line, text.rfind("\n", 0, max(line - 1, 0)) + 1}
             at = lowered.find(keyword, _end_of_line(text, at))
     return {at for at in starts if at < end}
 

@@ -10,6 +10,7 @@ from functools import cache, cached_property, lru_cache
 from typing import Literal
 
 from ..base.tables import read_table
+from .symptoms import Runtime, Symptom
 
 Kind = Literal["kernel", "variable", "any", "reference"]
 _KINDS: dict[str, Kind] = {
@@ -48,14 +49,14 @@ _NUMBER = re.compile(
 
 
 @dataclass
-class Failure:
+class LoggedFailure:
     name: str | None
     kind: Kind
     line: int
     text: str
-    sign: str
-    runtime: str = ""
-    """hip, cuda, hsa, openmp or sycl, if the line shows which."""
+    symptom: Symptom
+    runtime: Runtime | None = None
+    """If the line shows which printed it."""
     is_hint: bool = False
     """Runs that succeed print it too."""
     gpu: str = ""
@@ -65,11 +66,14 @@ class Failure:
     rest: tuple[str, ...] = ()
     """The words that start the next lines. They are the name's end if the line was wrapped."""
     repeats: int = 1
+    is_via_hip: bool = False
+    """HIP passed on a message of the HSA loader."""
 
-    def repeat(self, other: Failure) -> None:
+    def repeat(self, other: LoggedFailure) -> None:
         """Several layers of a runtime report one failure, and each knows another part of it."""
         self.repeats += 1
-        self.sign = other.sign if self.sign in ("not-found", "launch") and other.sign != "launch" else self.sign
+        if self.symptom in (Symptom.NOT_FOUND, Symptom.LAUNCH) and other.symptom is not Symptom.LAUNCH:
+            self.symptom = other.symptom
         self.sizes, self.runtime = self.sizes or other.sizes, self.runtime or other.runtime
         self.is_hint &= other.is_hint
 
@@ -84,8 +88,8 @@ class Message:
 
     def __init__(self, row: dict[str, str]) -> None:
         runtime, _, self.layer = row["from"].partition(" ")
-        self.runtime = runtime.replace("any", "")
-        self.sign, self.is_hint = row["sign"].rstrip("?"), row["sign"].endswith("?")
+        self.runtime = None if runtime == "any" else Runtime(runtime)
+        self.symptom, self.is_hint = Symptom.named(row["symptom"].rstrip("?")), row["symptom"].endswith("?")
         number, *self.names = row["code"].split() or [""]
         self.number = int(number) if number else None
         self.template, self.source = row["message"], row["source"]
@@ -103,15 +107,17 @@ class Message:
         for count, (before, role) in enumerate(zip(pieces[::3], pieces[1::3], strict=True), 1):
             if not end and len(pieces) == 3 * count and role in _KINDS and role != "entry":
                 # A name at the end may be cut off, or on the next line.
-                text += _literal(before.rstrip()) + r"\b:?" * before.rstrip()[-1].isalpha() + """[ '"`]{0,9}"""
+                end_of_word = r"\b:?" if before.rstrip()[-1].isalpha() else ""
+                text += _literal(before.rstrip()) + end_of_word + """[ '"`]{0,9}"""
                 text += _PATTERNS.get(role, f"({_WORD}|)")
             else:
                 text += _literal(before) + _PATTERNS.get(role, r"((?:[\w$.@]|\n(?=\w)){1,2048}?)")
-        forms = [text + _literal(end)] * bool(self.template)
+        forms = [text + _literal(end)] if self.template else []
         return re.compile("|".join((*forms, *(rf"{_literal(name)}(?![a-z]|_[a-z])" for name in self.names))), re.I)
 
-    def failure(self, match: re.Match[str], number: int, line: str) -> Failure:
-        found = Failure(None, self.kind or "any", number, line[:500], self.sign, self.runtime, self.is_hint)
+    def failure(self, match: re.Match[str], number: int, line: str) -> LoggedFailure:
+        found = LoggedFailure(None, self.kind or "any", number, line[:500], self.symptom, self.runtime, self.is_hint)
+        found.is_via_hip = "AMD HSA Code Object" in line
         for role, text in zip(self.roles, match.groups(""), strict=True):
             if role in _KINDS:
                 found.name = text.replace("\n", "").strip().rstrip(".") or None
@@ -125,7 +131,7 @@ class Message:
         if self.kind and (rest := re.compile(rf"(?:\n{_WORD})+").match(match.string, match.end())):
             found.rest = tuple(rest[0].split())
         if self.template in _shared_texts() and match[0].lower() not in map(str.lower, self.names):
-            found.runtime = next((name for name in ("hip", "cuda") if re.search(_CUES[name], line, re.I)), "")
+            found.runtime = next((r for r in (Runtime.HIP, Runtime.CUDA) if re.search(_CUES[r], line, re.I)), None)
         return found
 
 
@@ -198,25 +204,24 @@ def matches(text: str) -> Iterator[tuple[Message, re.Match[str]]]:
                 yield message, match
 
 
-def by_number(line: str, number: int) -> Iterator[Failure]:
+def by_number(line: str, number: int) -> Iterator[LoggedFailure]:
     for match in _NUMBER.finditer(line) if _candidates(_letters(line))[1] else ():
         code, before = (
             int(match[1], 16 if "x" in match[1].lower() else 10),
             line[max(match.end() - 200, 0) : match.end()],
         )
         for message in (message for message in messages() if message.number == code):
-            if re.search(_CUES[message.layer or message.runtime], before, re.I):
-                yield Failure(None, "any", number, line[:500], message.sign, message.runtime)
+            if re.search(_CUES[message.layer or str(message.runtime)], before, re.I):
+                yield LoggedFailure(None, "any", number, line[:500], message.symptom, message.runtime)
                 return
 
 
-def of_one_line(found: list[Failure]) -> list[Failure]:
+def of_one_line(found: list[LoggedFailure]) -> list[LoggedFailure]:
     """A failure for each name. The line's other messages only add to what is known of it."""
-    signs = [failure for failure in found if failure.sign != "launch"]
-    if not signs:
+    telling = [failure for failure in found if failure.symptom is not Symptom.LAUNCH]
+    if not telling:
         return found[:1]
-    gpu, file, runtime = (
-        next(filter(None, (getattr(f, key) for f in found)), "") for key in ("gpu", "file", "runtime")
-    )
-    named = [replace(f, sign=signs[0].sign) if f.sign == "launch" else f for f in found if f.name]
-    return [replace(f, gpu=gpu, file=file, runtime=f.runtime or runtime) for f in named or signs[:1]]
+    gpu, file = (next(filter(None, (getattr(f, key) for f in found)), "") for key in ("gpu", "file"))
+    runtime = next(filter(None, (failure.runtime for failure in found)), None)
+    named = [replace(f, symptom=telling[0].symptom) if f.symptom is Symptom.LAUNCH else f for f in found if f.name]
+    return [replace(f, gpu=gpu, file=file, runtime=f.runtime or runtime) for f in named or telling[:1]]

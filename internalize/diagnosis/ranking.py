@@ -5,70 +5,100 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..results import Cause, Certainty, Finding
-from .faults import FAULTS, OUTSIDE
-from .messages import Failure
-from .suspects import Suspect
+from ..results import Cause, Certainty
+from ..rules.faults import Fault
+from ..rules.fixes import worded
+from .known_causes import IN_THE_INPUTS, KNOWN_CAUSES, OTHER_CODE, Fit
+from .messages import LoggedFailure
+from .suspects import Basis, Suspect
+from .symptoms import Runtime, Symptom
 
-_ORDER = {name: at for at, name in enumerate((*FAULTS, *OUTSIDE))}
-_MOST = 5
-_AMBIGUOUS = ("crash", "bad-value", "null-fault")
-"""An ordinary bug gives these too, even in a program that has a fault."""
+_MOST_SHOWN = 5
+Seen = set[tuple[Symptom, Runtime | None]]
 
 
-class Verdict(NamedTuple):
-    causes: tuple[Cause, ...]
-    findings: Sequence[Finding]
+class Ranking(NamedTuple):
+    suspects: Sequence[Suspect] = ()
+    """The likeliest first."""
+    certainty: Certainty = "possible"
+    """Of the first."""
+    faults: Sequence[Fault] = ()
     """The faults in the inputs that explain the message. If there is none, it is not explained."""
 
     @property
     def is_confirmed(self) -> bool:
-        return bool(self.causes) and self.causes[0].certainty == "confirmed"
+        return self.certainty == "confirmed"
+
+    def causes(self) -> tuple[Cause, ...]:
+        def row(suspect: Suspect, certainty: Certainty) -> Cause:
+            kinds = [fault.kind for fault in suspect.faults] or suspect.cause.kinds
+            step = None if self.is_confirmed else suspect.to_confirm or suspect.cause.to_confirm
+            return Cause(kinds[0].rule if kinds else None, certainty, suspect.why, worded(suspect.fixes), step)
+
+        return tuple(row(suspect, "possible" if at else self.certainty) for at, suspect in enumerate(self.suspects))
 
 
-class _Score(NamedTuple):
-    """Lower is likelier."""
-
+class _Scored(NamedTuple):
+    suspect: Suspect
     unpredicted: int
-    is_doubtful: bool
+    """How many of the log's other messages it cannot give."""
     is_rare: bool
-    doubts: int
-    order: int
+    """It gives this message only sometimes."""
+
+    @property
+    def is_doubtful(self) -> bool:
+        return self.is_rare or self.suspect.basis is not Basis.PROVEN
+
+    def order(self) -> tuple[int, ...]:
+        """Code that was not given fits any log, so it comes last."""
+        cause, basis = self.suspect.cause, self.suspect.basis
+        return cause is OTHER_CODE, self.unpredicted, self.is_doubtful, self.is_rare, basis, KNOWN_CAUSES.index(cause)
 
 
-def rank(suspects: Iterable[Suspect], failure: Failure, company: Sequence[Failure], *, has_file: bool) -> Verdict:
-    """`company` holds the log's messages. A cause has to predict them all, but sure faults may share that."""
-    signs = {(other.sign, other.runtime) for other in company}
-    suspects = [s._replace(doubts=0) if s.fault.proof in dict(signs) and s.findings else s for s in suspects]
-    sure = [s for s in suspects if not s.doubts]
-    left = {(sign, own) for sign, own in signs if all(s.fault.gives(sign, own or s.language) < 2 for s in sure)}
-    scored = []
-    for s in suspects:
-        if strength := s.fault.gives(failure.sign, failure.runtime or s.language):
-            unpredicted = sum(not s.fault.gives(sign, own or s.language) for sign, own in (signs if s.doubts else left))
-            is_rare, order = strength < 2, _ORDER[s.fault.name]
-            scored.append((_Score(unpredicted, s.doubts > 0 or is_rare, is_rare, s.doubts, order), s))
+def rank(
+    suspects: Iterable[Suspect], failure: LoggedFailure, others: Sequence[LoggedFailure], *, has_file: bool
+) -> Ranking:
+    """`others` are the log's messages about the same GPU. `has_file` says that one of them names an input."""
+    scored = _scored(suspects, failure, {(other.symptom, other.runtime) for other in others})
     if not scored:
-        return Verdict((), ())
-    # Code that was not given fits any log, so it comes last and rules nothing out.
-    scored.sort(key=lambda pair: (pair[1].fault.name == "other-code", pair[0]))
-    scored = [(score, s) for score, s in scored if score.unpredicted <= scored[0][0].unpredicted]
-    (best, first), others = scored[0], scored[1:]
-    rivals = [
-        score
-        for score, s in others
-        if s.fault.name in FAULTS or (s.fault.name != "other-code" and (failure.sign in _AMBIGUOUS or best.doubts > 1))
-    ]
-    is_weak = best.is_rare or (failure.is_hint and best.doubts > 0)
-    stands_alone = bool(first.findings) and not (best.unpredicted or is_weak) and all(s.is_rare for s in rivals)
-    is_confirmed = stands_alone and not (rivals and best.is_doubtful)
-    # A guess at the machine could also be wrong because the message is about code that was not given.
-    is_confirmed &= (best.doubts < 2 or has_file) and (has_file or not failure.file)
-    kept = [first] if is_confirmed else [s for _, s in scored[:_MOST]]
-    certainty: Certainty = "confirmed" if is_confirmed else "possible" if is_weak and best.doubts else "likely"
-    causes = (
-        Cause(s.fault.rule, "possible" if at else certainty, s.why, s.fix, None if is_confirmed else s.fault.to_confirm)
-        for at, s in enumerate(kept)
-    )
-    real = (s for s in kept if s.doubts < 2 or (s is first and stands_alone))
-    return Verdict(tuple(causes), [finding for s in real for finding in s.findings])
+        return Ranking()
+    best, basis = scored[0], scored[0].suspect.basis
+    rivals = [other for other in scored[1:] if _is_rival(other.suspect, best.suspect, failure)]
+    is_weak = best.is_rare or (failure.is_hint and basis is not Basis.PROVEN)
+    stands_alone = bool(best.suspect.faults) and not (best.unpredicted or is_weak) and all(r.is_rare for r in rivals)
+    # Without the file, a guess at the machine could also be wrong because the message is about other code.
+    is_about_inputs = has_file or (best.suspect.is_in_the_inputs and not failure.file)
+    if stands_alone and is_about_inputs and not (rivals and best.is_doubtful):
+        return Ranking([best.suspect], "confirmed", best.suspect.faults)
+    shown = [item.suspect for item in scored[:_MOST_SHOWN]]
+    explaining = (s for s in shown if s.is_in_the_inputs or (s is best.suspect and stands_alone))
+    certainty: Certainty = "possible" if is_weak and basis is not Basis.PROVEN else "likely"
+    return Ranking(shown, certainty, [fault for suspect in explaining for fault in suspect.faults])
+
+
+def _scored(suspects: Iterable[Suspect], failure: LoggedFailure, seen: Seen) -> list[_Scored]:
+    """The suspects that can give the message, and that predict the rest of the log as well as any does."""
+    symptoms = {symptom for symptom, _ in seen}
+    suspects = [s._replace(basis=Basis.PROVEN) if s.faults and s.cause.proof in symptoms else s for s in suspects]
+    # Several proven faults may each explain a part of the log. Any other suspect has to explain all of it.
+    proven = [suspect for suspect in suspects if suspect.basis is Basis.PROVEN]
+    unexplained = {message for message in seen if all(_fit(s, *message) is not Fit.USUALLY for s in proven)}
+    scored = []
+    for suspect in suspects:
+        if fit := _fit(suspect, failure.symptom, failure.runtime):
+            to_predict = unexplained if suspect.basis is Basis.PROVEN else seen
+            unpredicted = sum(_fit(suspect, *message) is Fit.NEVER for message in to_predict)
+            scored.append(_Scored(suspect, unpredicted, fit is Fit.SOMETIMES))
+    scored.sort(key=_Scored.order)
+    return [item for item in scored if item.unpredicted <= scored[0].unpredicted]
+
+
+def _fit(suspect: Suspect, symptom: Symptom, runtime: Runtime | None) -> Fit:
+    return suspect.cause.fit(symptom, runtime or suspect.runtime)
+
+
+def _is_rival(other: Suspect, best: Suspect, failure: LoggedFailure) -> bool:
+    """A cause outside the inputs counts only against a guess, or where the message has many causes."""
+    if other.cause in IN_THE_INPUTS:
+        return True
+    return other.cause is not OTHER_CODE and (failure.symptom.can_be_any_bug or not best.is_in_the_inputs)

@@ -1,200 +1,178 @@
-"""The faults that these inputs have, or would have on a machine that the log leaves open."""
+"""The faults that the inputs have, or would have on a machine that the log leaves open."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 from ..base.names import demangle, listing
-from ..gpus.machine import Machine
-from ..gpus.runtimes import known_releases
-from ..gpus.targets import CodeTarget, Gpu, named_by
-from ..host.conventions import KERNEL_ENVIRONMENT
-from ..programs.build import Build
-from ..programs.fat_binaries import FatBinary, Program
-from ..programs.image_selection import Refusal, load, refusals
-from ..results import Finding
-from ..rules import by_id, runtime_refuses, unloadable
-from ..rules.rule import in_program
-from .faults import FAULTS, OUTSIDE, Fault
-from .messages import Failure
+from ..gpus.machine import RequiredGpus
+from ..gpus.runtimes import Release, known_releases
+from ..gpus.targets import named_by
+from ..programs.fat_binaries import FatBinary, Program, labels
+from ..resolution.table import InspectedProgram, Resolution
+from ..rules.faults import Fault, FaultKind, Reach
+from ..rules.fixes import AddTarget, Fix
+from ..rules.unloadable import unloadable
+from . import known_causes
+from .evidence import Evidence
+from .known_causes import KnownCause, cause_shown_by
+from .messages import LoggedFailure
+from .symptoms import Runtime, Symptom
 
-_VENDORS = {"hip": "amd", "hsa": "amd", "cuda": "nvidia"}
-_BY_KIND = {"hip-generic-on": "generic", "spirv": "generic", "gpu": "unknown-gpu"}
-_BY_RULE = {"missing-arch": "wrong-gpu", "unloadable": "unloadable", "no-image": "no-device-code"}
+_TO_FIND = {"libomptarget": "ldd PROGRAM | grep omptarget, and add --runtime libomptarget-N", "rocm": "", "cuda": ""}
+
+
+class Basis(IntEnum):
+    """What a suspicion rests on, the firmest first."""
+
+    PROVEN = 0
+    """The fault is there on the machine that ran."""
+    SOME_GPUS = 1
+    """It is there on some of the GPUs that may have run."""
+    GUESSED_MACHINE = 2
+    """It would be there on some GPU or release."""
+    UNTESTED = 3
 
 
 class Suspect(NamedTuple):
-    fault: Fault
+    cause: KnownCause
     why: str
-    fix: str
-    findings: Sequence[Finding] = ()
-    doubts: int = 0
-    """0 if it is there on the machine that ran, 1 if only on some GPUs, and 2 if it rests on a guess at the machine."""
-    language: str = ""
+    fixes: Sequence[Fix]
+    basis: Basis = Basis.UNTESTED
+    faults: Sequence[Fault] = ()
+    runtime: Runtime | None = None
+    """That of the code that has it."""
+    to_confirm: str = ""
+    """If it is not the cause's usual step."""
 
     @classmethod
-    def of(cls, fault: Fault, doubts: int = 3) -> Suspect:
-        return cls(fault, fault.why, fault.fix, doubts=doubts)
+    def of(cls, cause: KnownCause, basis: Basis = Basis.UNTESTED, runtime: Runtime | None = None) -> Suspect:
+        return cls(cause, cause.why, [cause.fix], basis, (), runtime)
+
+    @property
+    def is_in_the_inputs(self) -> bool:
+        return self.basis <= Basis.SOME_GPUS
 
 
-def fault_of(finding: Finding) -> Fault | None:
-    if by_id()[finding.rule].is_failed_lookup:
-        return FAULTS["lost-environment" if finding.symbol.endswith(KERNEL_ENVIRONMENT) else "lost-name"]
-    name = _BY_KIND.get(finding.kind, finding.kind) or _BY_RULE.get(finding.rule)
-    return FAULTS.get(name or "") or next((fault for fault in FAULTS.values() if fault.rule == finding.rule), None)
+def _runtime_of(fats: Iterable[FatBinary]) -> Runtime | None:
+    return next((Runtime(fat.producer.language) for fat in fats if fat.producer.language), None)
 
 
-def _fits(fat: FatBinary, failure: Failure) -> bool:
-    """Whether the runtime that printed the message would load it."""
-    vendors = {code.gpu.facts.vendor for code in fat.targets} - {""}
-    if vendors and _VENDORS.get(failure.runtime, min(vendors)) not in vendors:
-        return False
-    return bool(failure.name) or failure.runtime not in ("openmp", "sycl") or fat.language in ("", failure.runtime)
+def of_faults(faults: Iterable[Fault], evidence: Evidence) -> Iterator[Suspect]:
+    """One suspect for each kind of fault."""
+    groups: dict[tuple[KnownCause, FaultKind], list[Fault]] = {}
+    for fault in faults:
+        if cause := cause_shown_by(fault):
+            groups.setdefault((cause, fault.kind), []).append(fault)
+    for (cause, kind), found in groups.items():
+        first, fats = found[0], evidence.fat_binaries_of(found[0].program)
+        why, fixes = first.cause, list(first.fixes)
+        if kind.reach is not Reach.GPU and first.symbol != first.arch and not evidence.failure.name:
+            why = f"{listing(sorted({demangle(fault.symbol) for fault in found}))}: {why}"
+        if cause is known_causes.LOST_ENVIRONMENT:
+            why += f"; {cause.why}"
+        if first.gpu and cause is known_causes.WRONG_GPU and not evidence.knows_machine and _stops_at_first_gpu(fats):
+            fixes.append("hide this GPU with HIP_VISIBLE_DEVICES if the program is meant for another one there")
+        is_sure = cause is not known_causes.UNEVEN and any(f.is_error for f in found) and evidence.is_unavoidable(found)
+        yield Suspect(cause, why, fixes, Basis.PROVEN if is_sure else Basis.SOME_GPUS, found, _runtime_of(fats))
 
 
-def _stem(path: str) -> str:
-    return path.replace("\\", "/").rpartition("/")[2].partition(".so")[0]
+def _stops_at_first_gpu(fats: Sequence[FatBinary]) -> bool:
+    return any(fat.producer.stops_at_first_gpu for fat in fats[:1])
 
 
-class Evidence:
-    """What is known of the run that gave one message."""
-
-    def __init__(self, build: Build, findings: Sequence[Finding], failure: Failure) -> None:
-        self.failure = failure
-        self._machines = build.deployment.machines
-        self.is_whole = build.deployment.is_real
-        """Every GPU of the machine is known."""
-        self.gpus = [gpu for machine in self._machines for gpu in machine.gpus]
-        self.gpus = [Gpu.of(failure.gpu)] if failure.gpu and not self.is_whole else self.gpus
-        named = [p for p in build.programs if _stem(p.file.member or p.file.file) == _stem(failure.file)]
-        self.has_file = bool(failure.file and named)
-        programs = named if self.has_file else build.programs
-        loaded = (Program(p.file, [f for f in p.used or p.fat_binaries if _fits(f, failure)]) for p in programs)
-        self.programs = [program for program in loaded if program.fat_binaries]
-        self.is_foreign = bool(build.programs) and not self.programs
-        self._left_out = {p.file for p in build.programs} - {p.file for p in self.programs}
-        self.findings = list(filter(self.admits, findings))
-
-    def shares_gpu_with(self, other: Failure) -> bool:
-        vendors = {_VENDORS.get(failure.runtime) for failure in (self.failure, other)} - {None}
-        return len(vendors) < 2 and len({self.failure.gpu, other.gpu} - {""}) < 2
-
-    def admits(self, finding: Finding) -> bool:
-        """Whether it is about code that this runtime would load on this machine."""
-        code = CodeTarget.of(finding.arch)
-        if finding.program in self._left_out:
-            return False
-        if code.gpu.facts.vendor and _VENDORS.get(self.failure.runtime) not in (None, code.gpu.facts.vendor):
-            return False
-        return not (self.gpus and finding.arch) or any(_is_for(finding, gpu) for gpu in self.gpus)
-
-    def of_findings(self, findings: Iterable[Finding]) -> Iterator[Suspect]:
-        groups: dict[tuple[Fault, str], list[Finding]] = {}
-        for finding in findings:
-            if fault := fault_of(finding):
-                groups.setdefault((fault, finding.rule), []).append(finding)
-        for (fault, rule), found in groups.items():
-            first = found[0]
-            fats = [fat for program in self.programs if program.file == first.program for fat in program.fat_binaries]
-            # A program uses the first GPU unless it says otherwise.
-            gpus = (
-                self.gpus[:1]
-                if self.is_whole
-                else self.gpus or named_by((c for fat in fats for c in fat.targets), families=False)
-            )
-            is_sure = all(any(not f.arch or _is_for(f, gpu) for f in found) for gpu in gpus)
-            is_sure &= rule != "uneven-targets" and any(f.severity == "error" for f in found)
-            why, fix = first.cause, first.fix
-            if first.symbol != first.arch and rule not in ("unloadable", "uneven-targets") and not self.failure.name:
-                why = f"{listing(sorted({demangle(f.symbol) for f in found}))}: {why}"
-            if fault.name == "lost-environment":
-                why += f"; {fault.why}"
-            language = next((fat.language for fat in fats), "")
-            if rule == "missing-arch" and language == "hip" and not self.is_whole:
-                fix += ". If the program is meant for another GPU there, hide this one with HIP_VISIBLE_DEVICES"
-            yield Suspect(fault._replace(rule=rule), why, fix, found, int(not is_sure), language)
-
-    def suspects(self, company: Sequence[Failure]) -> Iterator[Suspect]:
-        """For a message that names no symbol, or one that resolves."""
-        signs = {other.sign for other in company}
-        serious = (f for f in self.findings if f.severity == "error" or not by_id()[f.rule].is_failed_lookup)
-        yield from self.of_findings(serious)
-        fats = [(program, fat) for program in self.programs for fat in program.fat_binaries]
-        if not fats:
-            return
-        language = fats[0][1].language
-        if not self.gpus and (wrong := self._wrong_gpu()):
-            yield wrong._replace(language=language)
-        is_settled = self.gpus and ("no-image" in signs or any(f.rule == "missing-arch" for f in self.findings))
-        if language == "hip" and not (self.is_whole or is_settled):
-            yield Suspect.of(FAULTS["second-gpu"], 2)._replace(language=language)
-        if "other-release" in signs:
-            fault = FAULTS["other-release"]
-            name, effect = fats[0][1].images[0].target, "the kernel cannot be launched"
-            finding = Finding("runtime-refuses", "error", name, name, "libomptarget", fault.why, effect, fault.fix)
-            yield Suspect(fault, fault.why, fault.fix, [in_program(finding, fats[0][0])], 2, "openmp")
-        loose = (p for p, fat in fats if not fat.host and fat.images[0].places[0].origin.parts != p.file.parts)
-        is_direct = all(f.runtime == "hsa" and "AMD HSA Code Object" not in f.text for f in (self.failure, *company))
-        if is_direct and (program := next(loose, None)):
-            fault, name = FAULTS["bundle-for-hsa"], program.fat_binaries[0].images[0].target
-            why = f"{program.file} is an offload bundle. HIP unpacks one, but the HSA loader takes only the ELF inside"
-            finding = in_program(unloadable.finding(name, why, "the loader refuses it", fault.fix), program)
-            yield Suspect(fault, why, fault.fix, [finding], int(not self.has_file))
-            if self.has_file:
-                return  # The loader never gets as far as the code object.
-        yield from self._refusals(fats)
-
-    def _wrong_gpu(self) -> Suspect | None:
-        program = min(self.programs, key=lambda program: len(program.targets) or 99)
-        if not (
-            targets := {i.target + " PTX" * i.code.is_ptx for f in program.fat_binaries for i in f.images if i.arch}
-        ):
-            return None
-        how = {
-            "nvcc": "with -gencode for that GPU",
-            "icpx": "with that device in -fsycl-targets, or with spir64 first in it",
-        }
-        fix = f"build {how.get(program.fat_binaries[0].compiler, 'with --offload-arch for that GPU')}"
-        if any("xnack+" in target for target in targets):
-            fix += ", or run with HSA_XNACK=1 if it is the GPU of an xnack+ target"
-        why = f"{program.file} is built only for {listing(sorted(targets), most=12)}, and the GPU may be another"
-        return Suspect(FAULTS["wrong-gpu"], why, fix, doubts=2)
-
-    def _refusals(self, fats: Sequence[tuple[Program, FatBinary]]) -> Iterator[Suspect]:
-        """For each release that may have run, what it would refuse."""
-        stated = tuple(release for machine in self._machines for release in machine.releases)
-        alike = {(f.language, *((i.code, i.version, i.bundle) for i in f.images)): (p, f) for p, f in reversed(fats)}
-        found: dict[str, tuple[Program, FatBinary, Gpu, Refusal]] = {}
-        for release in (r for r in known_releases() if all(r.runtime != known.runtime for known in stated)):
-            machine = Machine.of_each((), "", (*stated, release))
-            for program, fat in alike.values():
-                for gpu, refusal in self._refused(fat, machine):
-                    if refusal and refusal.is_certain and refusal.release == release:
-                        kind = refusal.feature.kind  # The newest release that refuses it is the likeliest.
-                        found[_BY_KIND.get(kind, kind)] = program, fat, gpu, refusal
-        for name, (program, fat, gpu, refusal) in found.items():
-            finding = runtime_refuses.finding(program, fat, gpu, refusal)
-            fix = finding.fix if self.gpus else finding.fix.replace(f"={gpu.processor}", " for the GPU itself")
-            fault = FAULTS[name]
-            if refusal.release.runtime == "libomptarget":
-                fault = fault._replace(to_confirm="ldd PROGRAM | grep omptarget, and add --runtime libomptarget-N")
-            yield Suspect(fault, finding.cause, fix, [finding._replace(fix=fix, needed_by="the log")], 2, fat.language)
-
-    def _refused(self, fat: FatBinary, machine: Machine) -> Iterator[tuple[Gpu, Refusal | None]]:
-        yield from ((gpu, load(fat, gpu, machine).refusal) for gpu in self.gpus)
-        for image in () if self.gpus else fat.images:
-            for gpu in named_by([image.code], families=True)[:1]:
-                yield from ((gpu, r) for r in refusals(image, gpu, fat, machine) if r.feature.kind != "hip-generic-on")
-
-    def outside(self) -> Iterator[Suspect]:
-        is_compressed = any(f.images[0].bundle for program in self.programs for f in program.fat_binaries)
-        left_out = {"stale-cache": not is_compressed, "own-string": bool(self.failure.name)}
-        left_out["no-device"] = self.is_whole and self.failure.sign != "no-device"
-        return (Suspect.of(fault) for name, fault in OUTSIDE.items() if not left_out.get(name))
+def in_the_inputs(evidence: Evidence, others: Sequence[LoggedFailure]) -> Iterator[Suspect]:
+    """For a message that names no symbol, or one that resolves. `others` are all the messages about its GPU."""
+    yield from of_faults((fault for fault in evidence.faults if fault.is_error or not fault.is_lookup), evidence)
+    if not evidence.programs:
+        return
+    symptoms = {other.symptom for other in others}
+    yield from _wrong_gpu(evidence)
+    yield from _second_gpu(evidence, symptoms)
+    yield from _other_release(evidence) if Symptom.OTHER_RELEASE in symptoms else ()
+    is_hsa_alone = all(other.runtime is Runtime.HSA and not other.is_via_hip for other in (evidence.failure, *others))
+    bundles = list(_bundle_for_hsa(evidence)) if is_hsa_alone else []
+    yield from bundles
+    if not (bundles and evidence.has_file):  # Then the loader never got as far as the code object.
+        yield from _older_releases(evidence)
 
 
-def _is_for(finding: Finding, gpu: Gpu) -> bool:
-    if finding.rule in ("missing-arch", "runtime-refuses"):
-        return Gpu.of(finding.arch).processor == gpu.processor
-    return any(CodeTarget.of(finding.arch, format).runs_on(gpu) for format in ("", "ptx"))
+def outside_the_inputs(evidence: Evidence) -> Iterator[Suspect]:
+    is_ruled_out = {
+        known_causes.STALE_CACHE: not any(fat.packaging.is_compressed for _, fat in evidence.fat_binaries),
+        known_causes.OWN_STRING: bool(evidence.failure.name),
+        known_causes.NO_DEVICE: evidence.knows_machine and evidence.failure.symptom is not Symptom.NO_DEVICE,
+    }
+    return (Suspect.of(cause) for cause in known_causes.OUTSIDE if not is_ruled_out.get(cause))
+
+
+def _wrong_gpu(evidence: Evidence) -> Iterator[Suspect]:
+    candidates = (program for program in evidence.programs if any(code.processor for code in program.targets))
+    if evidence.gpus or not (program := min(candidates, key=lambda program: len(program.targets), default=None)):
+        return
+    fats = program.fat_binaries
+    fixes: list[Fix] = [AddTarget(None, fats[0].compiler)]
+    if any("xnack+" in code.features for code in program.targets):
+        fixes.append("run with HSA_XNACK=1 if it is the GPU of an xnack+ target")
+    why = f"{program.file} is built only for {listing(labels(fats), most=12)}, and the GPU may be another"
+    yield Suspect(known_causes.WRONG_GPU, why, fixes, Basis.GUESSED_MACHINE, (), _runtime_of(fats))
+
+
+def _second_gpu(evidence: Evidence, symptoms: set[Symptom]) -> Iterator[Suspect]:
+    lacks_code = Symptom.NO_IMAGE in symptoms or any(f.kind is FaultKind.NO_CODE_FOR_GPU for f in evidence.faults)
+    fats = evidence.programs[0].fat_binaries
+    if _stops_at_first_gpu(fats) and not evidence.knows_machine and not (evidence.gpus and lacks_code):
+        yield Suspect.of(known_causes.SECOND_GPU, Basis.GUESSED_MACHINE, _runtime_of(fats))
+
+
+def _other_release(evidence: Evidence) -> Iterator[Suspect]:
+    cause, program = known_causes.OTHER_RELEASE, evidence.programs[0]
+    target, effect = program.images[0].target, "the kernel cannot be launched"
+    fault = Fault(FaultKind.OTHER_RELEASE, cause.why, (cause.fix,), target, "libomptarget", effect, arch=target)
+    yield Suspect.of(cause, Basis.GUESSED_MACHINE, Runtime.OPENMP)._replace(faults=[fault.in_program(program.file)])
+
+
+def _bundle_for_hsa(evidence: Evidence) -> Iterator[Suspect]:
+    cause = known_causes.BUNDLE_FOR_HSA
+    loose = (p for p, fat in evidence.fat_binaries if not fat.host and fat.images[0].places[0].origin != p.file)
+    if program := next(loose, None):
+        why = f"{program.file} is an offload bundle. HIP unpacks one, but the HSA loader takes only the ELF inside"
+        fault = unloadable(program.images[0].target, why, "the loader refuses it", cause.fix, FaultKind.BUNDLE_FOR_HSA)
+        basis = Basis.PROVEN if evidence.has_file else Basis.SOME_GPUS
+        yield Suspect(cause, why, fault.fixes, basis, [fault.in_program(program.file)])
+
+
+def _older_releases(evidence: Evidence) -> Iterator[Suspect]:
+    """Resolves the programs under each release that may have run. The newest that has a fault is the likeliest."""
+    alike = {
+        (f.producer, *((i.code, i.version, i.bundle) for i in f.images)): (p, f) for p, f in evidence.fat_binaries[::-1]
+    }
+    stated, found = {release.runtime for release in evidence.releases}, dict[KnownCause, Suspect]()
+    for release in (release for release in known_releases() if release.runtime not in stated):
+        for program, fat in alike.values():
+            for fault in _refusals(Program(program.file, [fat]), release, evidence):
+                if cause := cause_shown_by(fault):
+                    fault = fault._replace(needed_by="the job", fixes=tuple(_for(evidence, fault.fixes)))
+                    basis, runtime = Basis.GUESSED_MACHINE, _runtime_of([fat])
+                    found[cause] = Suspect(
+                        cause, fault.cause, fault.fixes, basis, [fault], runtime, _TO_FIND[release.runtime]
+                    )
+    return iter(found.values())
+
+
+def _refusals(program: Program, release: Release, evidence: Evidence) -> Iterator[Fault]:
+    gpus = evidence.gpus or [
+        gpu for code in sorted(program.targets, key=str) for gpu in named_by([code], families=True)[-1:]
+    ]
+    resolution = Resolution(InspectedProgram(program), RequiredGpus.of(gpus, "", (*evidence.releases, release)))
+    for gpu, loads in resolution.loads.items():
+        for fat, load in loads.items():
+            if load.refusal and load.refusal.is_certain and load.refusal.release == release:
+                yield from filter(None, [resolution.load_faults.on(gpu).get(fat)])
+
+
+def _for(evidence: Evidence, fixes: Iterable[Fix]) -> Iterator[Fix]:
+    """A fix does not name a GPU that was only tried."""
+    return (fix._replace(gpu=None) if isinstance(fix, AddTarget) and not evidence.gpus else fix for fix in fixes)

@@ -49,6 +49,10 @@ class Exemption(Enum):
         r"|ze_loader|ur_loader|OpenCL)(?:-[0-9a-f]{8}|-\d[\w.]*)?\.so[-.\w]*",
     )  # fmt: skip
     UNUSED_LIBRARY = "it is a library that no link takes code from", "the link, or the package that ships it"
+    COMPILERS_LIBRARY = (
+        "it is a compiler's own device library", "libdevice, ROCm's device libraries, libclc and Intel's libdevice",
+        r"__(?:nv|ocml|ockl|oclc|clc|kmpc|asan|devicelib|imf|itt|spirv|opencl|atomic_work_item|hip)_\w+",
+    )  # fmt: skip
     BY_PRODUCT = "its index shows that nothing loads it", "Triton, compiler.py; Tensile, PlaceholderLibrary.hpp"
     SYCL_BUILT_IN = (
         "the driver or the SYCL runtime's device libraries supply it", "intel/llvm, ModuleSplitter.cpp",

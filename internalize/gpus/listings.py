@@ -74,8 +74,8 @@ _SOURCES: dict[str, list[tuple[str, Callable[[str], str | None]]]] = {
 _LONE = (_SOURCES["amd"][1], _SOURCES["amd"][6], _SOURCES["nvidia"][1])
 """A target alone on a line, which in a log may as well be one that the program was built for."""
 _RELEASES = {
-    "rocm": (rf"(?i:(?:ROCm|HIP)[ _]version){_VALUE}(\d+\.\d+)",),
-    "cuda": (r"CUDA (?:UMD )?Version *: *(\d+\.\d+)",),
+    "rocm": rf"(?i:(?:ROCm|HIP)[ _]version){_VALUE}(\d+\.\d+)",
+    "cuda": r"CUDA (?:UMD )?Version *: *(\d+\.\d+)",
 }
 _DRIVER = r"(?:(?:Driver|KMD) Version *: *|NVIDIA-SMI |, ?|^)(\d{3})\.\d{2,3}(?:\.\d+)?[ \t]*(?:[,|]|  |$)"
 _CSV_TITLE = r"\bcompute_cap\b|\b(?:NVIDIA|Tesla|GeForce|Quadro|Orin)\b[^\n]*,"
@@ -107,30 +107,42 @@ def _devices(text: str, names: list[str], vendor: str) -> Iterator[Device]:
 
 
 def read_listing(text: str, *, is_log: bool = False) -> MachineListing:
-    """In a log, a lone number or product name is too weak a sign of a GPU."""
     text = re.sub(COLOUR, "", text).replace("\xa0", " ")
+    sources = _sources_for(text, is_log)
+    found = [d for vendor in sources for d in _devices(text, _listed(text, sources[vendor]), vendor)]
+    devices = [device for device in found if device.gpu.processor[0] != "?"]
+    unknown = [str(device.gpu)[1:] for device in found if device.gpu.processor[0] == "?"]
+    return MachineListing(devices, _releases(text, is_log), _variables(text, len(devices)), unknown)
+
+
+def _sources_for(text: str, is_log: bool) -> dict[str, list[tuple[str, Callable[[str], str | None]]]]:
+    """In a log, a lone number or product name is too weak a sign of a GPU."""
     sources = dict(_SOURCES)
     if not re.search(_CSV_TITLE, text) and (is_log or re.search(r"[^\d.,\s]", text)):
         sources["nvidia"] = sources["nvidia"][1:]
     if is_log:
         sources["nvidia"] = [source for source in sources["nvidia"][:-1] if source not in _LONE]
         sources["amd"] = [source for source in sources["amd"] if source not in _LONE]
-    found = [d for vendor in sources for d in _devices(text, _listed(text, sources[vendor]), vendor)]
-    devices = [device for device in found if device.gpu.processor[0] != "?"]
-    assigned = re.findall(rf"""\b({VARIABLES})=["']?([-\w.,]*)""", text)
-    variables = dict(assigned)
+    return sources
+
+
+def _variables(text: str, gpus: int) -> dict[str, str]:
+    variables = dict(re.findall(rf"""\b({VARIABLES})=["']?([-\w.,]*)""", text))
     if re.search(r"XNACK enabled: +YES", text):
         variables.setdefault("HSA_XNACK", "1")
-    if _pattern(_SOURCES["amd"][0][0]).search(text) and len(devices) == len(
-        variables.get("ROCR_VISIBLE_DEVICES", "").split(",")
-    ):
+    is_rocminfo = _pattern(_SOURCES["amd"][0][0]).search(text)
+    if is_rocminfo and gpus == len(variables.get("ROCR_VISIBLE_DEVICES", "").split(",")):
         variables.pop("ROCR_VISIBLE_DEVICES", None)  # rocminfo has applied it already.
-    releases = [Release.of(f"{name}-{v}") for name, all in _RELEASES.items() for p in all for v in re.findall(p, text)]
-    if is_log and not re.search(r"Driver Version|NVIDIA-SMI", text):  # Otherwise it is the toolkit's version.
-        releases = [release for release in releases if release.runtime != "cuda"]
-    if is_log and len(installed := set(re.findall(r"/opt/rocm-(\d+\.\d+)[\w.]*/lib\b", text))) == 1:
-        releases += [] if any(r.runtime == "rocm" for r in releases) else [Release.of(f"rocm-{installed.pop()}")]
-    if not any(release.runtime == "cuda" for release in releases):
+    return variables
+
+
+def _releases(text: str, is_log: bool) -> list[Release]:
+    rocm, cuda = (re.findall(_RELEASES[runtime], text) for runtime in ("rocm", "cuda"))
+    if is_log and not re.search(r"Driver Version|NVIDIA-SMI", text):
+        cuda = []  # That is the toolkit's version.
+    if is_log and not rocm and len(installed := set(re.findall(r"/opt/rocm-(\d+\.\d+)[\w.]*/lib\b", text))) == 1:
+        rocm = list(installed)
+    releases = [Release.of(f"{runtime}-{v}") for runtime, found in (("rocm", rocm), ("cuda", cuda)) for v in found]
+    if not cuda:
         releases += filter(None, (cuda_of_driver(int(major)) for major in _pattern(_DRIVER).findall(text)))
-    unknown = [str(device.gpu)[1:] for device in found if device not in devices]
-    return MachineListing(devices, list(dict.fromkeys(releases)), variables, unknown)
+    return list(dict.fromkeys(releases))

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
 
 from ..errors import InputError
 from .processors import amd_gpu
@@ -28,25 +30,37 @@ class Device(NamedTuple):
     """What HIP_VISIBLE_DEVICES or CUDA_VISIBLE_DEVICES calls it."""
 
 
-class Machine(NamedTuple):
-    devices: tuple[Device, ...]
-    """In the runtime's order."""
-    evidence: str
-    """What says that it has them."""
+@dataclass(frozen=True)
+class GpuSet:
+    """GPUs to run on, and the releases of the runtimes that are known to be there."""
+
+    devices: tuple[Device, ...] = ()
+    evidence: str = ""
+    """What names them, such as a file or an option."""
     releases: tuple[Release, ...] = ()
-    is_real: bool = True
-    """Otherwise it is a list of GPUs, each of which has to work alone."""
 
     @classmethod
-    def of_each(cls, gpus: Sequence[Gpu], evidence: str, releases: Sequence[Release] = ()) -> Machine:
-        return cls(tuple(map(Device, gpus)), evidence, tuple(releases), is_real=False)
+    def of(cls, gpus: Iterable[Gpu], evidence: str = "", releases: Iterable[Release] = ()) -> Self:
+        return cls(tuple(map(Device, gpus)), evidence, tuple(releases))
 
-    @property
+    @cached_property
     def gpus(self) -> list[Gpu]:
         return list(dict.fromkeys(device.gpu for device in self.devices))
 
     def release(self, runtime: str) -> Release | None:
         return next((release for release in self.releases if release.runtime == runtime), None)
+
+
+class Machine(GpuSet):
+    """One computer. Its GPUs are in the runtime's order, and one of them can break another."""
+
+
+class RequiredGpus(GpuSet):
+    """GPUs that were asked for, each of which has to work alone."""
+
+
+class BuiltGpus(GpuSet):
+    """The GPUs that the programs were built for. They stand in when none was asked for."""
 
 
 def as_the_runtime_sees(listed: Sequence[Device], variables: Mapping[str, str], origin: str) -> list[Device]:

@@ -43,10 +43,15 @@ class Release(NamedTuple):
     def title(self) -> str:
         return f"{_TITLES[self.runtime]} {'.'.join(map(str, self.version))}"
 
+    @property
+    def as_installed(self) -> str:
+        """A CUDA release here is always the newest that the driver supports."""
+        return f"a driver for {self.title}" if self.runtime == "cuda" else self.title
+
 
 @cache
-def _table() -> dict[tuple[str, str], dict[str, str]]:
-    return {(row["runtime"], row["ability"]): row for row in read_table(__file__, "runtimes.txt")}
+def _table() -> dict[tuple[str, str, str], dict[str, str]]:
+    return {(row["runtime"], row["feature"], row["detail"]): row for row in read_table(__file__, "runtimes.txt")}
 
 
 def _includes(ranges: str, version: Version) -> bool:
@@ -63,8 +68,7 @@ class RuntimeFeature(NamedTuple):
 
     @property
     def _row(self) -> dict[str, str] | None:
-        name = f"{self.kind}{'_' if self.kind == 'sm' else '-'}{self.detail}" if self.detail else self.kind
-        return _table().get((self.runtime, name))
+        return _table().get(self)
 
     @property
     def is_listed(self) -> bool:
@@ -91,5 +95,5 @@ def cuda_of_driver(major: int) -> Release | None:
 
 def known_releases() -> list[Release]:
     """Those that were run, and the CUDA drivers that are still in use. The oldest come first."""
-    drivers = (RuntimeFeature("cuda", "driver", name[7:]).oldest for _, name in _table() if name.startswith("driver-"))
+    drivers = (cuda_of_driver(int(detail)) for _, kind, detail in _table() if kind == "driver")
     return [*(Release(runtime, version) for runtime in RUN for version in RUN[runtime]), *filter(None, drivers)]

@@ -68,8 +68,17 @@ class CodeTarget(NamedTuple):
         name, *features = arch.split(":")
         return CodeTarget(name, frozenset(features), format == "ptx", has_spirv)
 
+    @staticmethod
+    def of_label(label: str) -> CodeTarget:
+        return CodeTarget.of(label.removesuffix(" PTX"), "ptx" if label.endswith(" PTX") else "")
+
     def __str__(self) -> str:
         return ":".join((self.processor, *sorted(self.features)))
+
+    @property
+    def label(self) -> str:
+        """For a reader, who has to tell PTX from a cubin."""
+        return f"{self} PTX" if self.is_ptx else str(self)
 
     @property
     def gpu(self) -> Gpu:
@@ -141,15 +150,24 @@ def _rank(code: CodeTarget, gpu: Gpu) -> tuple[int, int] | None:
         return None
     built, wanted, facts = _SM.fullmatch(code.processor), _SM.fullmatch(gpu.processor), gpu.facts
     if built and wanted:
-        old, new, built_for = int(built[1]), int(wanted[1]), code.gpu.facts
-        fits = old == new or (bool(built_for.id) and built_for.id == facts.id)
-        if built[2] != "a":
-            is_new = not (built_for.name in PROCESSORS and facts.name in PROCESSORS)
-            fits |= built_for.name in facts.also or (is_new and old < new and old // 10 == new // 10)
-        fits |= code.is_ptx and not built[2] and old < new  # The driver compiles plain PTX for any later GPU.
-        return (_COMPILED if code.is_ptx else _EXACT, old) if fits and wanted[2] in ("", built[2]) else None
+        fits = wanted[2] in ("", built[2]) and _fits_nvidia(code, built[2], int(built[1]), int(wanted[1]), facts)
+        return (_COMPILED if code.is_ptx else _EXACT, int(built[1])) if fits else None
     if code.processor == gpu.processor or code.processor in facts.also:
         return _EXACT if code.processor == gpu.processor else _FAMILY, 0
     # HIP and Intel's driver compile SPIR-V for the GPU at hand.
     compiles = {"amd": code.processor == AMD_SPIRV, "intel": code.processor == SPIR or code.has_spirv}
     return (_COMPILED, not code.has_spirv) if compiles.get(facts.vendor) else None
+
+
+def _fits_nvidia(code: CodeTarget, suffix: str, old: int, new: int, gpu: Processor) -> bool:
+    """Whether code for sm_OLD, with a suffix such as the a of sm_90a, runs on sm_NEW."""
+    built_for = code.gpu.facts
+    if old == new or (built_for.id and built_for.id == gpu.id):
+        return True
+    if suffix == "a":
+        return False
+    if code.is_ptx and not suffix and old < new:  # The driver compiles plain PTX for any later GPU.
+        return True
+    if built_for.name in PROCESSORS and gpu.name in PROCESSORS:
+        return built_for.name in gpu.also
+    return old < new and old // 10 == new // 10

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..containers.format import ContainerContext
 from ..containers.offload.offload_binary import LANGUAGES
 from ..model import Language, LookupScope, Need, NeedKind, Role
+from ..producers import producer_of
 
 ENTRY_SECTION = re.compile(
     r"(?:(llvm_offload)|(omp|cuda|hip)_offloading)_entries(?:_\w+|\$\w+)?|__LLVM,offload_entries"
@@ -23,7 +24,6 @@ OMP_LINK, OMP_INDIRECT, _OMP_REQUIRES, _OMP_VTABLE = 0x1, 0x8, 0x10, 0x20
 _POINTER_SIZE = 8
 _GPU_KIND_MASK, _GPU_MANAGED = 0x7, 1
 _OLD_SECTIONS: dict[str, Language] = {"omp": "openmp", "cuda": "cuda", "hip": "hip"}
-LANGUAGE_NAMES = {"openmp": "OpenMP", "cuda": "CUDA", "hip": "HIP", "sycl": "SYCL"}
 _PROFILE_PREFIXES = ("__profc_", "__profd_", "__llvm_prf_", "__llvm_profile_")
 
 
@@ -62,7 +62,7 @@ def from_entry(entry: OffloadEntry, section: str, origin: str) -> Need | None:
         return None  # The linker wrapper of those releases does not register them.
     kind: NeedKind = "variable" if entry.size or gpu_kind else "kernel"
     role: Role = "managed" if gpu_kind == _GPU_MANAGED else role_of(entry.name, entry.flags if is_openmp else 0)
-    evidence = f"{LANGUAGE_NAMES.get(language, 'an')} offload entry in {origin}"
+    evidence = f"{producer_of(language).title or 'an'} offload entry in {origin}"
     # A vtable's entry has the size of the whole table, and its device symbol is one pointer to that.
     size = _POINTER_SIZE if role == "vtable" else entry.size
     return Need(entry.name, kind, evidence, language=language, role=role, origin=origin, size=size)

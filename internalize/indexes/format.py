@@ -35,6 +35,10 @@ class Index:
     """Given the path and the file. It raises ValueError if the file is damaged."""
     depth: int = 0
     """How many folders lie between the index and the folder that holds the whole library."""
+    owns: Callable[[str], bool] = lambda _: False
+    """Given a code object's path: whether the loader searches it for every name, even if no index names the file."""
+    gpu_for: Callable[[str], str | None] = lambda _: None
+    """Given a kernel's name: the one GPU on which the loader asks for it, "" for any, or None if it never does."""
 
 
 def in_xnack_modes(stem: str, ending: str) -> tuple[str, ...]:

@@ -23,14 +23,15 @@ _MAPPING = re.compile(r"TensileLibrary\w*_Mapping\w*")
 _HELPERS = "Kernels.so-000-{gpu}"
 Leaves = dict[str, set[int | str]]
 """By GPU, the solutions and parts that a tree leads to. The empty name stands for every GPU."""
+Solutions = dict[int, tuple[str, bool]]
 
 
-def is_module(path: str) -> bool:
+def _owns(path: str) -> bool:
     """Whether a code object has one of Tensile's names, which shows its library even with no index."""
     return bool(re.fullmatch(r"(?:TensileLibrary_|Kernels\.so-000-).*\.(?:hsa)?co", os.path.basename(path)))
 
 
-def tuned_for(kernel: str) -> str | None:
+def _gpu_for(kernel: str) -> str | None:
     """The GPU in a kernel's name, or "" if it is for any. None if the name is not Tensile's."""
     isa = re.search(r"_ISA(?!000)([0-9a-f]+)(?:_|$)", kernel.replace("_ISA9010", "_ISA90a"))
     return (f"gfx{isa[1]}" if isa else "") if kernel.startswith("Cijk_") else None
@@ -45,10 +46,28 @@ def _recognise(path: str, head: bytes) -> bool:
 
 def _read(path: str, file: BufferedReader) -> Iterator[Lookup]:
     [(stem, ending)] = _NAME.findall(os.path.basename(path))[:1]
-    solutions: dict[int, tuple[str, bool]] = {}
-    leaves: Leaves = {}
-    with cursor_on(file, is_yaml=ending == "yaml") as cursor:
-        root = None
+    root, leaves, solutions = _parse(file, is_yaml=ending == "yaml")
+    main = _MAIN.fullmatch(stem)
+    is_part = not main and (root != "Hardware" or stem.startswith("TensileLibrary_"))
+    only_gpu = (main and main[1]) or ""
+    for gpu, found in leaves.items():
+        if gpu and only_gpu and gpu != only_gpu:
+            continue  # Only that GPU's loader reads this file.
+        for is_source, names in _kernels(found, solutions):
+            files = _of_part(escape(stem), is_source) if is_part else _of_whole(is_source)
+            yield Lookup(names=names, files=files, gpu=gpu or only_gpu)
+        for part in sorted(leaf for leaf in found if isinstance(leaf, str)):
+            yield Lookup(files=_index(escape(part), ending), gpu=gpu or only_gpu)
+    if is_part:
+        yield from _around_part(stem, ending, is_empty=not any(leaves.values()))
+    else:  # This file has the kernels that scale a matrix and sum partial results, which no index lists.
+        yield Lookup(files=in_xnack_modes(_HELPERS, "hsaco"), gpu=only_gpu)
+
+
+def _parse(file: BufferedReader, *, is_yaml: bool) -> tuple[str, Leaves, Solutions]:
+    """The type of the tree's root, its leaves, and the solutions."""
+    root, leaves, solutions = None, Leaves(), Solutions()
+    with cursor_on(file, is_yaml=is_yaml) as cursor:
         for key in cursor.keys():
             if key == "solutions":
                 solutions.update(_solution(cursor) for _ in cursor.items())
@@ -58,28 +77,24 @@ def _read(path: str, file: BufferedReader) -> Iterator[Lookup]:
                 cursor.skip()
     if root is None:
         raise ValueError("it has no library")
-    main = _MAIN.fullmatch(stem)
-    is_part = not main and (root != "Hardware" or stem.startswith("TensileLibrary_"))
-    own = (main and main[1]) or ""
-    for gpu, found in leaves.items():
-        if gpu and own and gpu != own:
-            continue  # Only that GPU's loader reads this file.
-        if unknown := [leaf for leaf in found if isinstance(leaf, int) and leaf not in solutions]:
-            raise ValueError(f"its tree names solution {unknown[0]}, which it does not have")
-        for is_source in (False, True):
-            chosen = (solutions[leaf] for leaf in found if isinstance(leaf, int))
-            if names := sorted({name for name, source in chosen if source == is_source}):
-                files = _of_part(escape(stem), is_source) if is_part else _of_whole(is_source)
-                yield Lookup(names=names, files=files, gpu=gpu or own)
-        for part in sorted(leaf for leaf in found if isinstance(leaf, str)):
-            yield Lookup(files=_index(escape(part), ending), gpu=gpu or own)
-    if not is_part:
-        # It has the kernels that scale a matrix and sum partial results, which no index lists.
-        yield Lookup(files=in_xnack_modes(_HELPERS, "hsaco"), gpu=own)
-    elif not any(leaves.values()):
-        yield Lookup(
-            files=_index(escape(stem), ending), unused=(*in_xnack_modes(stem, "co"), *in_xnack_modes(stem, "hsaco"))
-        )
+    return root, leaves, solutions
+
+
+def _kernels(leaves: set[int | str], solutions: Solutions) -> Iterator[tuple[bool, list[str]]]:
+    """The kernels of some leaves: first those written in assembly, and then those compiled from source."""
+    numbers = [leaf for leaf in leaves if isinstance(leaf, int)]
+    if unknown := [number for number in numbers if number not in solutions]:
+        raise ValueError(f"its tree names solution {unknown[0]}, which it does not have")
+    for is_source in (False, True):
+        if names := sorted({name for name, source in map(solutions.__getitem__, numbers) if source == is_source}):
+            yield is_source, names
+
+
+def _around_part(stem: str, ending: str, *, is_empty: bool) -> Iterator[Lookup]:
+    """An empty part loads no code object. Any other is reached only through a main index."""
+    if is_empty:
+        unused = (*in_xnack_modes(stem, "co"), *in_xnack_modes(stem, "hsaco"))
+        yield Lookup(files=_index(escape(stem), ending), unused=unused)
     elif stem.startswith("TensileLibrary_") and (gpu := gpu_in(stem)):
         mains = (f"TensileLibrary{suffix}" for suffix in ("_lazy_{gpu}", "_{gpu}", "", "_lazy"))
         yield Lookup(files=[name for main in mains for name in _index(main, ending)], gpu=gpu)
@@ -97,7 +112,9 @@ def _of_whole(is_source: bool) -> tuple[str, ...]:
 
 
 def _of_part(stem: str, is_source: bool) -> tuple[str, ...]:
-    return in_xnack_modes(stem + "_{gpu}" * ("fallback" in stem), "hsaco") if is_source else in_xnack_modes(stem, "co")
+    if not is_source:
+        return in_xnack_modes(stem, "co")
+    return in_xnack_modes(stem + "_{gpu}" if "fallback" in stem else stem, "hsaco")
 
 
 def _solution(cursor: Cursor) -> tuple[int, tuple[str, bool]]:
@@ -166,4 +183,4 @@ def _processors(predicate: Any) -> Iterator[str]:
         yield from (name for inner in (value if isinstance(value, list) else [value]) for name in _processors(inner))
 
 
-INDEX = Index(recognise=_recognise, read=_read)
+INDEX = Index(recognise=_recognise, read=_read, owns=_owns, gpu_for=_gpu_for)

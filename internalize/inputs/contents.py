@@ -13,7 +13,7 @@ from ..device.exports import Exports
 from ..gpus.targets import CodeTarget
 from ..gpus.triples import family
 from ..host.format import HostCode
-from .indexes import IndexFile
+from .indexes import IndexFile, IndexKinds
 
 if TYPE_CHECKING:
     from ..ir.reader import Unit
@@ -27,8 +27,11 @@ class DeviceIR:
     place: ContainerContext
     format: IRFormat
     data: Bytes | None
-    digest: int
-    """Equal for two copies of one module, such as an object and the same object in an archive."""
+
+    @property
+    def identity(self) -> tuple[int, str]:
+        """Equal for two copies of one module, such as an object and the same object in an archive."""
+        return self.unit.digest, self.arch
 
     @property
     def ending(self) -> str:
@@ -55,12 +58,13 @@ class CompiledCode:
     place: ContainerContext
     ending: str
     """For a file that holds it alone."""
+    size: int
     data: Bytes | None
 
 
 class Contents(NamedTuple):
     ir: tuple[DeviceIR, ...]
-    finished: tuple[CompiledCode, ...]
+    compiled: tuple[CompiledCode, ...]
     hosts: tuple[HostCode, ...]
     unreadable: tuple[Unreadable, ...]
     files: tuple[str, ...]
@@ -74,3 +78,4 @@ class Contents(NamedTuple):
     indexes: tuple[IndexFile, ...] = ()
     links: tuple[Link, ...] = ()
     """`duplicates`, and the same inside packages."""
+    index_kinds: IndexKinds = IndexKinds()

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from ..base.textio import PathLike
+from ..base.textio import STDIN, PathLike
 from ..containers.endings import dangling, says_more
 from ..containers.format import InputFile
 from ..containers.reader import Bytes, map_file
@@ -20,7 +20,6 @@ from ..model import NestedPath
 
 class File(NamedTuple):
     data: Bytes
-    modified: float
     was_named: bool
     """A file that is named has to be in a known format. One that a search found may be anything."""
 
@@ -47,47 +46,49 @@ def open_inputs(paths: Iterable[PathLike], excluded: Excluded) -> Iterator[Met]:
             was_named = path == top or (len(named) > 1 and os.path.realpath(path) in named_files)
             if reason := excluded(NestedPath(path)) or (not was_named and _why_skipped(path)):
                 yield InputFile(NestedPath(path), "excluded", reason)
-                continue
-            status = attempt(path, partial(_status, path))
-            if isinstance(status, InputError):
-                is_harmless = not was_named and os.path.islink(path) and not dangling(path, os.readlink(path))
-                yield InputFile(NestedPath(path), "no-device-code", status.cause) if is_harmless else status
-                continue
-            if status and (first := seen.get((status.st_dev, status.st_ino))):
-                is_telling = stat.S_ISREG(status.st_mode) and says_more(path, first)
-                again = attempt(path, partial(map_file, path)) if is_telling else None
-                yield again if isinstance(again, InputError) else Duplicate(path, first, again)
-                continue
-            if status:
-                seen[status.st_dev, status.st_ino] = path
-            if status and stat.S_ISDIR(status.st_mode):
-                try:
-                    pending += _entries(path)
-                except OSError as error:
-                    yield InputError(path, f"cannot search it: {error.strerror}")
-            elif status and not was_named and not stat.S_ISREG(status.st_mode):
-                yield InputFile(NestedPath(path), "no-device-code", "it is not a regular file")
+            elif isinstance(met := attempt(path, partial(_open, path, was_named, seen)), list):
+                pending += met
             else:
-                data = attempt(path, partial(map_file, path))
-                yield data if isinstance(data, InputError) else File(data, status.st_mtime if status else 0, was_named)
+                yield met
+
+
+def _open(path: str, was_named: bool, seen: dict[tuple[int, int], str]) -> Met | list[str]:
+    """What is at a path. For a folder, that is its entries."""
+    if path == STDIN:
+        return File(map_file(path), was_named)
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError) as error:
+        return _absent(path, error, was_named)
+    if first := seen.get((status.st_dev, status.st_ino)):
+        is_telling = stat.S_ISREG(status.st_mode) and says_more(path, first)
+        return Duplicate(path, first, map_file(path) if is_telling else None)
+    seen[status.st_dev, status.st_ino] = path
+    if stat.S_ISDIR(status.st_mode):
+        return _entries(path)
+    if not (was_named or stat.S_ISREG(status.st_mode)):
+        return InputFile(NestedPath(path), "no-device-code", "it is not a regular file")
+    return File(map_file(path), was_named)
 
 
 def _why_skipped(path: str) -> str | None:
     return next((e.reason for e in (Exemption.VERSION_CONTROL, Exemption.CMAKE_PROBE) if e.covers(path)), None)
 
 
-def _status(path: str) -> os.stat_result | None:
-    """None for standard input."""
-    try:
-        return None if path == "-" else os.stat(path)
-    except (OSError, ValueError) as error:
-        if os.path.islink(path):
-            raise InputError(path, f"it is a link to {os.readlink(path)}, which cannot be found") from None
-        raise InputError(path, f"cannot read it: {getattr(error, 'strerror', error)}") from None
+def _absent(path: str, error: OSError | ValueError, was_named: bool) -> Met:
+    if not os.path.islink(path):
+        return InputError(path, f"cannot read it: {getattr(error, 'strerror', error)}")
+    cause = f"it is a link to {os.readlink(path)}, which cannot be found"
+    if was_named or dangling(path, os.readlink(path)):
+        return InputError(path, cause)
+    return InputFile(NestedPath(path), "no-device-code", cause)
 
 
 def _entries(folder: str) -> list[str]:
     """In reverse, for a stack. Files come before folders, and links last, so that a file goes by its own name."""
-    with os.scandir(folder) as entries:
-        ordered = sorted(entries, key=lambda e: (e.is_symlink(), e.is_dir(follow_symlinks=False), e.name))
+    try:
+        with os.scandir(folder) as entries:
+            ordered = sorted(entries, key=lambda e: (e.is_symlink(), e.is_dir(follow_symlinks=False), e.name))
+    except OSError as error:
+        raise InputError(folder, f"cannot search it: {error.strerror}") from None
     return [entry.path for entry in reversed(ordered)]

@@ -38,6 +38,19 @@ class IndexFile(NamedTuple):
             yield from filter(os.path.isfile, sorted(glob.glob(os.path.join(folder, pattern))))
 
 
+class IndexKinds(NamedTuple):
+    """What the built-in kinds of index, and the plugins, know of files and kernels by their names."""
+
+    plugins: Sequence[Index] = ()
+
+    def owns(self, file: NestedPath) -> bool:
+        return any(index.owns(file.path) for index in chain(self.plugins, INDEXES))
+
+    def gpu_for(self, kernel: str) -> str | None:
+        answers = (index.gpu_for(kernel) for index in chain(self.plugins, INDEXES))
+        return next((gpu for gpu in answers if gpu is not None), None)
+
+
 class IndexReader:
     def __init__(self, plugins: Sequence[str]) -> None:
         self._plugins: dict[Index, str] = {}
@@ -46,6 +59,7 @@ class IndexReader:
 
             registry = Registry[Index]("index", "internalize.indexes", {}, lambda value: isinstance(value, Index))
             self._plugins = {registry.get(name): name for name in plugins}
+        self.kinds = IndexKinds(tuple(self._plugins))
 
     def recognise(self, data: Bytes, place: ContainerContext) -> Index | None:
         path, head = place.origin.path, data.head(_HEAD)

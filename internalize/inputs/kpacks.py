@@ -84,13 +84,13 @@ def joined(contents: Contents) -> Contents:
         scopes = [(host.scope, LookupScope(host.place.origin, "kpack", int(number[:10]))) for host in hosts]
         return [place._replace(scopes=pair) for pair in scopes] or [place]
 
-    finished = tuple(replace(code, place=place) for code in contents.finished for place in places(code.place))
+    compiled = tuple(replace(code, place=place) for code in contents.compiled for place in places(code.place))
     unreadable = [part._replace(place=place) for part in contents.unreadable for place in places(part.place)]
-    found = {scope for code in finished for scope in code.place.scopes}
+    found = {scope for code in compiled for scope in code.place.scopes}
     found |= {scope for part in unreadable for scope in part.place.scopes}
     inputs = (*contents.inputs, *(InputFile(file, "excluded", reason) for file, reason in passed_over.items()))
     return contents._replace(
-        finished=finished, unreadable=(*unreadable, *_missing(contents.hosts, found)), inputs=inputs
+        compiled=compiled, unreadable=(*unreadable, *_missing(contents.hosts, found)), inputs=inputs
     )
 
 

@@ -61,6 +61,14 @@ def left_out(hosts: Sequence[HostCode]) -> Iterator[str]:
         yield from (library.place.origin.file for library in load_order(host, find)[1:] if library.offloads)
 
 
+def not_found(hosts: Sequence[HostCode]) -> Iterator[str]:
+    """The libraries that these files name and that cannot be found, apart from runtimes."""
+    given = {name for host in hosts for name in names_of(host)}
+    for host in hosts:
+        names = (name for name in wanted(host) if name not in given and not Exemption.RUNTIME_LIBRARY.covers(name))
+        yield from (name for name in names if host.place.is_packaged or not locate(name, [host], ()))
+
+
 def names_of(host: HostCode) -> set[str]:
     file = os.path.basename(host.place.input.member or host.place.input.file)
     return {file, host.dynamic.soname or file} if host.dynamic else set()

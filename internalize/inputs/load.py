@@ -17,7 +17,7 @@ from ..base.worker import Pool
 from ..containers.budget import Budget
 from ..containers.format import ContainerContext, InputFile
 from ..containers.reader import Bytes
-from ..containers.unpack import Found, IRFile, Link, MachineCode, Unpacker, Unreadable
+from ..containers.unpack import Excluded, Found, IRFile, Link, MachineCode, Unpacker, Unreadable
 from ..device import DEVICE_FORMATS
 from ..device.format import DeviceFormat
 from ..errors import InputError, attempt
@@ -34,7 +34,6 @@ from . import kpacks
 from .contents import CompiledCode, Contents, DeviceIR
 from .files import Duplicate, open_inputs
 from .indexes import IndexFile, IndexReader
-from .patterns import FilePatterns
 from .workers import Workers
 
 if TYPE_CHECKING:  # What reads IR is imported only for IR.
@@ -49,7 +48,7 @@ _LARGE_HOST_CODE = 128 << 20  # Below this, a worker's own start-up and pickling
 def load(
     paths: Sequence[PathLike],
     options: Options,
-    patterns: FilePatterns,
+    excluded: Excluded,
     *,
     keep_data: bool = False,
     more: More = lambda _: (),
@@ -57,20 +56,20 @@ def load(
     """`keep_data` holds on to each image's bytes, which a check has no use for."""
     # The cap on address space is for LLVM. These workers inherit mapped files of any size.
     with closing(Pool[Any](replace(options.limits, max_memory=0), options.jobs)) as pool:
-        return _Loader(options, patterns, keep_data, pool).load(paths, more)
+        return _Loader(options, excluded, keep_data, pool).load(paths, more)
 
 
 class _Loader:
-    def __init__(self, options: Options, patterns: FilePatterns, keep_data: bool, pool: Pool[Any]) -> None:
-        self._excluded = patterns.excludes
+    def __init__(self, options: Options, excluded: Excluded, keep_data: bool, pool: Pool[Any]) -> None:
+        self._excluded = excluded
         self._options = options
         self._index_reader = IndexReader(options.index)
         self._indexes: list[IndexFile] = []
         self._links: list[Link] = []
         self._keep_data = keep_data
-        self._workers = Workers(pool, self._take_finished, keep_data=keep_data)
+        self._workers = Workers(pool, self._take_compiled, keep_data=keep_data)
         self._ir: list[DeviceIR] = []
-        self._finished: list[CompiledCode] = []
+        self._compiled: list[CompiledCode] = []
         self._hosts: dict[ContainerContext, HostCode] = {}
         self._unreadable: list[Unreadable] = []
         self._inputs: list[InputFile] = []
@@ -104,7 +103,7 @@ class _Loader:
                     place, unpacker = ContainerContext.of(met.data.origin), unpacker_for(met.data)
                     self._take(unpacker.unpack_again(met.data, place), place, unpacker)
             else:
-                data, place = met.data, ContainerContext.of(met.data.origin, met.modified)
+                data, place = met.data, ContainerContext.of(met.data.origin)
                 self._options.progress(f"reading {data.origin}")
                 log.info(f"opening {data.origin}")
                 self._inputs.append(InputFile(place.input, "no-device-code"))
@@ -133,9 +132,9 @@ class _Loader:
         if self._undecided:
             self._decide()
         contents = Contents(
-            tuple(self._ir), tuple(self._finished), tuple(self._hosts.values()), tuple(self._unreadable),
+            tuple(self._ir), tuple(self._compiled), tuple(self._hosts.values()), tuple(self._unreadable),
             tuple(self._files), tuple(self._inputs), self._duplicates, self._real_paths,
-            tuple(self._indexes), tuple(self._links),
+            tuple(self._indexes), tuple(self._links), self._index_reader.kinds,
         )  # fmt: skip
         return kpacks.joined(contents) if any(host.kpack for host in contents.hosts) else contents
 
@@ -143,7 +142,7 @@ class _Loader:
         """Plain IR for a CPU could be either side. It counts as device code only if there is no other."""
         from ..host import ir as host_ir
 
-        if self._ir or self._finished or any(host.needs and host.is_linked for host in self._hosts.values()):
+        if self._ir or self._compiled or any(host.needs and host.is_linked for host in self._hosts.values()):
             self._hosts |= {ir.place: host_ir.read(ir.unit.outline, ir.place) for ir in self._undecided}
         else:
             self._ir = self._undecided
@@ -168,7 +167,7 @@ class _Loader:
             files = {i.file for i in self._inputs if i.file.with_path(os.path.normpath(i.file.path)) in unused}
             self._inputs += (InputFile(file, "excluded", Exemption.BY_PRODUCT.reason) for file in sorted(files))
             self._unread = [item for item in self._unread if item[0].place.input not in files]
-            self._finished = [code for code in self._finished if code.place.input not in files]
+            self._compiled = [code for code in self._compiled if code.place.input not in files]
             self._unreadable = [part for part in self._unreadable if part.place.input not in files]
 
     def _open_kpacks(self) -> None:
@@ -244,11 +243,11 @@ class _Loader:
             self._options.progress(f"reading {data.origin}")
             self._workers.add_image(MachineCode(item.format, data, item.place))
 
-    def _take_finished(self, code: CompiledCode | Unreadable) -> None:
+    def _take_compiled(self, code: CompiledCode | Unreadable) -> None:
         if isinstance(code, Unreadable):
             self._unreadable.append(code)
         else:
-            self._finished.append(code)
+            self._compiled.append(code)
 
     def _add_host(self, format: HostFormat, data: Bytes, place: ContainerContext, unpacker: Unpacker[Format]) -> None:
         def take(host: HostCode | InputError) -> None:
@@ -304,7 +303,7 @@ class _Loader:
         from ..ir.optimizer import compile_to_object
 
         module, place = unit.outline, file.place
-        ir = DeviceIR(unit, place, file.format, file.data if self._keep_data else None, unit.digest)
+        ir = DeviceIR(unit, place, file.format, file.data if self._keep_data else None)
         if family(module.triple) == "unknown":
             raise InputError(place.origin, f"its triple {module.triple} is neither a known CPU nor a known GPU")
         on_gpu = family(module.triple) not in ("cpu", "")

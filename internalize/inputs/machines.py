@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..base.names import listing
 from ..base.textio import PathLike, label, read_text
 from ..errors import InputError
-from ..gpus.machine import Machine, as_the_runtime_sees
+from ..gpus.machine import BuiltGpus, GpuSet, Machine, RequiredGpus, as_the_runtime_sees
 from ..gpus.runtimes import RUN, Release
 from ..gpus.targets import CodeTarget, Gpu
 from ..options import Options
@@ -23,35 +24,45 @@ COLLECT = "`rocminfo`, or `nvidia-smi --query-gpu=name,compute_cap,driver_versio
 
 
 class Deployment(NamedTuple):
-    options: Options
-    machines: Sequence[Machine] = ()
-    """One for each choice of releases. A machine with no GPU stands for those that a program was built for."""
+    """Where the programs have to run."""
+
+    machines: Sequence[GpuSet] = (BuiltGpus(),)
+    """One for each choice of releases. `BuiltGpus` is empty until the programs are known."""
+    only: Sequence[Gpu] = ()
+    """From --arch: the images for other GPUs are left out."""
     notes: Sequence[str] = ()
 
     @property
-    def is_real(self) -> bool:
-        return any(machine.is_real for machine in self.machines)
+    def has_machine(self) -> bool:
+        return any(isinstance(machine, Machine) for machine in self.machines)
+
+    @property
+    def gpus(self) -> list[Gpu]:
+        return [gpu for machine in self.machines for gpu in machine.gpus]
+
+    def arch_selects(self, code: CodeTarget) -> bool:
+        return not self.only or not code.processor or any(map(code.runs_on, self.only))
 
     def selects(self, code: CodeTarget) -> bool:
         """Whether an image for this target is checked."""
-        gpus = (gpu for machine in self.machines for gpu in machine.gpus)
-        return self.options.selects(code) and (not self.is_real or not code.processor or any(map(code.runs_on, gpus)))
+        fits_machine = not self.has_machine or not code.processor or any(map(code.runs_on, self.gpus))
+        return fits_machine and self.arch_selects(code)
 
 
-def deployment_of(options: Options, more: Sequence[Machine] = (), releases: Sequence[Release] = ()) -> Deployment:
-    """`more` and `releases` are what a log shows. The options win over them."""
-    machines = [_named(path, options) for path in options.machine] or list(more)
-    if options.require_arch or (not machines and (options.runtime or releases)):
-        machines.append(Machine.of_each(list(map(Gpu.of, options.require_arch)), "--require-arch"))
+def deployment_of(options: Options, logged: Sequence[GpuSet] = (), releases: Sequence[Release] = ()) -> Deployment:
+    """`logged` and `releases` are what a log shows. The options win over them."""
+    machines: list[GpuSet] = [_named(path, options) for path in options.machine] or list(logged)
+    if options.require_arch:
+        machines.append(RequiredGpus.of(map(Gpu.of, options.require_arch), "--require-arch"))
     given = list(map(Release.of, options.runtime))
-    machines = [each for machine in machines for each in _with_releases(machine, (given, releases, machine.releases))]
-    return Deployment(options, machines, list(_notes(machines, options)))
+    machines = [each for m in machines or [BuiltGpus()] for each in _with_releases(m, (given, releases, m.releases))]
+    return Deployment(machines, [Gpu.of(name).device for name in options.arch], list(_notes(machines, options)))
 
 
-def _with_releases(machine: Machine, sources: Sequence[Sequence[Release]]) -> Iterator[Machine]:
+def _with_releases(machine: GpuSet, sources: Sequence[Sequence[Release]]) -> Iterator[GpuSet]:
     """For each runtime, the first source that has a release of it counts."""
     choices = {r.runtime: [o for o in source if o.runtime == r.runtime] for source in sources[::-1] for r in source}
-    return (machine._replace(releases=releases) for releases in dict.fromkeys(product(*choices.values())))
+    return (replace(machine, releases=releases) for releases in dict.fromkeys(product(*choices.values())))
 
 
 def _named(path: PathLike, options: Options) -> Machine:
@@ -80,7 +91,7 @@ def machine_of(found: MachineListing, origin: str) -> Machine:
     return Machine(tuple(devices), origin, tuple(found.releases))
 
 
-def _notes(machines: Sequence[Machine], options: Options) -> Iterator[str]:
+def _notes(machines: Sequence[GpuSet], options: Options) -> Iterator[str]:
     for release in dict.fromkeys(release for machine in machines for release in machine.releases):
         if release.version > (newest := RUN.get(release.runtime, [release.version])[-1]):
             yield (

@@ -23,23 +23,34 @@ class Unchecked(NamedTuple):
     """Only the needs may be incomplete, which does not matter to a command that lists symbols."""
 
     @classmethod
-    def of(cls, path: str, message: str) -> Unchecked:
-        return cls(path, message, (NestedPath(path),))
+    def of(cls, file: str | NestedPath, message: str) -> Unchecked:
+        return cls(str(file), message, (NestedPath(file) if isinstance(file, str) else file,))
 
 
-Diagnostic = Unchecked | Exempted | InputFile | str
+class PatternUse(NamedTuple):
+    """Whether an --exclude pattern matched anything. With overrides, one use in any part of the run is enough."""
+
+    pattern: str
+    is_used: bool
+
+
+Diagnostic = Unchecked | Exempted | InputFile | PatternUse | str
 """What a step has to say beside its result. A string is a note."""
 
 
-def settled(inputs: Iterable[InputFile], gaps: Sequence[Unchecked], duplicates: Mapping[str, str]) -> tuple[Input, ...]:
-    """The final outcomes. A gap makes its files unchecked, and a second name for a file shares its outcome."""
+def settled(
+    inputs: Iterable[InputFile], unchecked: Sequence[Unchecked], duplicates: Mapping[str, str]
+) -> tuple[Input, ...]:
+    """The final outcomes. A second name for a file shares its outcome."""
     outcomes = {item.file: item for item in inputs}
-    for gap in reversed(gaps):
-        outcomes.update((file, InputFile(file, "unchecked", gap.message)) for file in gap.files)
+    for item in reversed(unchecked):
+        outcomes.update((file, InputFile(file, "unchecked", item.message)) for file in item.files)
     for file, outcome, reason in list(outcomes.values()):  # A package has the outcome of its members.
         package = NestedPath(file.file)
         if file.parts and package in outcomes and _RANK[outcome] > _RANK[outcomes[package].outcome]:
-            outcomes[package] = InputFile(package, outcome, f"{file.member}: {reason}" * (outcome == "unchecked"))
+            outcomes[package] = InputFile(
+                package, outcome, f"{file.member}: {reason}" if outcome == "unchecked" else ""
+            )
     for path, first in duplicates.items():
         outcome = outcomes[NestedPath(first)].outcome if NestedPath(first) in outcomes else "excluded"
         outcomes.setdefault(NestedPath(path), InputFile(NestedPath(path), outcome, f"it is the same as {first}"))

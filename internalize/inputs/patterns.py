@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..base.glob import GlobList
 from ..base.textio import PathLike
 from ..model import NestedPath
-
-ELSEWHERE = "it is checked with settings of its own"
+from .outcomes import PatternUse
 
 
 class _Path(NamedTuple):
@@ -26,18 +25,13 @@ def _names_in(pattern: str) -> list[str]:
     return (os.path.abspath(path) if path.startswith("../") else path).split("/")
 
 
-def unused_note(pattern: str) -> str:
-    return f"--exclude {pattern} matches nothing"
-
-
 class FilePatterns:
     """With no slash, a pattern matches one name. With one, it matches a run of names, and a * may cross folders.
 
     The folders above an input are the machine's business, so there a pattern has to spell a name out.
     """
 
-    def __init__(self, patterns: Sequence[str], inputs: Iterable[PathLike], elsewhere: Set[str] = frozenset()) -> None:
-        self._elsewhere = elsewhere
+    def __init__(self, patterns: Sequence[str], inputs: Iterable[PathLike]) -> None:
         self._names = {pattern: _names_in(pattern) for pattern in patterns}
         self._globs = {
             pattern: [GlobList(["/".join(names[at:])]) for at in range(len(names))]
@@ -47,8 +41,8 @@ class FilePatterns:
         self._used: set[str] = set()
 
     @property
-    def notes(self) -> list[str]:
-        return [unused_note(pattern) for pattern in self._names if pattern not in self._used]
+    def uses(self) -> list[PatternUse]:
+        return [PatternUse(pattern, pattern in self._used) for pattern in self._names]
 
     def _split(self, file: NestedPath) -> _Path:
         path = os.path.abspath(file.file)
@@ -58,7 +52,7 @@ class FilePatterns:
         if root is None:  # A link command or the dynamic linker led to it.
             root = os.getcwd() if path.startswith(os.path.join(os.getcwd(), "")) else path
         is_named = self._roots.get(root, "" if root == path else ".") not in (".", "..")
-        start = len(root.rstrip("/").split("/")) - is_named
+        start = root.rstrip("/").count("/") + (0 if is_named else 1)
         inside = (name for part in file.parts for name in os.path.normpath(part).split("/"))
         return _Path(names[:start], [*names[start:], *inside], is_named, root == path and not os.path.isdir(path))
 
@@ -80,14 +74,11 @@ class FilePatterns:
                 return True
             # `lib/*` does not mean all of an input that happens to be in a folder named lib.
             is_open = path.starts_at_input and names[at].startswith("*")
-            if names[:at] == path.above[-at:] and any(
-                map(globs[at].match, runs[0][: path.is_file] if is_open else runs[0])
-            ):
+            candidates = runs[0] if not is_open else runs[0][:1] if path.is_file else []
+            if names[:at] == path.above[-at:] and any(map(globs[at].match, candidates)):
                 return True
         return False
 
     def excludes(self, file: NestedPath) -> str | None:
         """The reason, if it does."""
-        if self._elsewhere and not file.parts and os.path.realpath(file.file) in self._elsewhere:
-            return ELSEWHERE
         return f"--exclude {pattern}" if (pattern := self.matching(file)) else None

@@ -69,7 +69,7 @@ class Workers:
     def _read_batch(self, *, fork: bool) -> None:
         batch, self._batch = self._batch, []
         # The bytes are not held on to, so that decompressed images can be freed.
-        labels = [(code.format, code.place, code.data if self._keep_data else None) for code in batch]
+        labels = [(code.format, code.place, code.data.size, code.data if self._keep_data else None) for code in batch]
 
         def read(code: MachineCode[DeviceFormat]) -> Exports | InputError:
             exports = attempt(code.data.origin, partial(code.format.read_at, code.data, code.place))
@@ -77,12 +77,12 @@ class Workers:
             return exports
 
         def take(results: list[Exports | InputError] | InputError) -> None:
-            for at, (format, place, data) in enumerate(labels):
+            for at, (format, place, size, data) in enumerate(labels):
                 result = InputError(place.origin, results.cause) if isinstance(results, InputError) else results[at]
                 if isinstance(result, InputError):
                     self._take_image(Unreadable(result, place))
                 else:
                     ending = (result.relocatable and format.object_ending) or format.ending
-                    self._take_image(CompiledCode(result, place, ending, data))
+                    self._take_image(CompiledCode(result, place, ending, size, data))
 
         self.submit(batch[0].data.origin, lambda: list(map(read, batch)), take, fork=fork)

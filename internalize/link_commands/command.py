@@ -41,3 +41,8 @@ class LinkCommand(NamedTuple):
     """Options for LLVM that are not modelled either, but that have no known effect on names."""
     was_found: bool = False
     """It was found in a build folder, and not named with --link-command."""
+
+    @property
+    def is_its_output(self) -> bool:
+        """It compiles too, so the file that it wrote is all that there is to check."""
+        return self.files == (LinkedFile(self.output),)

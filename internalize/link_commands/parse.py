@@ -21,6 +21,7 @@ _SOURCE = re.compile(r"\.(?:c|cc|cpp|cxx|c\+\+|cu|hip|[fF](?:90|95|03|08)?|C)\Z"
 _OFFLOADS = ("--offload-arch", "-fopenmp-targets", "--offload-targets", "--offload-link", "--hip-link", "-fsycl")
 _COMPILES_ONLY = {"-c", "-cc1", "-cc1as", "-fc1", "-E", "-S", "-M", "-MM", "-fsyntax-only", "--version"}
 _ARCHS = ("--offload-arch=", "--cuda-gpu-arch=", "--amdgpu-target=")
+_HOST_EMULATION = re.compile(r"elf_x86_64|aarch64(?:linux|elf)|elf64l?ppc")
 _LEVELS = {"0": 0, "": 1, "1": 1, "g": 1, "2": 2, "s": 2, "z": 2}
 
 
@@ -39,14 +40,14 @@ def parse(invocation: Invocation, origin: str) -> LinkCommand | None:
 
 
 def _looks_like_a_link(words: list[str]) -> bool:
-    if not words or words[0] in ("echo", "printf") or _COMPILES_ONLY.intersection(_own_words(words)):
+    if not words or words[0] in ("echo", "printf") or _COMPILES_ONLY.intersection(_driver_words(words)):
         return False
     has_files = "-o" in words or any(word.endswith((".o", ".a")) for word in words)
     is_drivers = any(DRIVER.fullmatch(os.path.basename(word)) for word in words)
     return has_files and any(word.startswith(_OFFLOADS) or (is_drivers and word[:1] == "@") for word in words)
 
 
-def _own_words(words: list[str]) -> Iterator[str]:
+def _driver_words(words: list[str]) -> Iterator[str]:
     """Without those that a driver only passes on, such as the -E of `-Xlinker -E`."""
     return (word for before, word in pairwise(["", *words]) if not before.startswith(("-X", "-mllvm")))
 
@@ -72,11 +73,7 @@ class _Reader:
     def read(self, job: Job) -> None:
         if not job.words:
             return
-        words = job.words
-        if os.path.basename(words[0]) == "llvm-foreach" and "--" in words:  # icpx runs the device link through it.
-            replaced = (word for word in words if word.startswith(("--in-replace=", "--out-replace=")))
-            self._made.update(os.path.join(job.folder, word.partition("=")[2]) for word in replaced)
-            words = words[words.index("--") + 1 :]
+        words = self._without_foreach(job)
         tool, folder = os.path.basename(words[0]), job.folder
         is_linker, is_wrapper = LINKER.fullmatch(tool), bool(WRAPPER.fullmatch(tool))
         if not (is_linker or is_wrapper or DRIVER.fullmatch(tool) or BUNDLER.fullmatch(tool)):
@@ -87,10 +84,10 @@ class _Reader:
         self._device.doubts += job.overrides
         if BUNDLER.fullmatch(tool):
             self._read_bundler(words, folder)
-        elif _COMPILES_ONLY.intersection(_own_words(words)) and not (is_linker or is_wrapper):
+        elif _COMPILES_ONLY.intersection(_driver_words(words)) and not (is_linker or is_wrapper):
             self._sources += (word for word in words[-1:] if _SOURCE.search(word) and "-cc1" in words)
             self._made.update(_outputs(words, folder))
-        elif is_linker and not any(re.fullmatch(r"elf_x86_64|aarch64(?:linux|elf)|elf64l?ppc", word) for word in words):
+        elif is_linker and not any(map(_HOST_EMULATION.fullmatch, words)):
             self.links = self._offloads = True
             self._device.flag = bool(self._device.flag)  # This is the real command, so no default applies.
             self._device.read(words, folder)
@@ -98,11 +95,16 @@ class _Reader:
         else:
             self.links = True
             self._offloads |= is_wrapper or tool.startswith("hipcc")
-            is_hip = tool.startswith("hipcc") or "--hip-link" in words
-            choices = [word for word in words if word in ("--offload-new-driver", "--no-offload-new-driver")]
-            by_default = RELEASES[min(max(self.toolchain.llvm or DEFAULT, min(RELEASES)), max(RELEASES))]
-            self._is_classic = is_hip and ("-no-" in choices[-1] if choices else by_default.hip_uses_classic_driver)
+            self._is_classic = _is_classic_hip_link(tool, words, self.toolchain)
             self._read_driver(words, folder, is_wrapper=is_wrapper, is_linker=bool(is_linker or is_wrapper))
+
+    def _without_foreach(self, job: Job) -> list[str]:
+        """icpx runs the device link through llvm-foreach."""
+        if os.path.basename(job.words[0]) != "llvm-foreach" or "--" not in job.words:
+            return job.words
+        replaced = (word for word in job.words if word.startswith(("--in-replace=", "--out-replace=")))
+        self._made.update(os.path.join(job.folder, word.partition("=")[2]) for word in replaced)
+        return job.words[job.words.index("--") + 1 :]
 
     def _read_bundler(self, words: list[str], folder: str) -> None:
         for word in words:
@@ -114,35 +116,18 @@ class _Reader:
                 self._wanted += map(Wanted, paths)
 
     def _read_driver(self, words: list[str], folder: str, *, is_wrapper: bool, is_linker: bool) -> None:
-        triples = [w.partition("=")[2] for w in words if w.startswith("--target=")]
-        triples += (value for word, value in pairwise(words) if word == "-target")
-        is_direct = any(family(triple) in ("amdgpu", "nvptx") for triple in triples)  # No host is involved.
+        is_direct = _targets_a_gpu(words)
         for_device: list[str] = []
         for_host: list[str] = []
+        for_linker = for_device if is_direct else for_host
         remaining = iter(words)
         for word in remaining:
-            if word.startswith("-Wl,") or word == "-Xlinker":
-                passed = word.split(",")[1:] if word != "-Xlinker" else [next(remaining, "")]
-                (for_device if is_direct else for_host).extend(with_response_files(passed, folder))
-            elif word.startswith("-Xoffload-linker"):
-                value, triple = next(remaining, ""), word.removeprefix("-Xoffload-linker").lstrip("-")
-                # The classic driver ignores the triple.
-                for_device += [value] if self._is_classic or family(triple) in ("amdgpu", "") else []
-            elif word.startswith(("-Xopenmp-target", "-Xarch_device", "-Xarch_gfx", "-Xarch_amdg", "-Xsycl-target")):
-                self._read_device_compiler_option(next(remaining, ""))
-            elif word == "-mllvm" or word.startswith("-mllvm="):
-                self._device.llvm_option(word.partition("=")[2] or next(remaining, ""), is_late=not self._is_classic)
-            elif word == "-o":
-                self._output = os.path.join(folder, next(remaining, ""))
-            elif harmless.TAKES_A_VALUE.fullmatch(word):
-                next(remaining, None)
-            elif word in ("-L", "-l", "-u"):
-                (for_device if is_direct else for_host).extend((word, next(remaining, "")))
-            elif not word.startswith("-") and (_SOURCE.search(word) or not is_direct):
-                self._sources += [os.path.join(folder, word)] if _SOURCE.search(word) else []
-                for_host += [] if _SOURCE.search(word) else [word]
+            if self._read_pair(word, remaining, folder, for_linker, for_device):
+                continue
+            if _SOURCE.search(word) and not word.startswith("-"):
+                self._sources.append(os.path.join(folder, word))
             elif not word.startswith("-") or word.startswith(("-L", "-l", "-u")):
-                (for_device if is_direct else for_host).append(word)
+                for_linker.append(word)
             else:
                 self._read_option(word)
                 if word == "-static" or (is_linker and not harmless.to_the_driver(word)):
@@ -156,6 +141,31 @@ class _Reader:
         self._needs_runtime |= has_openmp and not {"-nogpulib", "--no-offloadlib", "-nodefaultlibs"}.intersection(words)
         if is_wrapper or is_direct:  # Neither adds the flag by itself.
             self._device.flag = bool(self._device.flag)
+
+    def _read_pair(
+        self, word: str, remaining: Iterator[str], folder: str, for_linker: list[str], for_device: list[str]
+    ) -> bool:
+        """Reads a driver's option that has a value, which may be the next word. Returns whether `word` is one."""
+        if word.startswith("-Wl,") or word == "-Xlinker":
+            passed = word.split(",")[1:] if word != "-Xlinker" else [next(remaining, "")]
+            for_linker += with_response_files(passed, folder)
+        elif word.startswith("-Xoffload-linker"):
+            value, triple = next(remaining, ""), word.removeprefix("-Xoffload-linker").lstrip("-")
+            if self._is_classic or family(triple) in ("amdgpu", ""):  # The classic driver ignores the triple.
+                for_device.append(value)
+        elif word.startswith(("-Xopenmp-target", "-Xarch_device", "-Xarch_gfx", "-Xarch_amdg", "-Xsycl-target")):
+            self._read_device_compiler_option(next(remaining, ""))
+        elif word == "-mllvm" or word.startswith("-mllvm="):
+            self._device.llvm_option(word.partition("=")[2] or next(remaining, ""), is_late=not self._is_classic)
+        elif word == "-o":
+            self._output = os.path.join(folder, next(remaining, ""))
+        elif harmless.TAKES_A_VALUE.fullmatch(word):
+            next(remaining, None)
+        elif word in ("-L", "-l", "-u"):
+            for_linker += (word, next(remaining, ""))
+        else:
+            return False
+        return True
 
     def _read_wrapper_option(self, word: str) -> None:
         name, _, value = word.partition("=")
@@ -218,8 +228,12 @@ class _Reader:
         assert self.toolchain
         device = self._device
         output, sources = os.path.normpath(self._output or device.output or "a.out"), list(dict.fromkeys(self._sources))
-        if sources and _is_up_to_date(output, sources):
-            return LinkCommand(origin, output, (LinkedFile(output),), links_device_code=self._offloads)
+        flag = device.flag if device.late_flag is None else device.late_flag
+        if sources and os.path.isfile(output):
+            doubt = f"it compiles {sources[0]} too, so nothing shows that {output} was made with these link options"
+            can_lose_names = flag or device.version_scripts or device.hides_archives
+            doubts = (f"{doubt}; check {output} itself, or compile with -c",) if can_lose_names else ()
+            return LinkCommand(origin, output, (LinkedFile(output),), doubts, self._offloads)
         missing = [
             f"it compiles {source}, so there is no object to read; run it first, or compile with -c"
             for source in sources
@@ -232,7 +246,7 @@ class _Reader:
             tuple(missing),
             self._offloads,
             tuple(dict.fromkeys(self._archs or device.archs)),
-            device.flag if device.late_flag is None else device.late_flag,
+            flag,
             next(level for level in (device.opt_level, self._level, 2) if level is not None),
             llvm or self.toolchain.llvm,
             VersionScript(device.version_scripts) if device.version_scripts else None,
@@ -269,14 +283,23 @@ class _Reader:
                 missing.append(f"its input {os.path.normpath(what)} cannot be found")
 
 
+def _is_classic_hip_link(tool: str, words: list[str], toolchain: Toolchain) -> bool:
+    if not (tool.startswith("hipcc") or "--hip-link" in words):
+        return False
+    if choices := [word for word in words if word in ("--offload-new-driver", "--no-offload-new-driver")]:
+        return choices[-1] == "--no-offload-new-driver"
+    return RELEASES[min(max(toolchain.llvm or DEFAULT, min(RELEASES)), max(RELEASES))].hip_uses_classic_driver
+
+
+def _targets_a_gpu(words: list[str]) -> bool:
+    """Such a command links device code directly, and no host is involved."""
+    triples = [word.partition("=")[2] for word in words if word.startswith("--target=")]
+    triples += (value for word, value in pairwise(words) if word == "-target")
+    return any(family(triple) in ("amdgpu", "nvptx") for triple in triples)
+
+
 def _outputs(words: list[str], folder: str) -> Iterator[str]:
     return (os.path.join(folder, value) for word, value in pairwise(words) if word == "-o")
-
-
-def _is_up_to_date(output: str, sources: list[str]) -> bool:
-    if not all(map(os.path.isfile, (output, *sources))):
-        return False
-    return all(os.path.getmtime(source) <= os.path.getmtime(output) for source in sources)
 
 
 def _with_configs(words: list[str]) -> list[str]:

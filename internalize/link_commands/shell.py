@@ -69,20 +69,27 @@ def invocations(text: str, folder: str, origin: str) -> list[Invocation]:
                 found.append(listing := Invocation([]))
             listing.jobs.extend(_jobs(line, folder, origin))
         elif listing is None or not line.startswith(" "):
-            inner = _SUBSHELL.fullmatch(line := _PROMPT.sub("", line))
-            jobs, overrides = list(_jobs(inner[1] if inner else line, folder, origin)), _OVERRIDES.findall(line)
-            exported += overrides if line.lstrip().startswith("export ") else ()
-            found += (Invocation([job._replace(overrides=(*exported, *overrides))]) for job in jobs if job.words)
-            if any(
-                DRIVER.fullmatch(os.path.basename(job.words[0]))
-                for job in jobs
-                if job.words[1:2] and job.words[1] != "-cc1"
-            ):
+            line = _PROMPT.sub("", line)
+            jobs, folder = _shell_line(line, folder, origin)
+            overrides = _OVERRIDES.findall(line)
+            if line.lstrip().startswith("export "):
+                exported += overrides
+            found += (Invocation([job._replace(overrides=(*exported, *overrides))]) for job in jobs)
+            if any(map(_starts_a_driver, jobs)):
                 listing = None
-            folder = (
-                jobs[-1].folder if jobs and not (jobs[-1].words or inner) else folder
-            )  # A `cd` on a line of its own.
     return found
+
+
+def _shell_line(line: str, folder: str, origin: str) -> tuple[list[Job], str]:
+    """The commands in a line, and the folder of the next line, which a final `cd` changes."""
+    subshell = _SUBSHELL.fullmatch(line)
+    jobs = list(_jobs(subshell[1] if subshell else line, folder, origin))
+    ends_in_cd = jobs and not jobs[-1].words and not subshell
+    return [job for job in jobs if job.words], jobs[-1].folder if ends_in_cd else folder
+
+
+def _starts_a_driver(job: Job) -> bool:
+    return len(job.words) > 1 and job.words[1] != "-cc1" and bool(DRIVER.fullmatch(os.path.basename(job.words[0])))
 
 
 def _launched(words: list[str]) -> list[str]:
@@ -113,7 +120,8 @@ def _jobs(line: str, folder: str, origin: str) -> Iterator[Job]:
     for token in remaining:
         if token and not token.strip("<>&") and token not in _SEPARATORS:
             next(remaining, None)  # A redirection, and the number of its stream.
-            del words[len(words) - (words[-1:] in (["1"], ["2"])) :]
+            if words[-1:] in (["1"], ["2"]):
+                words.pop()
         elif token not in _SEPARATORS:
             if words or not _ASSIGNMENT.fullmatch(token):
                 words.append(token)

@@ -15,8 +15,7 @@ STEP = "LTO"
 ODR = ("linkonce_odr", "weak_odr", "available_externally")
 
 
-def lto_link(modules: Sequence[Module], name: str) -> tuple[Module, list[Decision]]:
-    resolution = resolve(modules)
+def _linked(modules: Sequence[Module], resolution: SymbolResolution, name: str) -> Module:
     # clang -flto writes a summary, and with it the link leaves dead symbols out at once.
     summarized = [module for module in modules if has_summary(module)]
     others = (n for module in modules if not has_summary(module) for n in module.symbols)
@@ -31,7 +30,12 @@ def lto_link(modules: Sequence[Module], name: str) -> tuple[Module, list[Decisio
             and (source[key].defined_for_linker or not (key in mover.symbols and mover.symbols[key].defined))
         ]
         mover.move(module, source, wanted)
-    linked = mover.finish()
+    return mover.finish()
+
+
+def lto_link(modules: Sequence[Module], name: str) -> tuple[Module, list[Decision]]:
+    resolution = resolve(modules)
+    linked = _linked(modules, resolution, name)
     decisions = hidden_elsewhere(modules, linked, STEP) + list(resolution_decisions(resolution))
     symbols = dict(linked.symbols)
     for key in resolution.prevailing.keys() & symbols.keys():

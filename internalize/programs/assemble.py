@@ -1,101 +1,139 @@
-"""The line of steps from input files to a `Build`."""
+"""The steps from input files to a `Build`. Start here to follow a check."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence, Set
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from ..base import log
-from ..base.textio import PathLike
+from ..containers.format import InputFile
 from ..errors import UsageError
 from ..host.lists import requested_needs
-from ..indexes.tensile import is_module
 from ..inputs.commands import Commands
+from ..inputs.contents import Contents, DeviceIR
 from ..inputs.load import load
 from ..inputs.machines import Deployment, files_of
 from ..inputs.outcomes import Diagnostic, Unchecked
 from ..inputs.patterns import FilePatterns
+from ..inputs.shares import Share
 from ..ir import llvm
+from ..model import NestedPath
 from . import coverage, linking
 from .build import Build
 from .by_design import without_designed_absences
+from .by_products import with_by_products
 from .host_of_module import HostOfModule
 from .images import CompiledImage, DeviceImage, SimulatedImage
-from .lineage import with_needs_of_twins
-from .link_inputs import LinkInputs, form_groups
+from .link_inputs import LinkInputs, sort_into_links
 from .outcomes import outcomes
-from .pairing import pair
+from .pairing import Paired, pair
 from .requests import with_requested
 
 
-def assemble(
-    paths: Sequence[PathLike], deployment: Deployment, *, keep_data: bool = False, elsewhere: Set[str] = frozenset()
-) -> Build:
-    """`elsewhere` has the real paths of files and folders that another run checks."""
-    options = deployment.options
+class _Read(NamedTuple):
+    contents: Contents
+    builtins: Mapping[str, Contents]
+    commands: Commands
+    patterns: FilePatterns
+
+
+def assemble(share: Share, deployment: Deployment, *, keep_data: bool = False) -> Build:
+    """Reads the inputs, works out which images the programs have or will have, and gives each image its needs."""
+    options, requested = share.options, requested_needs(share.options)
+    read = _read(share, keep_data)
+    contents = read.contents
+    prelinked = tuple(CompiledImage.of(code) for code in contents.compiled if code.place.region == "prelink")
+    paired = _pair_with_hosts(read, share)
+    images = paired.images if keep_data else coverage.without_runtimes(paired.images, contents, share.paths)
+    images, on_indexes = _with_indexes(images, contents, deployment)
+    images = with_by_products(images, prelinked, contents.hosts)
+    judged = [image for image in images if options.policy or not image.product]
+    images = with_requested(images, requested, judged, share.paths, contents.index_kinds)
+    images, on_absences = without_designed_absences(images)
+
+    diagnostics = [
+        *outcomes(contents, read.builtins.values(), read.commands.read, images, deployment, options),
+        *on_indexes,
+        *paired.diagnostics,
+        *on_absences,
+        *_coverage(read, share, images, deployment),
+    ]
+    is_explained = any(isinstance(item, Unchecked) and not item.in_needs for item in diagnostics)
+    if not is_explained and (requested or options.builtin or not share.is_partial):
+        diagnostics += coverage.nothing_found(contents, images, options, has_needs=bool(paired.without_image))
+    lists = (os.fspath(path) for path in (*options.keep_file, *options.need_file, *files_of(options)))
+    files = (*(file for each in (contents, *read.builtins.values()) for file in each.files), *read.commands.read)
+    return Build(
+        contents=contents,
+        every_image=images,
+        prelinked=prelinked,
+        without_image=paired.without_image,
+        deployment=deployment,
+        judged_sources=frozenset(image for image in images if image.product and options.policy),
+        diagnostics=[d for d in diagnostics if not (isinstance(d, InputFile) and share.leaves_out(d.file))],
+        files=(*files, *lists),
+    )
+
+
+def _read(share: Share, keep_data: bool) -> _Read:
+    paths, options = share.paths, share.options
     if isinstance(paths, str | os.PathLike) or not (paths or options.link_command):
         raise UsageError("the inputs must be a list of one path or more, unless --link-command gives them")
     llvm.choose(options.llvm_library, options.limits)
-    patterns = FilePatterns(options.exclude, (*paths, *options.builtin), elsewhere)
-    requested, commands = requested_needs(options), Commands(options, patterns)
+    patterns = FilePatterns(options.exclude, (*paths, *options.builtin))
+
+    def excluded(file: NestedPath) -> str | None:
+        return "another share has it" if share.leaves_out(file) else patterns.excludes(file)
+
+    commands = Commands(options, excluded)
     with log.step("reading the inputs"):
-        contents = load(paths, options, patterns, keep_data=keep_data, more=commands.files)
-    builtins = {os.fspath(path): load([path], options, patterns) for path in options.builtin}
-    libraries = [ir for library in builtins.values() for ir in library.ir]
+        contents = load(paths, options, excluded, keep_data=keep_data, more=commands.files)
+    builtins = {os.fspath(path): load([path], options, patterns.excludes) for path in options.builtin}
+    return _Read(contents, builtins, commands, patterns)
 
-    owners = HostOfModule(contents)
-    groups, on_groups = form_groups(contents, commands, owners, options, {os.fspath(path) for path in paths})
-    links = {group: list(linking.images_of(group, owners, libraries)) for group in groups if linking.can_link(group)}
-    embedded = linking.images_of(LinkInputs((), [ir for ir in contents.ir if ir.place.linked_in]), owners, libraries)
-    finished = (CompiledImage.of(code) for code in contents.finished if code.place.region != "prelink")
-    paired = pair([*(i for own in links.values() for i in own), *embedded, *finished], links, contents, owners)
 
-    def is_judged(image: DeviceImage) -> bool:
-        return bool(options.policy or not image.product)
+def _pair_with_hosts(read: _Read, share: Share) -> Paired:
+    """Makes an image of each piece of compiled code and of each link of IR, with the needs of its host code."""
+    contents, hosts = read.contents, HostOfModule(read.contents)
+    builtins: list[DeviceIR] = [ir for library in read.builtins.values() for ir in library.ir]
+    groups, on_groups = sort_into_links(contents, read.commands, hosts, share)
+    links = {group: list(linking.images_of(group, hosts, builtins)) for group in groups if linking.can_link(group)}
+    in_programs = LinkInputs((), [ir for ir in contents.ir if ir.place.linked_in])
+    images: list[DeviceImage] = [image for made in links.values() for image in made]
+    images += linking.images_of(in_programs, hosts, builtins)
+    images += (CompiledImage.of(code) for code in contents.compiled if code.place.region != "prelink")
+    paired = pair(images, links, contents, hosts)
+    on_links = linking.diagnostics(groups, links, {file for image in images for file in image.inputs})
+    return Paired(
+        paired.images,
+        [*linking.never_device_linked(groups, hosts), *paired.without_image],
+        [*on_groups, *on_links, *paired.diagnostics],
+    )
 
-    prelinked = tuple(CompiledImage.of(code) for code in contents.finished if code.place.region == "prelink")
-    own = paired.images if keep_data else coverage.without_runtimes(paired.images, contents, paths)
-    on_indexes: list[Diagnostic] = []
-    if contents.indexes or any(is_module(code.place.input.path) for code in contents.finished):
-        from .indexed import with_indexes
 
-        own, on_indexes = with_indexes(own, contents, deployment)
-    every = list(with_needs_of_twins(own, prelinked))
-    images, absent = without_designed_absences(with_requested(every, requested, list(filter(is_judged, every)), paths))
-    unlinked = (host for group in filter(linking.skips_device_link, groups) for host in group.linked_hosts)
-    without_image = (*((h, h.needs) for h in unlinked if h in owners.fat and h.needs), *paired.without_image)
-    judged = {file for image in images for file in image.inputs}
-    diagnostics: list[Diagnostic] = [
-        *outcomes(contents, builtins.values(), commands.read, images, options),
-        *on_indexes,
-        *on_groups,
-        *coverage.by_string(contents, images),
-        *patterns.notes,
-        *commands.notes,
-        *deployment.notes,
-        *coverage.builtins(builtins),
-        *coverage.unreadable(contents, deployment),
-        *(remark for group in groups for remark in linking.remarks_on(group, links.get(group, ()), judged)),
-        *paired.diagnostics,
-        *absent,
-        *coverage.registrations(contents.hosts, images),
-        *coverage.of_inputs(paths, contents, images, options, has_exclusions=bool(options.exclude or elsewhere)),
-    ]
-    may_be_empty = elsewhere and not (requested or options.builtin)
-    if not may_be_empty and not any(isinstance(remark, Unchecked) and not remark.in_needs for remark in diagnostics):
-        diagnostics += coverage.nothing_found(contents, images, options, has_needs=bool(without_image))
+def _with_indexes(
+    images: Sequence[DeviceImage], contents: Contents, deployment: Deployment
+) -> tuple[Sequence[DeviceImage], Sequence[Diagnostic]]:
+    loose = (image for image in images if not isinstance(image, SimulatedImage) and not image.has_host)
+    if not contents.indexes and not any(contents.index_kinds.owns(image.inputs[0]) for image in loose):
+        return images, ()
+    from .indexed import with_indexes
 
-    selected = [image for image in images if deployment.selects(image.code)]
-    lists = (os.fspath(path) for path in (*options.keep_file, *options.need_file, *files_of(options)))
-    return Build(
-        contents=contents,
-        links=tuple(image for image in selected if isinstance(image, SimulatedImage) and is_judged(image)),
-        sources=tuple(image for image in images if isinstance(image, SimulatedImage) and image.product),
-        finished=tuple(image for image in selected if isinstance(image, CompiledImage)),
-        unselected=tuple(image for image in images if not deployment.selects(image.code) and not image.product),
-        prelinked=prelinked,
-        without_image=without_image,
-        deployment=deployment,
-        diagnostics=tuple(diagnostics),
-        files=(*contents.files, *(file for lib in builtins.values() for file in lib.files), *commands.read, *lists),
-    ).on_its_machines()
+    return with_indexes(images, contents, deployment)
+
+
+def _coverage(read: _Read, share: Share, images: Sequence[DeviceImage], deployment: Deployment) -> Iterator[Diagnostic]:
+    contents, options = read.contents, share.options
+    yield from coverage.looked_up_by_string(contents, images)
+    yield from read.patterns.uses
+    yield from (*read.commands.notes, *deployment.notes)
+    yield from coverage.builtins(read.builtins)
+    yield from coverage.unreadable(contents, deployment, options)
+    yield from coverage.registrations(contents.hosts, images)
+    yield from coverage.empty_folders(share.paths, contents, has_exclusions=bool(options.exclude or share.is_partial))
+    yield from coverage.debug_files(contents.hosts)
+    if images and not options.with_libraries:
+        yield from coverage.libraries_left_out(contents.hosts)
+    unread = (part.place.code for part in contents.unreadable if part.place.arch)
+    yield from coverage.unmatched_archs({*(image.code for image in images), *unread}, deployment, options)

@@ -18,6 +18,7 @@ from ..base.recent import Recent
 from ..facts.exemptions import Exempted, Exemption
 from ..inputs.outcomes import Diagnostic
 from ..model import Need
+from ..producers import CUDA
 from .images import DeviceImage
 
 _PREFIX = "_ZN7rocprim"
@@ -54,7 +55,7 @@ def _suspects(needs: Sequence[Need]) -> tuple[set[str], set[str]]:
     """rocPRIM's names, and the empty CUDA variables."""
     return (
         {need.symbol for need in needs if need.symbol.startswith(_PREFIX) and need.source == "host"},
-        {need.symbol for need in needs if need.size == 1 and need.language == "cuda"},
+        {need.symbol for need in needs if need.size == 1 and need.language == CUDA.language},
     )
 
 

@@ -14,15 +14,13 @@ from ..facts.exemptions import Exempted, Exemption
 from ..gpus.parse import unknown_gpu
 from ..gpus.targets import CodeTarget, Gpu
 from ..host.format import HostCode
-from ..indexes.tensile import is_module
 from ..inputs.contents import Contents
+from ..inputs.indexes import IndexKinds
 from ..inputs.machines import Deployment
 from ..inputs.outcomes import Diagnostic, Unchecked
-from ..model import LookupScope, NestedPath
+from ..model import LookupScope, Need, NestedPath
 from ..options import Options
-from ..results import Image
 from .images import CompiledImage, DeviceImage, SimulatedImage
-from .lineage import is_older
 
 _NO_DEVICE_CODE = (
     "no device code found. Pass device bitcode or IR, a code object, cubin or PTX, or an object, "
@@ -44,41 +42,35 @@ _NOTHING_NEEDED = (
 )
 
 
-def _gap(part: Unreadable) -> Unchecked:
+def _unreadable(part: Unreadable) -> Unchecked:
     return Unchecked(part.error.origin, part.error.cause, (part.place.input,))
 
 
 def builtins(libraries: Mapping[str, Contents]) -> Iterator[Unchecked]:
     for path, library in libraries.items():
-        yield from map(_gap, library.unreadable)
+        yield from map(_unreadable, library.unreadable)
         if not library.ir and not library.unreadable:
             yield Unchecked.of(path, "--builtin takes a library of device bitcode")
 
 
-def unreadable(contents: Contents, deployment: Deployment) -> Iterator[Diagnostic]:
-    """An object that cannot be read is no gap if its finished program is checked in its place."""
-    programs = [
-        (h, {n.symbol for n in h.needs}) for h in contents.hosts if h.is_linked and not deployment.options.policy
-    ]
+def unreadable(contents: Contents, deployment: Deployment, options: Options) -> Iterator[Diagnostic]:
+    """An object whose IR is too new to read gives way to a finished program that looks up all of its names."""
+    is_needed = contents.unreadable and not options.policy
+    programs = [{need.symbol for need in host.needs} for host in contents.hosts if host.is_linked and is_needed]
+    objects = (host for host in contents.hosts if host.needs and not host.is_linked and not host.problems)
     spare = {
-        host.scope
-        for host in contents.hosts
-        if host.needs and not host.is_linked and not host.problems
-        if any(
-            names.issuperset(n.symbol for n in host.needs) and not is_older(p.place, host.place)
-            for p, names in programs
-        )
+        host.scope for host in objects if any(names.issuperset(n.symbol for n in host.needs) for names in programs)
     }
     for part in contents.unreadable:
         if isinstance(part.error, TooNewError) and spare.intersection(part.place.scopes):
             yield InputFile(part.place.input, "excluded", Exemption.TOO_NEW.reason)
         elif any(deployment.selects(CodeTarget.of(part.place.arch, format)) for format in _formats(deployment)):
-            yield _gap(part)
+            yield _unreadable(part)
 
 
 def _formats(deployment: Deployment) -> tuple[str, ...]:
     """What an unreadable image may be. If it is PTX, a later GPU of a real machine would load it."""
-    return ("", "ptx") if deployment.is_real else ("",)
+    return ("", "ptx") if deployment.has_machine else ("",)
 
 
 def registrations(hosts: Sequence[HostCode], images: Sequence[DeviceImage]) -> Iterator[Diagnostic]:
@@ -88,34 +80,23 @@ def registrations(hosts: Sequence[HostCode], images: Sequence[DeviceImage]) -> I
         for scope in image.scopes:
             by_scope.setdefault(scope, []).append(image)
     for host in hosts:
-        origin, own = str(host.place.origin), by_scope.get(host.scope, [])
-        unknown = [i for i in own if i.exports.kernels and not i.has_host and not host.fully_read & i.scopes]
+        origin, inside = str(host.place.origin), by_scope.get(host.scope, [])
+        unknown = [i for i in inside if i.exports.kernels and not i.has_host and not host.fully_read & i.scopes]
         if not host.problems and (count := sum(image.region != "data" for image in unknown)):
             yield Unchecked(origin, _UNRECOVERED.format(plural(count, "image")), (host.place.input,), in_needs=True)
-        elif host.unpaired and len({image.places[0].scopes for image in own}) > 1:
+        elif host.unpaired and len({image.places[0].scopes for image in inside}) > 1:
             yield (
                 f"{origin}: {plural(host.unpaired, 'registration')} could not be tied to one fat "
                 "binary, so any image of the same target may resolve them"
             )
 
 
-def of_inputs(
-    paths: Sequence[PathLike],
-    contents: Contents,
-    images: Sequence[DeviceImage],
-    options: Options,
-    *,
-    has_exclusions: bool,
-) -> Iterator[Diagnostic]:
-    yield from _empty_folders(paths, contents, has_exclusions=has_exclusions)
-    yield from _debug_files(contents.hosts)
-    if images and not options.with_libraries and any(host.dynamic for host in contents.hosts):
+def libraries_left_out(hosts: Sequence[HostCode]) -> Iterator[str]:
+    if any(host.dynamic for host in hosts):
         from ..inputs import libraries
 
-        if found := list(libraries.left_out(contents.hosts)):
+        if found := list(libraries.left_out(hosts)):
             yield f"the device code in {listing(found)} is loaded too, and was not checked; --with-libraries checks it"
-    unread = (CodeTarget.of(part.place.arch) for part in contents.unreadable if part.place.arch)
-    yield from unmatched_archs({*(image.code for image in images), *unread}, options)
 
 
 def without_runtimes(
@@ -131,8 +112,8 @@ def _is_runtime(host: HostCode) -> bool:
     return bool(host.dynamic and not host.needs and Exemption.RUNTIME_LIBRARY.covers(host.dynamic.soname))
 
 
-def by_string(contents: Contents, images: Sequence[DeviceImage]) -> Iterator[Diagnostic]:
-    """What a pass leaves out, where the rest of the report would not show it."""
+def looked_up_by_string(contents: Contents, images: Sequence[DeviceImage]) -> Iterator[Diagnostic]:
+    """Notes on the host files that look names up with strings of their own, which a check cannot follow."""
     with_images = {image.inputs[0] for image in images}
     searching = []
     for host in contents.hosts:
@@ -143,7 +124,7 @@ def by_string(contents: Contents, images: Sequence[DeviceImage]) -> Iterator[Dia
     if searching:
         files = listing(list(dict.fromkeys(str(host.place.input) for host in searching)))
         functions = listing(sorted({name for host in searching for name in host.by_string}))
-        but = ", except in the indexes" * any(image.is_indexed and image.has_host for image in images)
+        but = ", except in the indexes" if any(image.is_indexed and image.has_host for image in images) else ""
         yield f"names are also looked up by string in {files}, with {functions}, and those were not checked{but}"
     linked = (host for host in contents.hosts if host.is_linked and host.needs and not host.problems)
     if bare := [str(host.place.input) for host in linked if all(need.kind == "variable" for need in host.needs)]:
@@ -166,9 +147,9 @@ def nothing_found(
     return []
 
 
-def _empty_folders(paths: Iterable[PathLike], contents: Contents, *, has_exclusions: bool) -> Iterator[Unchecked]:
+def empty_folders(paths: Iterable[PathLike], contents: Contents, *, has_exclusions: bool) -> Iterator[Unchecked]:
     """A folder that was named and holds nothing of ours is more likely a wrong path than a clean build."""
-    places = [*(code.place for code in contents.finished), *(part.place for part in contents.unreadable)]
+    places = [*(code.place for code in contents.compiled), *(part.place for part in contents.unreadable)]
     excluded = (item.file.file for item in contents.inputs if item.outcome == "excluded" and has_exclusions)
     met = {*contents.files, *contents.duplicates, *(place.input.file for place in places), *excluded}
     for path in [os.fspath(path) for path in paths]:
@@ -177,7 +158,7 @@ def _empty_folders(paths: Iterable[PathLike], contents: Contents, *, has_exclusi
             yield Unchecked.of(path, "this directory holds no IR, object, archive or fat binary")
 
 
-def unmatched_archs(targets: Collection[CodeTarget], options: Options) -> Iterator[Diagnostic]:
+def unmatched_archs(targets: Collection[CodeTarget], deployment: Deployment, options: Options) -> Iterator[Diagnostic]:
     """For each --arch that selects nothing. A name that neither the table nor the inputs have is a usage error."""
     unmatched = [arch for arch in options.arch if not any(code.runs_on(Gpu.of(arch).device) for code in targets)]
     found = ", ".join(sorted({str(code) or "no processor" for code in targets}))
@@ -187,10 +168,10 @@ def unmatched_archs(targets: Collection[CodeTarget], options: Options) -> Iterat
                 raise unknown_gpu(flag, str(gpu), found)
     if unmatched and targets:
         message = f"no image for --arch {', '.join(unmatched)}; the inputs have {found}"
-        yield message if any(map(options.selects, targets)) else Unchecked("", message)
+        yield message if any(map(deployment.arch_selects, targets)) else Unchecked("", message)
 
 
-def _debug_files(hosts: Sequence[HostCode]) -> Iterator[Diagnostic]:
+def debug_files(hosts: Sequence[HostCode]) -> Iterator[Diagnostic]:
     programs = {host.layout: host.place.origin for host in hosts if host.is_linked}
     for host in hosts:
         if host.is_debug_file and host.layout in programs:
@@ -200,34 +181,38 @@ def _debug_files(hosts: Sequence[HostCode]) -> Iterator[Diagnostic]:
             yield Unchecked(str(host.place.origin), message, (host.place.input,))
 
 
-def _unit(image: DeviceImage) -> object:
-    """Tensile searches all the files of a library for each name."""
-    is_searched = image.is_indexed and is_module(image.inputs[0].path)
-    return image.places[0].scopes[-1] if is_searched else image.inputs
+def _searched_together(image: DeviceImage, kinds: IndexKinds) -> object:
+    """Some loaders search all the files of their library for each name."""
+    return image.places[0].scopes[-1] if image.is_indexed and kinds.owns(image.inputs[0]) else image.inputs
 
 
 def nothing_needed(
-    images: Sequence[DeviceImage], results: Sequence[Image], hosts: Set[LookupScope]
+    needs: Mapping[DeviceImage, Sequence[Need]], unchecked: Set[NestedPath], contents: Contents
 ) -> Iterator[Diagnostic]:
     """An image that nothing was looked up in has not been checked, and must not pass as clean."""
-    checked = {image.origin for image in results if any(need.source != "runtime" for need in image.needs or ())}
+    checked = {image for image in needs if any(need.source != "runtime" for need in needs[image])}
     # A name that was asked for in one image of a file shows that the user knows what that file is for.
-    asked = (image for image in images if any(need.source == "option" for need in image.needs))
-    requested = set(map(_unit, asked))
-    bare: list[DeviceImage] = []
-    in_data: dict[NestedPath, list[DeviceImage]] = {}
+    asked = (image for image in needs if any(need.source == "option" for need in image.needs))
+    requested = {_searched_together(image, contents.index_kinds) for image in asked}
+    idle = (i for i in needs if i not in checked and not (checked and i.has_host) and unchecked.isdisjoint(i.inputs))
+    left = [image for image in idle if _searched_together(image, contents.index_kinds) not in requested]
+    yield from _in_data([image for image in left if image.region == "data"])
+    hosts = {host.scope for host in contents.hosts} if checked else set()
+    yield from _with_no_lookups([image for image in left if image.region != "data"], hosts)
+
+
+def _in_data(images: Iterable[DeviceImage]) -> Iterator[Unchecked]:
+    by_file: dict[NestedPath, list[DeviceImage]] = {}
     for image in images:
-        if image.origin in checked or (checked and image.has_host) or _unit(image) in requested:
-            continue
-        if image.region == "data":
-            in_data.setdefault(image.inputs[0], []).append(image)
-        elif not checked or hosts.isdisjoint(image.scopes):
-            bare.append(image)
-        else:
-            yield Exempted(Exemption.NOTHING_REGISTERED, image.origin)
-    for file, found in in_data.items():
-        yield Unchecked(str(file), _IN_DATA.format(plural(len(found), "image"), found[0].origin), (file,))
-    if bare:
+        by_file.setdefault(image.inputs[0], []).append(image)
+    for file, found in by_file.items():
+        yield Unchecked.of(file, _IN_DATA.format(plural(len(found), "image"), found[0].origin))
+
+
+def _with_no_lookups(images: Sequence[DeviceImage], hosts: Set[LookupScope]) -> Iterator[Diagnostic]:
+    """`hosts` is empty if nothing at all was checked."""
+    yield from (Exempted(Exemption.NOTHING_REGISTERED, i.origin) for i in images if not hosts.isdisjoint(i.scopes))
+    if bare := [image for image in images if hosts.isdisjoint(image.scopes)]:
         files = tuple(file for image in bare for file in image.inputs)
-        hint = ". If nothing loads these, leave them out with --exclude" if checked else ""
+        hint = ". If nothing loads these, leave them out with --exclude" if hosts else ""
         yield Unchecked(listing([image.origin for image in bare]), _NOTHING_NEEDED + hint, files)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from ..base.names import demangle
 from ..facts.exemptions import Exemption
@@ -14,10 +14,10 @@ from ..gpus.targets import CodeTarget
 from ..gpus.triples import family
 from ..host.format import HostCode
 from ..inputs.contents import Contents
-from ..model import Language, LookupScope, Need, NestedPath
+from ..model import LookupScope, Need, NestedPath
+from ..producers import producer_of
+from ..producers.producer import Compiler, Packaging, Producer
 from .images import CompiledImage, DeviceImage, SimulatedImage
-
-Compiler = Literal["clang", "nvcc", "icpx"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,21 +29,38 @@ class FatBinary:
     host: HostCode | None = None
     unread: Sequence[CodeTarget] = ()
     """The targets of its images that could not be read."""
-    inputs: Sequence[FatBinary] = ()
-    """If nvcc's device link made it, that link's inputs. The driver links them again when no image fits."""
+    link_inputs: Sequence[frozenset[CodeTarget]] = ()
+    """If nvcc's device link made it, the targets of each input. The driver links those again when no image fits."""
 
     @property
     def is_empty(self) -> bool:
         return all(image.is_empty for image in self.images)
+
+    @property
+    def is_in_data(self) -> bool:
+        return self.images[0].region == "data"
+
+    @property
+    def is_indexed(self) -> bool:
+        return self.images[0].is_indexed
 
     @cached_property
     def targets(self) -> set[CodeTarget]:
         return {image.code for image in self.images if not image.lacks_processor}
 
     @cached_property
-    def language(self) -> Language:
+    def vendors(self) -> set[str]:
+        return {code.gpu.facts.vendor for code in (*self.targets, *self.unread)} - {""}
+
+    @cached_property
+    def producer(self) -> Producer:
         first = self.images[0]
-        return first.places[0].language or next((need.language for need in first.needs if need.language), "")
+        return producer_of(first.places[0].language or next((n.language for n in first.needs if n.language), ""))
+
+    @cached_property
+    def packaging(self) -> Packaging:
+        has_generic = any(code.gpu.facts.is_generic for code in self.targets)
+        return Packaging(bool(self.images[0].bundle), has_generic, bool(self.scope and self.scope.kind == "kpack"))
 
     @cached_property
     def example(self) -> Need | None:
@@ -58,9 +75,10 @@ class FatBinary:
                     variable = variable or need
         return variable
 
-    @property
+    @cached_property
     def is_used(self) -> bool:
-        return self.example is not None or any(isinstance(i, SimulatedImage) and not i.has_host for i in self.images)
+        """Whether the program may need it. nvcc also leaves fat binaries that hold only what a header put there."""
+        return self.example is not None or any(image.has_unknown_needs for image in self.images)
 
     @property
     def source(self) -> str:
@@ -80,27 +98,32 @@ class FatBinary:
     @property
     def compiler(self) -> Compiler:
         """CUDA code is taken to be nvcc's unless something shows that it is clang's."""
-        first, place = self.images[0], self.images[0].places[0]
-        if place.language == "sycl":
-            return "icpx"
-        if family(first.triple) != "nvptx" or first.format == "ir" or place.language == "openmp" or place.driver:
-            return "clang"
-        return "clang" if self.host and self.host.by_clang else "nvcc"
+        first = self.images[0]
+        if self.producer.compiler:
+            return self.producer.compiler
+        has_clangs_container = first.places[0].driver in ("bundler", "linker-wrapper")
+        is_clangs = first.format == "ir" or has_clangs_container or (self.host and self.host.by_clang)
+        return Compiler.NVCC if family(first.triple) == "nvptx" and not is_clangs else Compiler.CLANG
 
 
 class Program(NamedTuple):
     """One executable, library or link, with its own device code."""
 
     file: NestedPath
-    fat_binaries: list[FatBinary]
+    fat_binaries: Sequence[FatBinary] = ()
 
     @property
-    def used(self) -> list[FatBinary]:
-        return [fat for fat in self.fat_binaries if fat.is_used]
+    def images(self) -> list[DeviceImage]:
+        return [image for fat in self.fat_binaries for image in fat.images]
 
     @property
     def targets(self) -> set[CodeTarget]:
-        return {code for fat in self.used for code in fat.targets}
+        return {code for fat in self.fat_binaries if fat.is_used for code in fat.targets}
+
+
+def labels(fats: Iterable[FatBinary]) -> list[str]:
+    """The targets that some fat binaries have, for a reader."""
+    return sorted({image.label for fat in fats for image in fat.images})
 
 
 def _by_scope(images: Iterable[DeviceImage]) -> dict[tuple[LookupScope | None, bool], list[DeviceImage]]:
@@ -114,20 +137,27 @@ def _by_scope(images: Iterable[DeviceImage]) -> dict[tuple[LookupScope | None, b
 
 
 def programs_of(images: Iterable[DeviceImage], prelinked: Iterable[DeviceImage], contents: Contents) -> list[Program]:
-    inputs: dict[NestedPath, list[FatBinary]] = {}
+    """Sorts images into fat binaries, and those into the files that load them."""
+    link_inputs: dict[NestedPath, list[frozenset[CodeTarget]]] = {}
     for part in map(FatBinary, _by_scope(prelinked).values()):
-        inputs.setdefault(part.images[0].inputs[0], []).extend([] if part.is_empty else [part])
+        if not part.is_empty:
+            link_inputs.setdefault(part.images[0].inputs[0], []).append(frozenset(part.targets))
     unread: dict[LookupScope | None, list[CodeTarget]] = {}
     for _, place in contents.unreadable:
         for scope in place.scopes or (None,):
             unread.setdefault(scope, []).append(CodeTarget.of(place.arch))
     hosts = {host.scope: host for host in contents.hosts}
-    programs: dict[NestedPath, Program] = {}
+    programs: dict[NestedPath, list[FatBinary]] = {}
     for (scope, _), group in _by_scope(images).items():
         host = hosts.get(LookupScope(scope.host)) if scope else None
-        file = host.place.input if host and scope and scope.kind == "kpack" else group[0].inputs[0]
-        file = scope.host if scope and scope.kind == "index" else file
-        parts = inputs.get(file, ()) if host and scope in host.device_links else ()
-        fat_binary = FatBinary(group, scope, host, unread.get(scope, ()), parts)
-        programs.setdefault(file, Program(file, [])).fat_binaries.append(fat_binary)
-    return list(programs.values())
+        file = _loader_of(group[0], scope, host)
+        inputs = link_inputs.get(file, ()) if host and scope in host.device_links else ()
+        programs.setdefault(file, []).append(FatBinary(group, scope, host, unread.get(scope, ()), inputs))
+    return [Program(file, fats) for file, fats in programs.items()]
+
+
+def _loader_of(image: DeviceImage, scope: LookupScope | None, host: HostCode | None) -> NestedPath:
+    """The file that an image is in, unless it lies apart from the library that loads it."""
+    if scope and scope.kind == "index":
+        return scope.host
+    return host.place.input if host and scope and scope.kind == "kpack" else image.inputs[0]

@@ -1,27 +1,32 @@
-"""What a runtime does with a fat binary on each GPU of a machine."""
+"""Which image of a fat binary the runtime loads on each GPU, and whether its release can."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ..gpus.machine import Machine
+from ..gpus.machine import GpuSet, Machine
 from ..gpus.processors import AMD_SPIRV
 from ..gpus.runtimes import Release, RuntimeFeature
 from ..gpus.targets import Gpu, select
 from ..gpus.triples import family
+from ..producers.producer import Blockage, LoadAttempt
 from .fat_binaries import FatBinary
 from .images import DeviceImage
 
-_UNSEEN = ("generic", "hip-generic-on", "spirv")
-"""A runtime that lacks one of these passes over the image, and may take another."""
-
 
 class Refusal(NamedTuple):
+    """A release lacks a feature that an image needs, or is not known to have it."""
+
     image: DeviceImage
     feature: RuntimeFeature
     release: Release
     is_certain: bool
+
+    @property
+    def hides_the_image(self) -> bool:
+        """The runtime does not see that the image suits the GPU, and may take another."""
+        return self.is_certain and self.feature.kind in ("generic", "hip-generic-on", "spirv")
 
     @property
     def ends_the_program(self) -> bool:
@@ -30,133 +35,103 @@ class Refusal(NamedTuple):
 
 
 class Load(NamedTuple):
-    gpu: Gpu
+    """What becomes of one fat binary on one GPU."""
+
     images: Sequence[DeviceImage] = ()
     """Those that suit the GPU best. There are several if the runtime could take any of them."""
     refusal: Refusal | None = None
-    blocker: Gpu | None = None
-    """Another GPU of the machine, because of which HIP gives this one no code."""
-    is_elsewhere: bool = False
-    """Its code is in an image that could not be read, or in the inputs of nvcc's device link."""
+    blockage: Blockage | None = None
+    is_relinked: bool = False
+    """No image suits the GPU, and the driver makes one from the inputs of nvcc's device link."""
+    is_unread: bool = False
+    """The image that suits the GPU could not be read."""
 
     @property
     def lacks_code(self) -> bool:
-        return not (self.images or self.is_elsewhere)
-
-    @property
-    def fails(self) -> bool:
-        return self.lacks_code or bool(self.blocker) or bool(self.refusal and self.refusal.is_certain)
+        return not (self.images or self.is_relinked or self.is_unread)
 
 
-def demands(image: DeviceImage, gpu: Gpu, fat: FatBinary) -> Iterator[RuntimeFeature]:
+def features_needed(image: DeviceImage, gpu: Gpu, fat: FatBinary) -> Iterator[RuntimeFeature]:
     """What the runtimes must be able to do, in the order that they do it."""
-    if gpu.facts.vendor == "nvidia" and image.version and image.format in ("ptx", "cubin"):
-        yield (
-            RuntimeFeature("cuda", "ptx", image.version)
-            if image.code.is_ptx
-            else RuntimeFeature("cuda", "cubin", image.version.partition(".")[0])
-        )
-    if gpu.facts.vendor != "amd":
-        return
+    if gpu.facts.vendor == "nvidia" and image.version and image.format == "ptx":
+        yield RuntimeFeature("cuda", "ptx", image.version)
+    elif gpu.facts.vendor == "nvidia" and image.version and image.format == "cubin":
+        yield RuntimeFeature("cuda", "cubin", image.version.partition(".")[0])
+    elif gpu.facts.vendor == "amd":
+        yield from _amd_features(image, gpu, fat)
+
+
+def _amd_features(image: DeviceImage, gpu: Gpu, fat: FatBinary) -> Iterator[RuntimeFeature]:
     if image.bundle:
         yield RuntimeFeature("rocm", "bundle", str(image.bundle))
-    if (known := RuntimeFeature("rocm", "gpu", gpu.processor)).is_listed:
-        yield known
-    for runtime in ("libomptarget", "rocm") if fat.language == "openmp" else ("rocm",):
+    if (knows_gpu := RuntimeFeature("rocm", "gpu", gpu.processor)).is_listed:
+        yield knows_gpu
+    for runtime in fat.producer.amd_runtimes:
         if image.code.processor == AMD_SPIRV:
             yield RuntimeFeature(runtime, "spirv")
         elif image.code.gpu.facts.is_generic:
             yield RuntimeFeature(runtime, "generic")
-            if fat.language == "hip" and (quirk := RuntimeFeature(runtime, "hip-generic-on", gpu.processor)).is_listed:
-                yield quirk
+            yield from fat.producer.features_for_generic_target(gpu)
         if image.version and family(image.triple) == "amdgpu":
             yield RuntimeFeature(runtime, "code-object", image.version)
 
 
-def refusals(image: DeviceImage, gpu: Gpu, fat: FatBinary, machine: Machine) -> list[Refusal]:
-    """The certain ones first."""
+def refusals(image: DeviceImage, gpu: Gpu, fat: FatBinary, machine: GpuSet) -> list[Refusal]:
+    """The certain ones come first."""
     found = []
-    for feature in demands(image, gpu, fat) if machine.releases else ():
-        if (release := machine.release(feature.runtime)) and not (has := feature.is_in(release)):
-            # A machine that lists a GPU has some runtime that knows it.
-            found += [Refusal(image, feature, release, has is False)] if has is False or feature.kind != "gpu" else []
+    for feature in features_needed(image, gpu, fat) if machine.releases else ():
+        if not (release := machine.release(feature.runtime)):
+            continue
+        is_there = feature.is_in(release)
+        # A machine that lists a GPU has some runtime that knows it.
+        if is_there is False or (is_there is None and feature.kind != "gpu"):
+            found.append(Refusal(image, feature, release, is_certain=is_there is False))
     return sorted(found, key=lambda refusal: not refusal.is_certain)
 
 
-def load(fat: FatBinary, gpu: Gpu, machine: Machine) -> Load:
-    """On one GPU alone."""
-    images = [image for image in fat.images if not image.lacks_processor or machine.is_real]
+def loads(fat: FatBinary, machine: GpuSet) -> dict[Gpu, Load]:
+    """On each GPU that matters. On a real machine, another vendor's GPU matters only if there is no other."""
+    if not isinstance(machine, Machine):
+        return {gpu: _load_alone(fat, gpu, machine) for gpu in machine.gpus}
+    gpus = [gpu for gpu in machine.gpus if gpu.facts.vendor in fat.vendors] or machine.gpus
+    alone = {gpu: _load_alone(fat, gpu, machine) for gpu in gpus}
+    if len(alone) == 1 or fat.is_indexed:  # A library loads an indexed file itself, on one GPU at a time.
+        return alone
+    attempts = {gpu: _attempt(gpu, load) for gpu, load in alone.items()}
+    in_order = [attempts[device.gpu] for device in machine.devices if device.gpu in attempts]
+    blockages = fat.producer.blockages(in_order, fat.packaging, machine.release("rocm"))
+    return {gpu: load._replace(blockage=blockages.get(gpu)) for gpu, load in alone.items()}
+
+
+def _attempt(gpu: Gpu, load: Load) -> LoadAttempt:
+    finds_nothing = load.lacks_code or bool(load.refusal and load.refusal.hides_the_image)
+    return LoadAttempt(gpu, load.images[0].code if load.images else None, finds_nothing)
+
+
+def _load_alone(fat: FatBinary, gpu: Gpu, machine: GpuSet) -> Load:
+    images = [image for image in fat.images if not image.lacks_processor or isinstance(machine, Machine)]
     refused = {image: refusals(image, gpu, fat, machine) for image in images if image.code.runs_on(gpu)}
-    seen = [i for i, found in refused.items() if not any(r.is_certain and r.feature.kind in _UNSEEN for r in found)]
-    chosen = _preferred(seen, gpu, fat, machine) or select(refused, gpu) or _on_jetson(images, gpu, machine)
-    if not chosen:
-        relinks = bool(fat.inputs) and all(select(part.images, gpu) for part in fat.inputs)
-        return Load(gpu, is_elsewhere=relinks or any(code.runs_on(gpu) for code in fat.unread))
-    return Load(gpu, chosen, next((refusal for image in chosen for refusal in refused.get(image, ())), None))
+    seen = [image for image in refused if not any(refusal.hides_the_image for refusal in refused[image])]
+    if chosen := _preferred(seen, gpu, fat, machine) or select(refused, gpu) or _on_jetson(images, gpu, machine):
+        return Load(chosen, next((refusal for image in chosen for refusal in refused.get(image, ())), None))
+    if fat.link_inputs and all(any(code.runs_on(gpu) for code in targets) for targets in fat.link_inputs):
+        return Load(is_relinked=True)
+    return Load(is_unread=any(code.runs_on(gpu) for code in fat.unread))
 
 
-def _preferred(images: Sequence[DeviceImage], gpu: Gpu, fat: FatBinary, machine: Machine) -> list[DeviceImage]:
-    if fat.images[0].is_indexed:
+def _preferred(images: Sequence[DeviceImage], gpu: Gpu, fat: FatBinary, machine: GpuSet) -> list[DeviceImage]:
+    if fat.is_indexed:
         return list(images)
     best, generic = select(images, gpu), [image for image in images if image.code.gpu.facts.is_generic]
-    if not generic or fat.language != "hip" or generic[0].bundle:
-        return best
-    release = machine.release("rocm")
-    prefers_exact = RuntimeFeature("rocm", "hip-prefers-exact").is_in(release) if release else None
-    return best if prefers_exact else generic if prefers_exact is False else list(dict.fromkeys((*best, *generic)))
+    prefers_exact = not generic or fat.producer.prefers_exact_target(fat.packaging, machine.release("rocm"))
+    if prefers_exact is None:
+        return list(dict.fromkeys((*best, *generic)))
+    return best if prefers_exact else generic
 
 
-def _on_jetson(images: Sequence[DeviceImage], gpu: Gpu, machine: Machine) -> list[DeviceImage]:
-    release = machine.release("cuda")
-    pairs = (
-        (i, RuntimeFeature("cuda", "sm", f"{i.code.processor.removeprefix('sm_')}-on-{gpu.processor}")) for i in images
-    )
-    return [image for image, feature in pairs if release and feature.is_in(release)][-1:]
-
-
-def loads(fat: FatBinary, machine: Machine) -> list[Load]:
-    """For each GPU that matters to it. On a real machine, another vendor's GPU matters only if there is no other."""
-    if not machine.is_real:
-        return [load(fat, gpu, machine) for gpu in machine.gpus]
-    vendors = {code.gpu.facts.vendor for code in (*fat.targets, *fat.unread)}
-    gpus = [device.gpu for device in machine.devices if device.gpu.facts.vendor in vendors] or machine.gpus
-    alone = {gpu: load(fat, gpu, machine) for gpu in set(gpus)}
-    is_registered = fat.language == "hip" and not fat.images[0].is_indexed
-    if is_registered:
-        alone = {gpu: own._replace(blocker=_twin(own, alone.values())) for gpu, own in alone.items()}
-    if not is_registered or _goes_on(fat, machine):
-        return [alone[gpu] for gpu in dict.fromkeys(gpus)]
-    found = {gpu: alone[gpu] for gpu in gpus}
-    earlier: list[Load] = []
-    for own in map(alone.__getitem__, gpus):
-        blocker = next((other.gpu for other in earlier if _blocks(other, own, fat)), own.blocker)
-        found[own.gpu] = own._replace(blocker=blocker if blocker != own.gpu else found[own.gpu].blocker)
-        earlier += [own] if _is_listed_by_rocm(own.gpu, machine) else []
-    return list(found.values())
-
-
-def _twin(own: Load, others: Iterable[Load]) -> Gpu | None:
-    """Of two GPUs that differ only in a mode, HIP gives one image to one at most, and which one varies."""
-    twins = (other for other in others if other.gpu != own.gpu and other.gpu.processor == own.gpu.processor)
-    return next((twin.gpu for twin in twins if own.images and twin.images == own.images), None)
-
-
-def _goes_on(fat: FatBinary, machine: Machine) -> bool:
-    """Some releases unpack compressed bundles and generic targets with other code, which skips a GPU with no image."""
-    ways = {"bundle": fat.images[0].bundle, "generic": any(code.gpu.facts.is_generic for code in fat.targets)}
-    release = machine.release("rocm")
-    return any(release and RuntimeFeature("rocm", "hip-goes-on", way).is_in(release) for way in ways if ways[way])
-
-
-def _blocks(first: Load, later: Load, fat: FatBinary) -> bool:
-    """HIP stops at the first GPU with no image. From a kpack it fetches one image, and gives that to every GPU."""
-    if fat.scope and fat.scope.kind == "kpack":
-        return bool(first.images) and not first.images[0].code.runs_on(later.gpu)
-    return first.lacks_code or bool(
-        first.refusal and first.refusal.is_certain and first.refusal.feature.kind in _UNSEEN
-    )
-
-
-def _is_listed_by_rocm(gpu: Gpu, machine: Machine) -> bool:
-    release = machine.release("rocm")
-    return not release or RuntimeFeature("rocm", "gpu", gpu.processor).is_in(release) is not False
+def _on_jetson(images: Sequence[DeviceImage], gpu: Gpu, machine: GpuSet) -> list[DeviceImage]:
+    """From some release on, a Jetson takes the cubins of other GPUs."""
+    if not (release := machine.release("cuda")):
+        return []
+    pairs = ((image, f"{image.code.processor.removeprefix('sm_')}-on-{gpu.processor}") for image in images)
+    return [image for image, pair in pairs if RuntimeFeature("cuda", "sm", pair).is_in(release)][-1:]

@@ -67,12 +67,21 @@ class DeviceImage(ABC):
         return False
 
     @property
+    def has_unknown_needs(self) -> bool:
+        """Its host code was not given, so any of its names may be looked up."""
+        return not self.has_host and not self.scopes
+
+    @property
     def is_empty(self) -> bool:
         return not self.needs and not self.definitions()
 
     @property
     def target(self) -> str:
         return self.arch or self.triple
+
+    @property
+    def label(self) -> str:
+        return "no target" if self.lacks_processor else self.code.label or self.triple or "no target"
 
     @cached_property
     def code(self) -> CodeTarget:
@@ -84,6 +93,10 @@ class DeviceImage(ABC):
 
     def speaks(self, language: str) -> bool:
         return any(place.language in ("", language) for place in self.places)
+
+    def all_names(self) -> set[str]:
+        """Those that it has, and those that are looked up in it."""
+        return {*self.definitions(), *self.other_names(), *(need.symbol for need in self.needs)}
 
     @abstractmethod
     def definitions(self) -> Collection[str]:
@@ -108,13 +121,17 @@ class SimulatedImage(DeviceImage):
         return cls(
             origin=link.name, triple=link.triple, arch=link.arch, format="ir",
             places=places, needs=needs, has_host=bool(needs), link=link, product=product,
-            version=str(version or "") * (family(link.triple) == "amdgpu"),
-            compiler=f"LLVM {producer}" * bool(producer),
+            version=str(version) if version and family(link.triple) == "amdgpu" else "",
+            compiler=f"LLVM {producer}" if producer else "",
         )  # fmt: skip
 
     @property
     def is_final(self) -> bool:
         return bool(self.places[0].linked_in)
+
+    @property
+    def has_unknown_needs(self) -> bool:
+        return not self.has_host
 
     def may_become(self, image: DeviceImage) -> bool:
         same_family = family(self.triple) == family(image.triple)
@@ -137,6 +154,7 @@ class CompiledImage(DeviceImage):
     """An image that is already compiled. Its exports are observed."""
 
     exports: Exports
+    size: int = 0
 
     @classmethod
     def of(cls, code: CompiledCode) -> CompiledImage:
@@ -144,6 +162,7 @@ class CompiledImage(DeviceImage):
         return cls(
             origin=str(code.place.origin), triple=exports.triple, arch=exports.arch, format=exports.format,
             places=(code.place,), needs=needs, has_host=bool(needs), exports=exports, version=exports.version,
+            size=code.size,
             compiler=exports.compiler, bundle=code.place.bundle, has_spirv=exports.has_spirv and not code.place.is_tied,
         )  # fmt: skip
 
@@ -155,7 +174,7 @@ class CompiledImage(DeviceImage):
     def is_link_input(self) -> bool:
         """It is in an object that has a device link ahead of it."""
         place = self.places[0]
-        return not place.linked_in and ("__nv_relfatbin" in place.origin.parts or place.driver == "linker-wrapper")
+        return not place.linked_in and place.driver in ("nvlink", "linker-wrapper")
 
     def definitions(self) -> Collection[str]:
         return self.exports.names()

@@ -18,12 +18,12 @@ from ..device.exports import Exports
 from ..gpus.targets import CodeTarget, Gpu, select
 from ..gpus.triples import AMDGPU, NVPTX
 from ..indexes.format import GPU_IN_PATH, Lookup, gpu_in
-from ..indexes.tensile import is_module
 from ..inputs.contents import Contents
 from ..inputs.indexes import IndexFile
 from ..inputs.machines import Deployment
 from ..inputs.outcomes import Diagnostic, Unchecked
 from ..model import LookupScope, Need, NestedPath
+from ..producers import CUDA, HIP
 from .images import CompiledImage, DeviceImage
 
 _IN_BOTH_MODES = "gfx90a"
@@ -66,11 +66,12 @@ class _Search:
     def __init__(self, images: Sequence[DeviceImage], contents: Contents, deployment: Deployment) -> None:
         self.indexes = {_key(index.place.input): index for index in contents.indexes}
         self.absent: dict[tuple[NestedPath, str], CompiledImage] = {}
+        self._kinds = contents.index_kinds
         self.used: set[NestedPath] = set()
         self._needs: dict[DeviceImage, dict[str, Need]] = {}
         self._library: dict[DeviceImage, NestedPath] = {}
         self._served: set[tuple[NestedPath, str]] = set()
-        self._asked = {gpu for machine in deployment.machines for gpu in machine.gpus}
+        self._asked = set(deployment.gpus)
         self._images: dict[NestedPath, list[CompiledImage]] = {}
         for image in (image for image in images if isinstance(image, CompiledImage)):
             self._images.setdefault(_key(image.inputs[0]), []).append(image)
@@ -81,7 +82,8 @@ class _Search:
         self._unknown.update(_key(part.place.input) for part in contents.unreadable)
         for name, first in contents.links:
             self._images[_key(name)] = self._images.get(_key(first), [])
-            self._unknown.update([_key(name)] * (_key(first) in self._unknown))
+            if _key(first) in self._unknown:
+                self._unknown.add(_key(name))
             if index := self.indexes.get(_key(first)):
                 self.indexes[_key(name)] = index._replace(place=index.place._replace(origin=name, input=name))
         self._met = dict.fromkeys(
@@ -94,7 +96,7 @@ class _Search:
 
     def result(self, image: DeviceImage) -> DeviceImage:
         is_named = image in self._library
-        if not (is_named or is_module(image.inputs[0].path)):
+        if not (is_named or self._kinds.owns(image.inputs[0])):
             return image
         library = self._library.get(image) or _library_around(image.inputs[0])
         needs = (*image.needs, *self._needs.get(image, {}).values())
@@ -144,7 +146,7 @@ class _Search:
         self._served.add((index.place.input, gpu))
         modes = self._modes(index, gpu) if gpu else [None]
         is_for_any = not any(lookup.gpu or "{gpu}" in lookup.files[0] for lookup in index.lookups)
-        for lookup in (own for own in index.lookups if own.gpu == gpu or not own.gpu):
+        for lookup in (lookup for lookup in index.lookups if lookup.gpu in ("", gpu)):
             if gpu or is_for_any:
                 self.used.add(index.place.input)
                 self._look_up(index, lookup, gpu, modes)
@@ -171,20 +173,29 @@ class _Search:
         home = re.sub(r"\[(.)\]", r"\1", patterns[0])
         homes = [f for f in files if _stem(f.path) == _stem(home)] or [f for f in files if has_magic(home)]
         for mode in modes:
-            loaded = {f: select(self._images.get(f, ()), mode) if mode else self._images.get(f, []) for f in files}
-            own = next((loaded[file][0] for file in homes if loaded[file]), None)
-            left = dict.fromkeys(lookup.names)
-            for image in (image for images in loaded.values() for image in images):
-                self._add(image, index, found := [name for name in left if name in image.exports.kernels])
-                left = dict.fromkeys(left.keys() - found)
-            is_known = self._unknown.isdisjoint(homes if own else files)
-            if is_known and (left or not (own or lookup.names)):
-                stand_in = own or self._absent(index, home, homes, gpu if len(modes) == 1 or not homes else str(mode))
+            first_home, left = self._search(index, lookup.names, files, homes, mode)
+            is_known = self._unknown.isdisjoint(homes if first_home else files)
+            if is_known and (left or not (first_home or lookup.names)):
+                target = gpu if len(modes) == 1 or not homes else str(mode)
+                stand_in = first_home or self._absent(index, home, homes, target)
                 self._add(stand_in, index, sorted(left) or [os.path.basename(stand_in.origin)])
+
+    def _search(
+        self, index: IndexFile, names: Sequence[str], files: list[NestedPath], homes: list[NestedPath], gpu: Gpu | None
+    ) -> tuple[CompiledImage | None, set[str]]:
+        """Gives each name to the first image that has it. Returns the image where the names belong, and those left."""
+        loaded = {f: select(self._images.get(f, ()), gpu) if gpu else self._images.get(f, []) for f in files}
+        left = set(names)
+        for image in (image for images in loaded.values() for image in images):
+            self._add(image, index, found := sorted(left & image.exports.kernels))
+            left.difference_update(found)
+        return next((loaded[file][0] for file in homes if loaded[file]), None), left
 
     def _add(self, image: CompiledImage, index: IndexFile, names: Sequence[str]) -> None:
         origin, is_amd = str(index.place.input), image.format == "code-object"
-        need = Need("", "kernel", f"the index {origin}", "host", "hip" if is_amd else "cuda", "indexed", origin=origin)
+        need = Need(
+            "", "kernel", f"the index {origin}", "host", (HIP if is_amd else CUDA).language, "indexed", origin=origin
+        )
         self._needs.setdefault(image, {}).update({name: Need(name, *need[1:]) for name in names})
 
     def _absent(self, index: IndexFile, name: str, present: Sequence[NestedPath], gpu: str) -> CompiledImage:

@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ..containers.format import ContainerContext, InputFile
+from ..facts.exemptions import Exemption
 from ..host.format import HostCode
-from ..host.inferred import inferred_needs
 from ..inputs.commands import Commands
 from ..inputs.contents import Contents, DeviceIR
 from ..inputs.outcomes import Diagnostic
+from ..inputs.shares import Share
 from ..link_commands.command import LinkCommand
 from ..model import NestedPath
-from ..options import Options
 from ..passes.archives import LinkInput, select
 from .host_of_module import HostOfModule
-from .lineage import Lineage
+from .lineage import Lineage, LinkFile, names_in
 
 
 @dataclass(frozen=True, eq=False)
 class LinkInputs:
-    """The inputs of one link command."""
+    """The files of one host link and its device links."""
 
     hosts: Sequence[HostCode]
     ir: Sequence[DeviceIR]
@@ -31,7 +31,6 @@ class LinkInputs:
     command: LinkCommand | None = None
     product: HostCode | None = None
     """The finished program, if that is among the inputs too."""
-    flag_is_unused: bool = False
 
     @cached_property
     def _whole(self) -> set[str]:
@@ -53,163 +52,142 @@ class LinkInputs:
         return [host for host in self.hosts if host in taken or not host.table]
 
 
-def form_groups(
-    contents: Contents, commands: Commands, owners: HostOfModule, options: Options, named: Collection[str]
+def sort_into_links(
+    contents: Contents, commands: Commands, hosts: HostOfModule, share: Share
 ) -> tuple[list[LinkInputs], list[Diagnostic]]:
     """By the best evidence for each file: a link command, then a finished program, then its symbols."""
-    hosts = [host for host in contents.hosts if not host.is_linked]
-    ir = [module for module in contents.ir if not module.place.linked_in]
-    finished = {scope for code in contents.finished for scope in code.place.scopes}
-    programs = [host for host in contents.hosts if host.is_linked and host.scope in finished]
-    libraries = [module for module in ir if module not in owners.of and not _names(module)]
-    groups = [_of_command(command, contents, hosts, ir, libraries) for command in commands.all]
-    evidence = Lineage(contents, owners)
-    groups = [
-        group if evidence.made(group.product, group.linked_hosts) else replace(group, product=None) for group in groups
-    ]
-    groups = [group for group in groups if group.ir or not (group.command and group.command.was_found)]
-    used = {item for group in groups for item in (*group.hosts, *group.ir)}
-    copies = {(module.digest, module.arch) for group in groups for module in group.ir if module not in libraries}
-    used |= {owners.embedding.get(module, module) for module in ir if (module.digest, module.arch) in copies}
-    diagnostics: list[Diagnostic] = []
-    for command, reason in commands.excluded:  # Its archives are libraries in their own right.
-        own = _of_command(command, contents, hosts, ir, ())
-        items: list[HostCode | DeviceIR] = [*own.hosts, *own.ir]
-        objects = [item for item in items if item not in used and not item.place.member]
-        diagnostics += (InputFile(item.place.input, "excluded", f"{reason}, its program") for item in objects)
-        used.update(objects)
-    hosts = [host for host in hosts if host not in used]
-    ir = _without_copies([m for m in ir if m in libraries or (m not in used and owners.of.get(m) not in used)])
-    fat = set(map(owners.embedding.get, ir))
-    hosts = [host for host in hosts if host in fat or host not in owners.fat]
-    explained: set[HostCode | DeviceIR] = set()
-    for program in programs:
-        if found := {item for item in _objects_of(program, hosts, ir, owners) if evidence.is_in(item, program)}:
-            explained |= found
-            if all(group.product is not program for group in groups):
-                groups.append(_of_program(program, found, hosts, ir, owners))
-    hosts = [host for host in hosts if host not in explained]
-    ir = [module for module in ir if module not in explained and owners.of.get(module) not in explained]
-    # A package may ship a device library for its users' links beside its own finished code.
-    is_shipped = finished and not (options.need or options.need_file) and all(m.place.is_packaged for m in ir)
-    if not (groups or is_shipped) or any(host.needs for host in hosts) or any(map(_names, ir)):
-        # Spare files of a build that is seen not to use the flag.
-        built = {
-            m.place.input
-            for g in groups
-            if g.product and evidence.shows_no_flag(g.product, g.ir)
-            for m in g.ir
-            if _names(m)
-        }
-        folders = {os.path.dirname(str(file)) for file in built}
-        for group in _guess(hosts, ir, owners):
-            spare = [module for module in group.ir if _names(module)]
-            is_spare = all(
-                os.path.dirname(str(m.place.input)) in folders and owners.of.get(m, m) not in evidence.doubts
-                for m in spare
-            )
-            groups.append(replace(_with_one_copy(group, owners, named), flag_is_unused=bool(spare) and is_spare))
-    doubts = (note for item, note in evidence.doubts.items() if item not in explained)
-    return [replace(group, whole_archive=options.whole_archive) for group in groups], [*diagnostics, *doubts]
+    sorter = _Sorter(contents, hosts)
+    sorter.by_commands(commands.all)
+    excluded = [item for command, reason in commands.excluded for item in sorter.exclude(command, reason)]
+    sorter.drop_archived_copies()
+    sorter.by_programs()
+    has_requests = bool(share.options.need or share.options.need_file)
+    sorter.by_symbols(named={os.fspath(path) for path in share.paths}, has_requests=has_requests)
+    groups = [replace(group, whole_archive=share.options.whole_archive) for group in sorter.groups]
+    return groups, [*excluded, *sorter.lineage.doubts.values()]
 
 
-def _names(module: DeviceIR) -> set[str]:
-    """The names that a module shows the host to need."""
-    return {need.symbol for need in inferred_needs(module.unit.outline)}
+class _Sorter:
+    """Each step takes the files that it can place out of `_hosts` and `_ir`."""
+
+    def __init__(self, contents: Contents, host_of: HostOfModule) -> None:
+        self._contents, self._host_of = contents, host_of
+        self._hosts = [host for host in contents.hosts if not host.is_linked]
+        self._ir = [module for module in contents.ir if not module.place.linked_in]
+        self._libraries = {m: None for m in self._ir if m not in host_of.of and not names_in(m)}
+        """Device code with no host side and no kernel, which any number of links may use."""
+        self.lineage = Lineage(contents, host_of)
+        self.groups: list[LinkInputs] = []
+
+    def _remove(self, files: set[LinkFile]) -> None:
+        self._hosts = [host for host in self._hosts if host not in files]
+        host_of = self._host_of.of
+        self._ir = [m for m in self._ir if m in self._libraries or not (m in files or host_of.get(m) in files)]
+
+    def by_commands(self, commands: Iterable[LinkCommand]) -> None:
+        for group in map(self._of_command, commands):
+            if group.product and not self.lineage.is_output(group.product, group.linked_hosts):
+                group = replace(group, product=None)
+            if group.ir or not (group.command and group.command.was_found):
+                self.groups.append(group)
+        copies = {module.identity for group in self.groups for module in _without(group.ir, self._libraries)}
+        placed: set[LinkFile] = {host for group in self.groups for host in group.hosts}
+        self._remove(placed | {self._host_of.embedding.get(m, m) for m in self._ir if m.identity in copies})
+
+    def exclude(self, command: LinkCommand, reason: str) -> list[InputFile]:
+        """Leaves out the objects of a program that is left out. Its archives are libraries in their own right."""
+        group = self._of_command(command)
+        files: list[LinkFile] = [*group.hosts, *_without(group.ir, self._libraries)]
+        objects = [file for file in files if not file.place.member]
+        self._remove(set(objects))
+        return [InputFile(file.place.input, "excluded", f"{reason}, its program") for file in objects]
+
+    def _of_command(self, command: LinkCommand) -> LinkInputs:
+        real_paths = self._contents.real_paths
+        order = {os.path.realpath(file.path): at for at, file in enumerate(command.files)}
+
+        def position(file: LinkFile) -> int:
+            return order.get(real_paths[file.place.origin.file], -1)
+
+        hosts = sorted((host for host in self._hosts if position(host) >= 0), key=position)
+        ir = sorted((module for module in self._ir if position(module) >= 0), key=position)
+        if not command.was_found:  # A device library that is named beside the command, such as the runtime, joins it.
+            ir += (module for module in self._libraries if position(module) < 0)
+        output = os.path.realpath(command.output)
+        programs = (host for host in self._contents.hosts if host.is_linked and not host.place.origin.parts)
+        product = next((host for host in programs if real_paths[host.place.origin.file] == output), None)
+        return LinkInputs(hosts, ir, command=command, product=product)
+
+    def drop_archived_copies(self) -> None:
+        """A build folder has both an archive and the objects that it was made from."""
+        loose = {module.identity for module in self._ir if not module.place.member}
+        self._ir = [module for module in self._ir if not module.place.member or module.identity not in loose]
+        with_code = set(map(self._host_of.embedding.get, self._ir))
+        self._hosts = [host for host in self._hosts if host in with_code or host not in self._host_of.fat]
+
+    def by_programs(self) -> None:
+        placed: set[LinkFile] = set()
+        for program in (h for h in self._contents.hosts if h.is_linked and self.lineage.has_device_code(h)):
+            parts = self.lineage.parts_of(program, self._hosts, self._ir)
+            placed |= parts
+            if parts and all(group.product is not program for group in self.groups):
+                self.groups.append(self._of_program(program, parts))
+        self._remove(placed)
+        self.lineage.doubts = {file: note for file, note in self.lineage.doubts.items() if file not in placed}
+
+    def _of_program(self, program: HostCode, parts: set[LinkFile]) -> LinkInputs:
+        """One copy of each object, since a source file may have been compiled for several programs."""
+        chosen = {frozenset(n.symbol for n in h.needs) or h: h for h in reversed(self._hosts) if h in parts}.values()
+        hosts = [host for host in self._hosts if host in chosen or (host.place.member and not host.needs)]
+        ir = [m for m in self._ir if m in parts or m in self._libraries or self._host_of.of.get(m) in hosts]
+        return LinkInputs(hosts, ir, product=program)
+
+    def by_symbols(self, named: Collection[str], *, has_requests: bool) -> None:
+        """Everything that is left is one link, unless several objects define `main`."""
+        has_names = any(host.needs for host in self._hosts) or any(map(names_in, self._ir))
+        is_compilers = self._contents.compiled and not has_requests and all(map(_is_compilers_library, self._ir))
+        if (self.groups or is_compilers) and not has_names:
+            return
+        for hosts in _programs_by_main(self._hosts):
+            members = set(hosts)
+            ir = [m for m in self._ir if m not in self._host_of.of or self._host_of.of[m] in members]
+            self.groups.append(_with_one_copy(LinkInputs(hosts, ir), self._host_of, named))
 
 
-def _of_command(
-    command: LinkCommand,
-    contents: Contents,
-    hosts: Sequence[HostCode],
-    ir: Sequence[DeviceIR],
-    libraries: Sequence[DeviceIR],
-) -> LinkInputs:
-    order = {os.path.realpath(file.path): at for at, file in enumerate(command.files)}
-
-    def position(item: HostCode | DeviceIR) -> int:
-        return order.get(contents.real_paths[item.place.origin.file], -1)
-
-    # A device library that is named beside the command, such as the runtime, joins its link.
-    named = [] if command.was_found else [module for module in libraries if position(module) < 0]
-    output = os.path.realpath(command.output)
-    linked = (h for h in contents.hosts if h.is_linked and not h.place.origin.parts)
-    product = next((host for host in linked if contents.real_paths[host.place.origin.file] == output), None)
-    return LinkInputs(
-        sorted((host for host in hosts if position(host) >= 0), key=position),
-        [*sorted((module for module in ir if position(module) >= 0), key=position), *named],
-        command=command,
-        product=product,
-    )
+def _without(modules: Iterable[DeviceIR], others: Iterable[DeviceIR]) -> list[DeviceIR]:
+    unwanted = set(others)
+    return [module for module in modules if module not in unwanted]
 
 
-def _objects_of(
-    program: HostCode, hosts: Sequence[HostCode], ir: Sequence[DeviceIR], owners: HostOfModule
-) -> set[HostCode | DeviceIR]:
-    """The files that a finished program seems to have been linked from: it looks up every name that they do."""
-    needed = {need.symbol for need in program.needs}
-    needed |= owners.stated.get(program.scope, set())
-    found: set[HostCode | DeviceIR] = set()
-    for host in hosts:
-        if host.needs and host in owners.with_ir and needed.issuperset(need.symbol for need in host.needs):
-            found.add(host)
-    for module in ir:
-        if module not in owners.of or not owners.of[module].needs:
-            # Only the kernels have to match, since device IR also names variables that the host does not use.
-            kernels = {name for name, s in module.unit.outline.symbols.items() if s.is_kernel and s.defined}
-            if needed & _names(module) and kernels <= needed:
-                found.add(owners.of.get(module, module))
-    return found
+def _is_compilers_library(module: DeviceIR) -> bool:
+    """Such as libdevice or ocml, which packages ship for links that happen at run time."""
+    visible = (name for name, s in module.unit.outline.symbols.items() if s.defined and s.in_symbol_table)
+    return any(map(Exemption.COMPILERS_LIBRARY.covers, visible))
 
 
-def _of_program(
-    program: HostCode,
-    found: set[HostCode | DeviceIR],
-    hosts: Sequence[HostCode],
-    ir: Sequence[DeviceIR],
-    owners: HostOfModule,
-) -> LinkInputs:
-    """One copy of each object, since a source file may have been compiled for several programs."""
-    chosen = {frozenset(n.symbol for n in h.needs) or h: h for h in reversed(hosts) if h in found}
-    taken = [host for host in hosts if host in chosen.values() or (host.place.member and not host.needs)]
-    modules = [m for m in ir if m in found or owners.of.get(m) in taken or (m not in owners.of and not _names(m))]
-    return LinkInputs(taken, modules, product=program)
-
-
-def _guess(hosts: Sequence[HostCode], ir: Sequence[DeviceIR], owners: HostOfModule) -> list[LinkInputs]:
-    """Everything is one link, unless several objects define `main`."""
+def _programs_by_main(hosts: Sequence[HostCode]) -> list[Sequence[HostCode]]:
     mains = [host for host in hosts if host.table and not host.table.lazy and "main" in host.table.defined]
     if len(mains) < 2:
-        return [LinkInputs(hosts, ir)]
+        return [hosts]
     others = [host for host in hosts if host not in mains]
-    programs = [_linked_with(main, mains, others) for main in mains]
-    taken = {host for program in programs for host in program if host.table and not host.table.lazy}
+    programs: list[Sequence[HostCode]] = [_linked_with(main, mains, others) for main in mains]
+    taken = {host for program in programs for host in program}
     if rest := [host for host in others if host not in taken and not host.place.member]:
         programs.append([*rest, *(host for host in others if host.place.member)])
-    groups = []
-    for program in map(dict.fromkeys, programs):
-        # A module with no host side is a device library, which any of the programs may use.
-        groups.append(LinkInputs(list(program), [m for m in ir if m not in owners.of or owners.of[m] in program]))
-    return groups
+    return programs
 
 
-def _without_copies(ir: Sequence[DeviceIR]) -> list[DeviceIR]:
-    """A build folder has both an archive and the objects that it was made from."""
-    loose = {(module.digest, module.arch) for module in ir if not module.place.member}
-    return [module for module in ir if not module.place.member or (module.digest, module.arch) not in loose]
-
-
-def _with_one_copy(group: LinkInputs, owners: HostOfModule, named: Collection[str]) -> LinkInputs:
+def _with_one_copy(group: LinkInputs, host_of: HostOfModule, named: Collection[str]) -> LinkInputs:
     """A search may meet one file in two places, such as lib/ and lib64/. Files that were named are all meant."""
     first: dict[tuple[int, str], NestedPath] = {}
     copies = {
         module
         for module in group.ir
-        if first.setdefault((module.digest, module.arch), module.place.input) != module.place.input
+        if first.setdefault(module.identity, module.place.input) != module.place.input
         and str(module.place.input) not in named
     }
     ir = [module for module in group.ir if module not in copies]
-    spare = set(map(owners.embedding.get, copies)) - set(map(owners.embedding.get, ir))
+    spare = set(map(host_of.embedding.get, copies)) - set(map(host_of.embedding.get, ir))
     return replace(group, hosts=[host for host in group.hosts if host not in spare], ir=ir)
 
 

@@ -37,8 +37,6 @@ class DeviceLink:
     targets: Sequence[DeviceLink] = ()
     """The links of the same program for each of its targets."""
     command: LinkCommand | None = None
-    flag_is_unused: bool = False
-    """A finished program from the same build shows that."""
 
     @cached_property
     def lacks_openmp_runtime(self) -> bool:

@@ -12,6 +12,7 @@ from ..host import conventions
 from ..host.inferred import inferred_needs
 from ..inputs.contents import DeviceIR
 from ..model import Module, Need
+from ..producers import producer_of
 from .images import CompiledImage, SimulatedImage
 
 _MERGED = Recent[tuple[list[Need], list[str]]]()
@@ -83,11 +84,13 @@ def _profile_names(modules: Sequence[Module]) -> list[str]:
 
 
 def _merged(needs: tuple[Need, ...]) -> tuple[list[Need], list[str]]:
-    """Also returns the OpenMP kernels."""
-    return merge(needs), [need.symbol for need in needs if need.kind == "kernel" and need.language == "openmp"]
+    """Also returns the kernels that have an environment."""
+    return merge(needs), [
+        need.symbol for need in needs if need.kind == "kernel" and producer_of(need.language).has_kernel_environments
+    ]
 
 
-def of_finished(image: CompiledImage, sources: Sequence[SimulatedImage] = ()) -> list[Need]:
+def of_compiled(image: CompiledImage, sources: Sequence[SimulatedImage] = ()) -> list[Need]:
     """If a name such as the RPC client is still there as a local symbol, some code is taken to use it."""
     exports = image.exports
     stated, kernels = _MERGED.get(image.needs, lambda: _merged(image.needs))

@@ -7,23 +7,21 @@ from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 from ..base.names import listing
-from ..base.typed_names import Names
 from ..gpus.triples import family
 from ..host.format import HostCode
-from ..indexes.tensile import tuned_for
 from ..inputs.contents import Contents
+from ..inputs.indexes import IndexKinds
 from ..inputs.outcomes import Diagnostic, Unchecked
 from ..model import Language, LookupScope, Need
+from ..producers import producer_of
 from .host_of_module import HostOfModule
 from .images import DeviceImage, SimulatedImage
 from .link_inputs import LinkInputs
 
 ImageT = TypeVar("ImageT", bound=DeviceImage)
-# The targets that a language's host code can be talking to.
-_FAMILIES = {"hip": ("amdgpu", "spir", ""), "cuda": ("nvptx", "")}
 
 
-def by_language(needs: Iterable[Need]) -> Iterable[tuple[Language, list[Need]]]:
+def _by_language(needs: Iterable[Need]) -> Iterable[tuple[Language, list[Need]]]:
     batches: dict[Language, list[Need]] = {}
     for need in needs:
         batches.setdefault(need.language, []).append(need)
@@ -45,7 +43,7 @@ class Pairing:
     def paired(self, images: Iterable[ImageT]) -> tuple[ImageT, ...]:
         return tuple(replace(i, needs=tuple(self._needs[i]), has_host=i in self._hosted) for i in images)
 
-    def add_own(self, host: HostCode, unreadable: Collection[LookupScope]) -> list[Need]:
+    def add_inner(self, host: HostCode, unreadable: Collection[LookupScope]) -> list[Need]:
         """Pairs a file's needs with the images inside it. Returns the needs for which it has none."""
         batches: dict[tuple[LookupScope | None, Language], list[Need]] = {}
         for need in host.needs:
@@ -63,14 +61,14 @@ class Pairing:
 
     def add_embedded(self, needs: Sequence[Need], host: HostCode, links: Sequence[SimulatedImage]) -> None:
         """For a fat object. Its needs also go to a link that it has no code for, since the program has that target."""
-        for language, batch in by_language(needs):
+        for language, batch in _by_language(needs):
             self.assign(batch, [i for i in links if host.scope in i.scopes or language in i.embedded_languages])
 
     def add_loose(self, needs: Sequence[Need], images: Sequence[DeviceImage]) -> list[Need]:
         """For a file such as host.ll, which embeds no device code. Returns the needs that fit none of the images."""
         unmatched = []
-        for language, batch in by_language(needs):
-            fitting = [i for i in images if language not in _FAMILIES or family(i.triple) in _FAMILIES[language]]
+        for language, batch in _by_language(needs):
+            fitting = [i for i in images if family(i.triple) in producer_of(language).families]
             self.assign(batch, fitting)
             unmatched += [] if fitting else batch
         return unmatched
@@ -82,74 +80,74 @@ class Pairing:
             targets.setdefault((family(image.triple), image.arch, image.format), []).append(image)
         if needs and needs[0].source == "host":
             self._hosted.update(candidates)
-        # Tensile asks for a kernel that is tuned for one GPU only on that GPU.
+        for images in targets.values():
+            self._assign_to_target(needs, images)
+
+    def _assign_to_target(self, needs: Sequence[Need], images: Sequence[DeviceImage]) -> None:
+        first = images[0]
+        if len(images) == 1:
+            self._needs[first] += needs
+            return
+        homes: dict[str, DeviceImage] = {}
+        for image in images:
+            homes.update((name, image) for name in image.other_names() if name not in homes)
+            homes.update(dict.fromkeys(image.definitions(), image))
+        for need in needs:
+            self._needs[homes.get(need.symbol, first)].append(need)
+
+    def assign_requested(self, needs: Sequence[Need], candidates: Sequence[DeviceImage], kinds: IndexKinds) -> None:
+        """A library asks for a kernel that is tuned for one GPU only on that GPU."""
         indexed = {image.code.processor for image in candidates if image.is_indexed}
-        tuned = {need.symbol: gpu for need in needs if (gpu := tuned_for(need.symbol)) in indexed} if indexed else {}
-        for first, *others in targets.values():
-            own = [need for need in needs if tuned.get(need.symbol) in (None, first.code.processor)] if tuned else needs
-            if not others:
-                self._needs[first] += own
-                continue
-            owners: dict[str, DeviceImage] = {}
-            for image in (first, *others):
-                for name in image.other_names():
-                    owners.setdefault(name, image)
-                owners.update(dict.fromkeys(image.definitions(), image))
-            for need in own:
-                self._needs[owners.get(need.symbol, first)].append(need)
+        by_gpu: dict[str | None, list[Need]] = {}
+        for need in needs:
+            gpu = kinds.gpu_for(need.symbol) if indexed else None
+            by_gpu.setdefault(gpu if gpu in indexed else None, []).append(need)
+        for gpu, batch in by_gpu.items():
+            self.assign(batch, [image for image in candidates if gpu in (None, image.code.processor)])
 
 
 class Paired(NamedTuple):
-    images: tuple[DeviceImage, ...]
-    without_image: list[tuple[HostCode, tuple[Need, ...]]]
-    diagnostics: list[Diagnostic]
+    images: Sequence[DeviceImage]
+    without_image: Sequence[tuple[HostCode, Sequence[Need]]]
+    diagnostics: Sequence[Diagnostic]
 
 
-def pair(
-    images: Sequence[DeviceImage],
-    links: Mapping[LinkInputs, Sequence[SimulatedImage]],
-    contents: Contents,
-    owners: HostOfModule,
-) -> Paired:
+Links = Mapping[LinkInputs, Sequence[SimulatedImage]]
+
+
+def pair(images: Sequence[DeviceImage], links: Links, contents: Contents, host_of: HostOfModule) -> Paired:
     """Gives the images the needs of all host code."""
-    pairing = Pairing(images)
-    diagnostics: list[Diagnostic] = []
+    pairing, diagnostics = Pairing(images), list[Diagnostic]()
     unreadable = {scope for part in contents.unreadable for scope in part.place.scopes}
-    # A file with finished code is complete in itself, so it is checked even if no link takes it.
-    left = {host: pairing.add_own(host, unreadable) for host in contents.hosts}
-    owned = {host.scope for host in contents.hosts}
-    bare = [i for i in images if not isinstance(i, SimulatedImage) and not i.scopes & owned and i.region != "data"]
-    for group, own in links.items():
+    # A file with compiled code is complete in itself, so it is checked even if no link takes it.
+    left = {host: pairing.add_inner(host, unreadable) for host in contents.hosts}
+    loose = _loose(images, contents.hosts)
+    for group, made in links.items():
         for host in group.linked_hosts:
-            if host in owners.fat:
-                pairing.add_embedded(left[host], host, own)
+            if host in host_of.fat:
+                pairing.add_embedded(left[host], host, made)
                 continue
-            has_ir = any(owners.of.get(ir) is host for image in own for ir in image.link.taken)
-            unmatched = pairing.add_loose(left[host], own if has_ir else [*own, *bare])
-            if unmatched and (contents.ir or contents.finished):
-                message = f"no device code for its {unmatched[0].language.upper()} look-ups was given"
+            has_ir = any(host_of.of.get(ir) is host for image in made for ir in image.link.taken)
+            unmatched = pairing.add_loose(left[host], made if has_ir else [*made, *loose])
+            if unmatched and (contents.ir or contents.compiled):
+                message = f"no device code for its {producer_of(unmatched[0].language).title} look-ups was given"
                 diagnostics.append(Unchecked(str(host.place.origin), message, (host.place.input,), in_needs=True))
-    counted = {host for group in links for host in group.linked_hosts}
-    members = (h for group in links if not group.product for h in group.hosts if left[h] and h not in counted)
+    without_image = [(host, needs) for host, needs in left.items() if needs and host.is_linked]
+    return Paired(pairing.paired(images), without_image, [*diagnostics, *_members_not_taken(links, left)])
+
+
+def _loose(images: Iterable[DeviceImage], hosts: Iterable[HostCode]) -> list[DeviceImage]:
+    """The compiled images that are in no host file."""
+    in_hosts = {host.scope for host in hosts}
+    compiled = (image for image in images if not isinstance(image, SimulatedImage) and image.region != "data")
+    return [image for image in compiled if in_hosts.isdisjoint(image.scopes)]
+
+
+def _members_not_taken(links: Links, unpaired: Mapping[HostCode, Sequence[Need]]) -> Iterator[str]:
+    taken = {host for group in links for host in group.linked_hosts}
+    members = (h for group in links if not group.product for h in group.hosts if unpaired[h] and h not in taken)
     if skipped := list(dict.fromkeys(str(host.place.origin) for host in members)):
-        diagnostics.append(
+        yield (
             f"the host link does not take {listing(skipped)}, so the names registered there are not "
             "checked; --whole-archive takes every member"
         )
-    without_image = [(host, tuple(needs)) for host, needs in left.items() if needs and host.is_linked]
-    return Paired(pairing.paired(images), without_image, diagnostics)
-
-
-def with_raw_names(needs: Sequence[Need], known: Iterable[str]) -> Iterator[Need]:
-    names = Names(known if needs else ())
-    return (need._replace(symbol=name) for need in needs for name in names.needed(need.symbol))
-
-
-def with_needs(images: Sequence[ImageT], needs: Sequence[Need], judged: Sequence[DeviceImage]) -> Sequence[ImageT]:
-    """The images, with more names that those in `judged` must resolve."""
-    if not needs:
-        return images
-    known = (name for i in images for name in (*i.definitions(), *i.other_names(), *(n.symbol for n in i.needs)))
-    pairing = Pairing((*images, *judged))
-    pairing.assign(list(with_raw_names(needs, known)), judged)
-    return pairing.paired(images)

@@ -1,50 +1,73 @@
-"""Gives the names of --need and --need-file to the images that they are meant for."""
+"""Gives the names of --need, --need-file or a log to the images that they are meant for."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..base.textio import PathLike
+from ..base.typed_names import Names
 from ..gpus.triples import family
+from ..inputs.indexes import IndexKinds
 from ..inputs.patterns import FilePatterns
 from ..model import Need
 from .images import DeviceImage, SimulatedImage
-from .pairing import Pairing, with_raw_names
+from .pairing import Pairing
 
 
-def _owner(image: DeviceImage) -> object:
-    """Loose finished files are one program's code for its several targets."""
+def with_raw_names(needs: Sequence[Need], known: Iterable[str]) -> Iterator[Need]:
+    names = Names(known if needs else ())
+    return (need._replace(symbol=name) for need in needs for name in names.needed(need.symbol))
+
+
+def with_requested(
+    images: Sequence[DeviceImage],
+    needs: Sequence[Need],
+    judged: Sequence[DeviceImage],
+    paths: Sequence[PathLike],
+    kinds: IndexKinds,
+) -> Sequence[DeviceImage]:
+    """A name is checked in each program that has it, and in the others on the targets that those programs lack."""
+    if not needs:
+        return images
+    names: dict[object, set[str]] = {}
+    for image in judged:
+        names.setdefault(_program(image), set()).update(image.definitions(), image.other_names())
+    known, pairing = set[str]().union(*(image.all_names() for image in images)), Pairing(images)
+    for candidates, batch in _by_files(needs, judged, paths):
+        by_programs: dict[tuple[object, ...], list[Need]] = {}
+        for need in with_raw_names(batch, known):
+            by_programs.setdefault(tuple(key for key in names if need.symbol in names[key]), []).append(need)
+        for having, alike in by_programs.items():
+            covered = {_target(image) for image in candidates if _program(image) in having}
+            meant = [image for image in candidates if _program(image) in having or _target(image) not in covered]
+            pairing.assign_requested(alike, meant, kinds)
+    return pairing.paired(images)
+
+
+def _by_files(
+    needs: Sequence[Need], images: Sequence[DeviceImage], paths: Sequence[PathLike]
+) -> Iterator[tuple[Sequence[DeviceImage], list[Need]]]:
+    """NAME@PATTERN is for the files that match. If none does, the @ is part of the name, as on Windows."""
+    matching: dict[str, Sequence[DeviceImage]] = {"": images}
+    batches: dict[str, list[Need]] = {}
+    for need in needs:
+        name, _, pattern = need.symbol.rpartition("@")
+        if name and pattern not in matching:
+            files = FilePatterns([pattern], paths)
+            matching[pattern] = [image for image in images if any(files.matching(p.origin) for p in image.places)]
+        if name and pattern and matching[pattern]:
+            batches.setdefault(pattern, []).append(need._replace(symbol=name))
+        else:
+            batches.setdefault("", []).append(need)
+    return ((matching[pattern], batch) for pattern, batch in batches.items())
+
+
+def _program(image: DeviceImage) -> object:
+    """Loose compiled files are one program's code for its several targets."""
     if image.is_indexed:
         return image.places[0].scopes[-1]
     return image.inputs if image.scopes or isinstance(image, SimulatedImage) else None
 
 
-def with_requested(
-    images: Sequence[DeviceImage], needs: Sequence[Need], judged: Sequence[DeviceImage], paths: Sequence[PathLike]
-) -> Sequence[DeviceImage]:
-    if not needs:
-        return images
-    by_file: dict[str, list[DeviceImage]] = {"": list(judged)}
-    batches: dict[str, list[Need]] = {}
-    for need in needs:
-        name, _, pattern = need.symbol.rpartition("@")
-        if name and pattern not in by_file:
-            files = FilePatterns([pattern], paths)
-            by_file[pattern] = [image for image in judged if any(files.matching(p.origin) for p in image.places)]
-        is_tied = bool(name and pattern and by_file[pattern])  # Otherwise the @ is part of the name, as on Windows.
-        batches.setdefault(pattern * is_tied, []).append(need._replace(symbol=name) if is_tied else need)
-    pairing = Pairing(images)
-    owners: dict[object, set[str]] = {}
-    for image in judged:
-        owners.setdefault(_owner(image), set()).update(image.definitions(), image.other_names())
-    known = set[str]().union(*owners.values(), (need.symbol for image in images for need in image.needs))
-    for pattern, batch in batches.items():
-        alike: dict[tuple[object, ...], list[Need]] = {}
-        for need in with_raw_names(batch, known):
-            alike.setdefault(tuple(owner for owner in owners if need.symbol in owners[owner]), []).append(need)
-        for having, own in alike.items():
-            # Another program is asked only for a target that those which have the name do not cover.
-            covered = {(family(i.triple), i.arch) for i in by_file[pattern] if _owner(i) in having}
-            meant = (i for i in by_file[pattern] if _owner(i) in having or (family(i.triple), i.arch) not in covered)
-            pairing.assign(own, list(meant))
-    return pairing.paired(images)
+def _target(image: DeviceImage) -> tuple[str, str]:
+    return family(image.triple), image.arch

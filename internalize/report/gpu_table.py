@@ -13,7 +13,7 @@ from ..results import Support
 _PRODUCTS = 3
 
 
-class GpuColumn(NamedTuple):
+class TableColumn(NamedTuple):
     gpu: str
     products: str
     rows: list[Support]
@@ -32,12 +32,12 @@ class GpuColumn(NamedTuple):
 class GpuTable:
     def __init__(self, rows: Sequence[Support]) -> None:
         several = len({row.machine for row in rows}) > 1
-        columns: dict[str, GpuColumn] = {}
+        columns: dict[str, TableColumn] = {}
         self.cells: dict[str, dict[str, Support]] = {}
         for row in rows:
             title = row.gpu + (f" ({row.machine})" if several and row.machine else "")
-            products = ", ".join(row.products[:_PRODUCTS]) + ", ..." * (len(row.products) > _PRODUCTS)
-            columns.setdefault(title, GpuColumn(title, products, [])).rows.append(row)
+            products = ", ".join(row.products if len(row.products) <= _PRODUCTS else (*row.products[:_PRODUCTS], "..."))
+            columns.setdefault(title, TableColumn(title, products, [])).rows.append(row)
             self.cells.setdefault(row.program, {})[title] = row
         self.columns = list(columns.values())
         # What needs attention comes first.
@@ -54,7 +54,7 @@ class GpuTable:
             return "no GPU is known to run everything"
         return "no GPU runs everything"
 
-    def cell(self, program: str, column: GpuColumn) -> str:
+    def cell(self, program: str, column: TableColumn) -> str:
         row = self.cells[program].get(column.gpu)
         return (
             ""
@@ -63,6 +63,11 @@ class GpuTable:
             if row.resolves == "some"
             else row.resolves
         )
+
+    def tables(self) -> list[tuple[list[str], list[list[str]]]]:
+        if not self.columns:
+            return []
+        return [self.by_program(), self.by_gpu()] if len(self.programs) > 1 else [self.by_gpu()]
 
     def by_gpu(self) -> tuple[list[str], list[list[str]]]:
         """A row for each GPU. One program's results fit beside it."""
@@ -76,7 +81,7 @@ class GpuTable:
             ]
             for c in self.columns
         ]
-        return ["GPU", "products", *["names that resolve", "from"] * len(alone), "known to load from"], rows
+        return ["GPU", "products", *(("names that resolve", "from") if alone else ()), "known to load from"], rows
 
     def by_program(self) -> tuple[list[str], list[list[str]]]:
         rows = [

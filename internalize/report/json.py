@@ -9,10 +9,10 @@ from typing import Any
 from ..base.names import demangle
 from ..commands import named
 from ..model import Decision, NestedPath
-from ..results import SCHEMA, Finding, Image, Report
+from ..results import SCHEMA, Accepted, Finding, Image, Report
 
 Json = dict[str, Any]
-_HIDDEN = {Finding: ("step", "observed_rule", "member", "fat_binaries", "kind"), Decision: ("symbol", "users")}
+_HIDDEN = {Finding: ("fat_binaries",), Decision: ("symbol", "users"), Accepted: ("is_ignored",)}
 
 
 def render(report: Report) -> str:
@@ -39,6 +39,7 @@ def _lay_out(value: Any, indent: str) -> str:
 
 def document(report: Report) -> Json:
     optional = {
+        "omitted_images": [_image(image) for image in report.omitted_images if not report.omit_resolved],
         "accepted": _plain(report.accepted),
         "stale": [entry.as_json() for entry in report.stale],
         **{key: _plain(getattr(report, key)) for key in ("comparisons", "stories", "diagnoses", "changes", "written")},
@@ -75,13 +76,24 @@ def _exemptions(report: Report) -> list[Json]:
     ]
 
 
-def _image(image: Image, *, omit_resolved: bool) -> Json:
+def _image(image: Image, *, omit_resolved: bool = False) -> Json:
     fields: Json = {key: getattr(image, key) for key in ("origin", "triple", "arch", "basis", "format", "policy")}
     if image.llvm is not None:
         fields |= {"predicates": list(image.predicates), "llvm": image.llvm, "opt_level": image.opt_level}
     fields |= {
         key: value
-        for key in ("policy_from", "size", "version", "extracted", "fat_binary", "compiler", "bundle", "indexed")
+        for key in (
+            "policy_from",
+            "size",
+            "version",
+            "extracted",
+            "fat_binary",
+            "compiler",
+            "bundle",
+            "indexed",
+            "has_spirv",
+            "link_inputs",
+        )
         if (value := getattr(image, key)) is not None
     }
     fields |= {key: str(value) for key in ("program", "language") if (value := getattr(image, key))}

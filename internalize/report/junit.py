@@ -26,7 +26,7 @@ def render(report: Report) -> str:
         for need in image.needs or ():
             if need.resolvable:
                 case(image.origin, image.arch, need.symbol)
-    for finding, reason in report.accepted:
+    for finding, reason, _ in report.accepted:
         SubElement(
             case(finding.origin, finding.arch, finding.symbol),
             "skipped",

@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 from .. import __version__
 from ..base.names import demangle, encode, plural, printable, stable
+from ..facts.rules import rule_texts
 from ..results import Finding, Report
-from ..rules import by_id
 from . import wording
 
 _MOST_RESULTS = 5000  # GitHub keeps no more than this, and rejects a run with five times as many.
@@ -29,7 +29,7 @@ def render(report: Report) -> str:
         notifications.append(("note", f"{plural(len(report.accepted), 'accepted finding')} not listed"))
     notifications += (("warning", wording.stale_message(entry)) for entry in report.stale)
     notifications += (("note", remark) for remark in wording.remarks(report))
-    rules = [_rule(id, rule.summaries[id]) for id, rule in by_id().items()]
+    rules = [_rule(id, text.summary) for id, text in rule_texts().items()]
     run = {
         "tool": {"driver": {"name": "internalize", "version": __version__, "rules": rules}},
         "invocations": [
@@ -73,7 +73,7 @@ def _result(finding: Finding) -> dict[str, Any]:
     logical = {"fullyQualifiedName": printable(demangle(finding.symbol)), "decoratedName": printable(finding.symbol)}
     return {
         "ruleId": finding.rule,
-        "ruleIndex": list(by_id()).index(finding.rule) if finding.rule in by_id() else -1,
+        "ruleIndex": list(rule_texts()).index(finding.rule),
         "level": finding.severity,
         "message": _message(wording.plain_message(finding)),
         "locations": [{"physicalLocation": physical, "logicalLocations": [logical]}],

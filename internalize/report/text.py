@@ -20,6 +20,9 @@ def render(report: Report, *, colour: bool = False, limit: int | None = None, pr
     """`problems` is False where the caller prints them elsewhere."""
     page = Page(colour=colour, limit=limit)
     view = named(report.command).view
+    verdict = wording.verdict(report), {"clean": "good", "findings": "error"}.get(report.status, "warning")
+    if report.is_gate:
+        page.line(verdict)
     _BODIES.get(view, _check)(page, report)
     page.gap()
     for note in page.some(report.notes, "notes"):
@@ -32,9 +35,10 @@ def render(report: Report, *, colour: bool = False, limit: int | None = None, pr
     page.gap()
     for path in report.written:
         page.line(f"wrote {path}")
-    if view not in _BODIES and (report.images or report.findings):
+    if report.is_gate and report.inputs:
         page.line((wording.inputs_summary(report), "faint"))
-        page.line((wording.summary(report), {"clean": "good", "findings": "error"}.get(report.status, "warning")))
+    if report.is_gate or (view == "written" and report.images):
+        page.line(verdict if report.is_gate else wording.summary(report))
     return page.text()
 
 
@@ -102,7 +106,7 @@ def _diagnoses(page: Page, report: Report) -> None:
             page.field(first.certainty, f"as for line {line}")
             continue
         page.field(first.certainty, first.why)
-        for label, text in (("fix", first.fix * (first.rule not in shown)), ("to confirm", first.to_confirm)):
+        for label, text in (("fix", first.fix if first.rule not in shown else ""), ("to confirm", first.to_confirm)):
             if text:
                 page.field(label, text)
         for cause in others:
@@ -110,8 +114,6 @@ def _diagnoses(page: Page, report: Report) -> None:
 
 
 def _check(page: Page, report: Report) -> None:
-    if report.gpus:
-        page.line((GpuTable(report.gpus).headline(), "strong"))
     _headings(page, report.images)
     _diagnoses(page, report)
     _findings(page, report)
@@ -124,14 +126,14 @@ def _check(page: Page, report: Report) -> None:
 def _gpus(page: Page, report: Report) -> None:
     table = GpuTable(report.gpus)
     page.line((table.headline(), "strong"))
-    for titles, rows in [table.by_program()] * (len(table.programs) > 1) + [table.by_gpu()] * bool(table.columns):
+    for titles, rows in table.tables():
         page.gap()
         page.table(titles, rows, "rows", styles={"all": "good", "some": "warning", "none": "error"})
     page.gap()
     for line in page.some(list(table.reasons()), "reasons"):
         page.line(line)
     if report.findings:
-        page.line((f"{wording.summary(report)}; `internalize check` gives the fixes", "faint"))
+        page.line(("`internalize check --require-arch GPU` gives the fixes", "faint"))
 
 
 def _symbols(page: Page, report: Report) -> None:
@@ -232,23 +234,27 @@ def _story(page: Page, story: Story) -> None:
         page.field("decision", f"{decision.action} by {decision.step}: {decision.reason}")
     if row and not story.decisions:
         page.field("reason", row.reason)
+    _reach(page, story)
+    if story.finding:
+        page.field("rule", story.finding.rule)
+        for label, text in wording.details(story.finding)[1:]:
+            page.field(label, text)
+
+
+def _reach(page: Page, story: Story) -> None:
+    """What keeps a symbol alive, and what it keeps alive."""
     if story.chain:
         page.field("chain", " -> ".join(page.abridged([demangle(name) for name in story.chain])))
         page.field("root", f"{demangle(story.chain[0])}: {story.root_reason}")
     if story.instructions:
-        page.field(
-            "costs", plural(story.instructions, "instruction") + ", with what it keeps" * bool(story.keeps_alive)
-        )
+        others = ", with what it keeps" if story.keeps_alive else ""
+        page.field("costs", plural(story.instructions, "instruction") + others)
     if story.keeps_alive:
         page.field(
             "keeps",
             ", ".join(page.abridged([demangle(name) for name in story.keeps_alive]))
             + " (nothing else keeps these alive)",
         )
-    if story.finding:
-        page.field("rule", story.finding.rule)
-        for label, text in wording.details(story.finding)[1:]:
-            page.field(label, text)
 
 
 _BODIES = {"symbols": _symbols, "images": _images, "comparisons": _compare, "stories": _why, "gpus": _gpus}

@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 from ..base.names import demangle, listing, plural, printable
 from ..commands import named
+from ..facts.rules import rule_texts
 from ..model import Location
-from ..results import ANY, BaselineEntry, Comparison, Finding, Image, PolicyScore, Report
-from ..rules import by_id
-from ..rules.rule import Rule
+from ..results import ANY, BaselineEntry, Comparison, Finding, Image, NeedResult, PolicyScore, Report
+from ..rules.faults import FaultKind, Reach
 
 _VARIANTS = 3
+_REACH = {kind.rule: kind.reach for kind in FaultKind}
 
 
 class RepeatedFinding(NamedTuple):
@@ -26,18 +27,13 @@ class RepeatedFinding(NamedTuple):
     targets: tuple[str, ...]
 
 
-def _rule(finding: Finding) -> Rule:
-    """A saved report from a later release may name a rule that is unknown here."""
-    return by_id().get(finding.rule) or by_id()["missing"]
-
-
 def display(name: str) -> str:
     pretty = demangle(name)
     return name if pretty == name else f"{pretty} [{name}]"
 
 
 def title(finding: Finding) -> str:
-    return _rule(finding).title.format(display(finding.symbol))
+    return rule_texts()[finding.rule].title.format(display(finding.symbol))
 
 
 def details(finding: Finding) -> list[tuple[str, str]]:
@@ -102,17 +98,17 @@ def _nameless(text: str, finding: Finding) -> str:
 
 def block_title(block: Sequence[RepeatedFinding]) -> str:
     first = block[0].finding
-    return title(first) if len(block) == 1 else _rule(first).title.format(f"each of {len(block):,} names")
+    return title(first) if len(block) == 1 else rule_texts()[first.rule].title.format(f"each of {len(block):,} names")
 
 
 def block_details(block: Sequence[RepeatedFinding]) -> list[tuple[str, str]]:
     if len(block) == 1:
         return details(block[0].finding)
     rows = ([(label, _nameless(text, g.finding)) for label, text in details(g.finding)] for g in block)
-    fields = []
+    fields: list[tuple[str, str]] = []
     for column in zip(*rows, strict=True):
         distinct = list(dict.fromkeys(column))
-        fields += distinct[:_VARIANTS] + [(column[0][0], "...")] * (len(distinct) > _VARIANTS)
+        fields += distinct if len(distinct) <= _VARIANTS else [*distinct[:_VARIANTS], (column[0][0], "...")]
     return fields
 
 
@@ -171,20 +167,28 @@ def remarks(report: Report) -> list[str]:
     return [*said, *report.notes]
 
 
+VERDICTS = {"clean": "passed", "findings": "failed", "incomplete": "incomplete"}
+
+
+def verdict(report: Report) -> str:
+    """One line that agrees with the exit status."""
+    return f"{VERDICTS[report.status]}: {summary(report)}"
+
+
 def summary(report: Report) -> str:
-    own = {"changes": _diff_summary, "diagnoses": _diagnose_summary}
-    parts = own.get(named(report.command).view, _needs_summary)(report)
-    groups = grouped(report.findings)
-    other = sum(group.finding.severity == "error" and not _rule(group.finding).is_failed_lookup for group in groups)
-    warnings = sum(group.finding.severity == "warning" for group in groups)
-    counts = (
-        other and plural(other, "other error" if parts else "error"),
-        warnings and plural(warnings, "warning"),
-        report.accepted and f"{plural(len(report.accepted), 'finding')} accepted by {_acceptors(report)}",
-    )
-    parts += (count for count in counts if isinstance(count, str))
+    findings = [group.finding for group in grouped(report.findings)]
+    errors = sum(f.severity == "error" and _REACH[f.rule] is not Reach.LOOKUP for f in findings)
+    warnings = sum(finding.severity == "warning" for finding in findings)
+    summaries = {"changes": _diff_summary, "diagnoses": _diagnose_summary}
+    parts = summaries.get(named(report.command).view, _needs_summary)(report)
+    if errors and not report.diagnoses:
+        parts.append(plural(errors, "other error" if parts else "error"))
+    if warnings:
+        parts.append(plural(warnings, "warning"))
+    if report.accepted:
+        parts.append(f"{plural(len(report.accepted), 'finding')} accepted by {_acceptors(report)}")
     if report.problems:
-        parts.append(f"the check is incomplete ({plural(len(report.problems), 'problem')})")
+        parts.append(f"{plural(len(report.problems), 'thing')} could not be checked")
     return "; ".join(parts)
 
 
@@ -206,24 +210,24 @@ def inputs_summary(report: Report) -> str:
 
 def _needs_summary(report: Report) -> list[str]:
     shared = {id(image.needs): image.needs for image in report.images}  # Most targets of a fat binary have one tuple.
-    needs = [need for own in shared.values() for need in own or ()]
-    is_refused = any(f.severity == "error" and _rule(f).breaks_image for f in report.findings)
-    parts = []
-    for noun, chosen in (
-        ("host symbol", [need for need in needs if need.source != "runtime"]),
-        ("runtime look-up", [need for need in needs if need.source == "runtime"]),
-    ):
-        total, lost = len({n.symbol for n in chosen}), len({n.symbol for n in chosen if not n.resolvable})
-        if lost:
-            parts.append(f"{lost:,} of {plural(total, noun)} cannot be resolved")
-        elif total and not parts:
-            one, all = ("is there", "are there") if is_refused else ("resolves", "resolve")
-            parts.append(f"all {plural(total, noun)} {all}" if total > 1 else f"the one {noun} {one}")
+    needs = [need for rows in shared.values() for need in rows or ()]
+    of_host = [need for need in needs if need.source != "runtime"]
+    parts = [*_lost(of_host, "host symbol"), *_lost([n for n in needs if n.source == "runtime"], "runtime look-up")]
+    # Only a report that passes may say that its names resolve.
+    if not parts and report.status == "clean" and (total := len({need.symbol for need in of_host})):
+        is_all = not report.accepted
+        counted = f"all {total:,} host symbols resolve" if total > 1 else "the one host symbol resolves"
+        parts = [counted if is_all else f"{plural(total, 'host symbol')} checked"]
     if parts and len(report.images) > 1:
         parts[0] += f" in {plural(len(report.images), 'image')}"
-    if any(need.source == "inferred" for need in needs):
+    if parts and any(need.source == "inferred" for need in needs):
         parts[0] += " (inferred from the device IR)"
     return parts
+
+
+def _lost(needs: Sequence[NeedResult], noun: str) -> list[str]:
+    lost = len({need.symbol for need in needs if not need.resolvable})
+    return [f"{lost:,} of {plural(len({need.symbol for need in needs}), noun)} cannot be resolved"] if lost else []
 
 
 def _diff_summary(report: Report) -> list[str]:
@@ -234,10 +238,12 @@ def _diff_summary(report: Report) -> list[str]:
 def _diagnose_summary(report: Report) -> list[str]:
     if not report.diagnoses:
         return _needs_summary(report)
+    total = plural(len(report.diagnoses), "logged failure")
+    if all(diagnosis.fixed for diagnosis in report.diagnoses):
+        return [f"the inputs no longer have the fault of {total}", *_needs_summary(report)]
     confirmed = sum(diagnosis.confirmed for diagnosis in report.diagnoses)
     likely = sum(not d.confirmed and any(cause.certainty == "likely" for cause in d.causes) for d in report.diagnoses)
-    total = plural(len(report.diagnoses), "logged failure")
-    return [f"{confirmed:,} of {total} explained" + f", and {likely:,} with a likely cause" * bool(likely)]
+    return [f"{confirmed:,} of {total} explained" + (f", and {likely:,} with a likely cause" if likely else "")]
 
 
 def targets_of(group: RepeatedFinding) -> str:

@@ -7,32 +7,24 @@ from collections.abc import Iterator, Sequence
 from ..base.names import listing
 from ..model import Module
 from ..passes.symbol_resolution import resolve
-from ..results import Finding
+from .faults import Fault, FaultKind
 from .rule import Rule
 
 
-def _duplicates(modules: Sequence[Module]) -> Iterator[Finding]:
+def _duplicates(modules: Sequence[Module]) -> Iterator[Fault]:
     if len(modules) < 2:
         return
     files: dict[str, list[str]] = {}
     for name, first, second in resolve(modules).duplicates:
         files.setdefault(name, [modules[first].name]).append(modules[second].name)
+    fix = "keep one definition, or check the files separately if they are not linked together"
+    effect = 'the link fails with "duplicate symbol"'
     for name, units in files.items():
-        yield Finding(
-            "duplicate-definition",
-            "error",
-            name,
-            "",
-            "the device link",
-            f"{listing(units)} each define it, and no definition is weak",
-            'the link fails with "duplicate symbol"',
-            "keep one definition, or check the files separately if they are not linked together",
-        )
+        cause = f"{listing(units)} each define it, and no definition is weak"
+        yield Fault(FaultKind.DUPLICATE_DEFINITION, cause, (fix,), name, "the device link", effect)
 
 
 RULE = Rule(
-    summaries={"duplicate-definition": "Two files of one link define the symbol, and neither definition is weak."},
-    title="{} is defined more than once",
     in_simulation=lambda case: _duplicates(case.simulation.at_link),
     surely_silent=lambda case: not any(_duplicates(case.link.outlines)),
     ignores_dead_code=lambda _: True,

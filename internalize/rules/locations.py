@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 
 from ..base.names import offload_line
@@ -14,7 +15,7 @@ from ..host.format import HostCode
 from ..ir import metadata
 from ..model import Location, Module, Symbol
 from ..options import Limits
-from ..results import Finding
+from .faults import Fault
 
 _PARENT = re.compile(r"__omp_offloading_[0-9a-f]+_[0-9a-f]+_(.+)_l\d+", re.S)
 
@@ -28,32 +29,21 @@ def of_symbol(symbol: Symbol, modules: Mapping[str, Module]) -> Location | None:
     )
 
 
-def from_hosts(findings: Sequence[Finding], hosts: Sequence[HostCode], limits: Limits) -> list[Finding]:
-    """Fills in missing lines from the host's debug info, since the host has its own copy of each variable."""
-    wanted = {_host_name(f.symbol) for f in findings if not (f.location and f.location.line)}
-    if not wanted:
-        return list(findings)
+def in_hosts(faults: Iterable[Fault], hosts: Sequence[HostCode], limits: Limits) -> dict[str, Location]:
+    """Lines from the host's debug info, for the faults that lack one. The host has its own copy of each variable."""
+    wanted = {_host_name(fault.symbol) for fault in faults if not (fault.location and fault.location.line)}
     found: dict[str, Location] = {}
-    for host in hosts:
-        if host.needs and host.module:
-            located = (
-                (name, metadata.location(host.module.symbols[name])) for name in wanted & host.module.symbols.keys()
-            )
+    for host in (host for host in hosts if wanted and host.needs):
+        path = host.place.origin.file
+        if host.module:
+            located = ((n, metadata.location(host.module.symbols[n])) for n in wanted & host.module.symbols.keys())
             found.update((name, location) for name, location in located if location)
-        elif (
-            host.needs
-            and host.has_debug_info
-            and not host.place.origin.parts
-            and os.path.isfile(host.place.origin.file)
-        ):
+        elif host.has_debug_info and not host.place.origin.parts and os.path.isfile(path):
             from ..host.elf import dwarf
 
-            path = host.place.origin.file
-            try:
+            with suppress(InputError):  # The fault stands without a line.
                 found.update(isolated(path, partial(dwarf.definitions, path, wanted), limits))
-            except InputError:
-                continue  # The finding stands without a line.
-    return [_located(finding, found.get(_host_name(finding.symbol))) for finding in findings]
+    return found
 
 
 def _host_name(symbol: str) -> str:
@@ -61,19 +51,19 @@ def _host_name(symbol: str) -> str:
     return parent[1] if parent else symbol.removesuffix("_decl_tgt_ref_ptr")
 
 
-def _located(finding: Finding, location: Location | None) -> Finding:
-    if location is None or (finding.location and finding.location.line):
-        return finding
-    return finding._replace(location=Location(location.file, offload_line(finding.symbol) or location.line))
+def located(fault: Fault, in_hosts: Mapping[str, Location]) -> Fault:
+    """With the best location that is known, and its path as seen from the working directory."""
+    location = fault.location
+    if not (location and location.line) and (found := in_hosts.get(_host_name(fault.symbol))):
+        location = Location(found.file, offload_line(fault.symbol) or found.line)
+    return fault._replace(location=location and location._replace(file=_from_here(location.file, fault.file.file)))
 
 
-def from_here(finding: Finding) -> Finding:
+def _from_here(source: str, output: str) -> str:
     """A compiler records a source path from its own folder, which is usually that of its output or one above."""
-    if not finding.location or os.path.isabs(source := finding.location.file):
-        return finding
-    folder = os.path.dirname(os.path.relpath(finding.file or "."))
-    while folder and not folder.startswith(".."):
+    folder = os.path.dirname(os.path.relpath(output or "."))
+    while folder and not folder.startswith("..") and not os.path.isabs(source):
         if os.path.isfile(path := os.path.normpath(os.path.join(folder, source))):
-            return finding._replace(location=finding.location._replace(file=path))
+            return path
         folder = os.path.dirname(folder)
-    return finding
+    return source

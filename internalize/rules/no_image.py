@@ -4,39 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ..model import Need
-from ..results import Finding
-from .rule import BuildCase, Rule, in_file
+from ..producers import producer_of
+from .faults import Fault, FaultKind
+from .rule import BuildCase, Rule
 
-_EFFECTS = {
-    "openmp": "the program crashes or falls back to the host at its first target region",
-    "hip": '"invalid device function" or "hipErrorNoBinaryForGpu" at the first launch',
-    "cuda": "the program does not load, or the first launch fails",
-}
-
-
-def _cause_and_fix(need: Need) -> tuple[str, str]:
-    if need.scope and need.scope.kind != "file" and need.language == "cuda":
-        cause = "its fat binary is empty, or the -rdc objects never went through a device link"
-        return cause, "link with nvcc, or add the output of `nvcc -dlink` to the link"
-    return (
-        "no device link ran: the link line has no --offload-arch, or every offload object is in an archive",
-        "link with the compiler's offload options (--offload-arch=GPU, or --offload-link); if the offload objects "
-        "are all in archives, name one of them directly or use --whole-archive",
-    )
+_NO_NVLINK = (
+    "its fat binary is empty, or the -rdc objects never went through a device link",
+    "link with nvcc, or add the output of `nvcc -dlink` to the link",
+)
+_NO_OFFLOAD_LINK = (
+    "no device link ran: the link line has no --offload-arch, or every offload object is in an archive",
+    "link with the compiler's offload options (--offload-arch=GPU, or --offload-link); if the offload objects "
+    "are all in archives, name one of them directly or use --whole-archive",
+)
 
 
-def _find(case: BuildCase) -> Iterator[Finding]:
+def _find(case: BuildCase) -> Iterator[Fault]:
     for host, needs in case.build.without_image:
         for need in {need.symbol: need for need in needs}.values():
-            cause, fix = _cause_and_fix(need)
-            effect = _EFFECTS.get(need.language, "the look-up fails")
-            cause = f"{host.place.origin} has no device image for it; most likely {cause}"
-            yield in_file(Finding("no-image", "error", need.symbol, "", need.evidence, cause, effect, fix), host.place)
+            producer = producer_of(need.language)
+            has_fat_binary = need.scope and need.scope.kind != "file"
+            reason, fix = _NO_NVLINK if has_fat_binary and producer.has_own_device_link else _NO_OFFLOAD_LINK
+            cause = f"{host.place.origin} has no device image for it; most likely {reason}"
+            effect = producer.on_no_device_code
+            yield Fault(FaultKind.NO_DEVICE_CODE, cause, (fix,), need.symbol, need.evidence, effect).in_file(host.place)
 
 
-RULE = Rule(
-    summaries={"no-image": "A linked program has offload entries or registrations, and no device code for them."},
-    title="there is no device image in which to look up {}",
-    in_build=_find,
-)
+RULE = Rule(in_build=_find)

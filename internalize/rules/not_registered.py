@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from ..base.names import demangle, listing
 from ..host.format import HostCode, Launch
 from ..programs.images import CompiledImage, DeviceImage
-from ..results import Finding
-from .rule import BuildCase, Rule, in_file
+from .faults import Fault, FaultKind
+from .rule import BuildCase, Rule
 
 _EMPTY_STUB = "its launch stub is empty and is never registered"
 _FOR_GUARD = (
@@ -39,20 +39,14 @@ def _cause_and_fix(launch: Launch, host: HostCode, images: Sequence[DeviceImage]
     return cause, f"{_FOR_GUARD}; or, if its declarations differ in const on a parameter, make them the same"
 
 
-def _find(case: BuildCase) -> Iterator[Finding]:
+def _find(case: BuildCase) -> Iterator[Fault]:
+    effect = '"invalid device function" from the launch, on every GPU'
     for host in case.build.contents.hosts:
-        images = [image for image in case.build.all_images if host.unregistered and host.scope in image.scopes]
+        images = [image for image in case.build.all_images if host.scope in image.scopes] if host.unregistered else []
         for launch in host.unregistered:
             cause, fix = _cause_and_fix(launch, host, images)
-            effect = '"invalid device function" from the launch, on every GPU'
             needed_by = f"a launch in {host.place.origin}"
-            yield in_file(
-                Finding("not-registered", "error", launch.name, "", needed_by, cause, effect, fix), host.place
-            )
+            yield Fault(FaultKind.NOT_REGISTERED, cause, (fix,), launch.name, needed_by, effect).in_file(host.place)
 
 
-RULE = Rule(
-    summaries={"not-registered": "The host launches a kernel that it never registers."},
-    title="the launch of {} is not registered",
-    in_build=_find,
-)
+RULE = Rule(in_build=_find)

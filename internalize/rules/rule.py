@@ -2,33 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..base.glob import GlobList
 from ..facts.exemptions import Exempted, Exemption
-from ..model import Need, NestedPath
+from ..inputs.outcomes import Diagnostic
+from ..model import Need
 from ..options import Options
-from ..results import Finding
+from ..programs.build import Build
+from ..programs.images import CompiledImage
+from ..programs.links import DeviceLink
+from .faults import Fault
 
-if TYPE_CHECKING:
-    from ..containers.format import ContainerContext
-    from ..inputs.machines import Deployment
-    from ..inputs.outcomes import Diagnostic
-    from ..programs.build import Build
-    from ..programs.fat_binaries import Program
-    from ..programs.images import CompiledImage
-    from ..programs.links import DeviceLink
+if TYPE_CHECKING:  # A check of compiled code loads no simulator.
     from ..simulation.pipeline import Pipeline
     from ..simulation.simulator import Simulation, Simulator
 
 
+@dataclass
 class Case:
-    def __init__(self, options: Options, needs: Sequence[Need]) -> None:
-        self.options = options
-        self.needs = needs
-        self.diagnostics: list[Diagnostic] = []
+    options: Options
+    diagnostics: list[Diagnostic] = field(default_factory=list, kw_only=True)
 
     def exempt(self, exemption: Exemption, subject: str) -> None:
         self.diagnostics.append(Exempted(exemption, subject))
@@ -38,82 +35,45 @@ class Case:
         return GlobList(self.options.supplied)
 
 
-class CompiledCase(Case):
-    def __init__(self, options: Options, needs: Sequence[Need], image: CompiledImage, build: Build) -> None:
-        super().__init__(options, needs)
-        self.image = image
-        self.build = build
-        self.lost = image.exports.unresolved(needs)
+@dataclass
+class BuildCase(Case):
+    build: Build
 
 
-class MachineCase(Case):
-    """Programs and the machines that they have to run on. A saved report can give these too."""
-
-    def __init__(self, deployment: Deployment, programs: Sequence[Program]) -> None:
-        super().__init__(deployment.options, ())
-        self.deployment = deployment
-        self.programs = programs
+@dataclass
+class CompiledCase(BuildCase):
+    image: CompiledImage
+    needs: Sequence[Need]
+    lost: Sequence[Need]
 
 
-class BuildCase(MachineCase):
-    def __init__(self, build: Build) -> None:
-        super().__init__(build.deployment, build.programs)
-        self.build = build
-
-
+@dataclass
 class LinkCase(Case):
     """A link of which only the symbol tables have been read."""
 
-    def __init__(self, options: Options, needs: Sequence[Need], link: DeviceLink) -> None:
-        super().__init__(options, needs)
-        self.link = link
+    link: DeviceLink
+    needs: Sequence[Need]
 
 
+@dataclass
 class PlannedCase(LinkCase):
     """A link, and the pipeline that is about to be simulated on it."""
 
-    def __init__(self, case: LinkCase, pipeline: Pipeline, simulator: Simulator) -> None:
-        super().__init__(case.options, case.needs, case.link)
-        self.pipeline = pipeline
-        self.simulator = simulator
+    pipeline: Pipeline
+    simulator: Simulator
 
 
+@dataclass
 class SimulatedCase(LinkCase):
-    def __init__(self, case: LinkCase, simulation: Simulation) -> None:
-        super().__init__(case.options, case.needs, case.link)
-        self.simulation = simulation
-        self.lost = simulation.exports.unresolved(case.needs)
-
-
-def in_file(
-    finding: Finding, place: ContainerContext, origin: object = None, program: NestedPath | None = None
-) -> Finding:
-    where = str(origin or place.origin)
-    return finding._replace(
-        origin=where, file=place.origin.file, member=place.input.member, program=program or place.input
-    )
-
-
-def in_program(finding: Finding, program: Program) -> Finding:
-    file = program.file
-    return finding._replace(origin=str(file), file=file.file, member=file.member, program=file)
+    simulation: Simulation
+    lost: Sequence[Need]
 
 
 class Rule(NamedTuple):
-    summaries: Mapping[str, str]
-    """Each id that it reports, with one sentence about it."""
-    title: str
-    """A finding's headline, with {} for the symbol."""
-    in_finished: Callable[[CompiledCase], Iterable[Finding]] | None = None
-    in_simulation: Callable[[SimulatedCase], Iterable[Finding]] | None = None
-    in_build: Callable[[BuildCase], Iterable[Finding]] | None = None
-    """For findings about a file and not about one image."""
-    is_failed_lookup: bool = False
-    """Its findings are the needs that do not resolve, which a summary and `diff` count by name."""
-    breaks_image: bool = False
-    """After one of its errors, no look-up in that image succeeds."""
-    every_command: bool = False
-    """Even a command that is no gate, such as `images`, reports it."""
+    in_compiled: Callable[[CompiledCase], Iterable[Fault]] | None = None
+    in_simulation: Callable[[SimulatedCase], Iterable[Fault]] | None = None
+    in_build: Callable[[BuildCase], Iterable[Fault]] | None = None
+    """For the faults of a host file, which are in no one image."""
 
     # Two shortcuts save time on large links. Each is taken only if every rule with `in_simulation` allows it.
     surely_silent: Callable[[PlannedCase], bool] = lambda _: False

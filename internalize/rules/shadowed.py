@@ -6,13 +6,17 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ..model import Module, Need, Symbol
-from ..results import Finding
 from ..simulation.uses import used_by_code
+from .faults import Fault, FaultKind
 from .rule import CompiledCase, LinkCase, Rule, SimulatedCase
 
-_TWIN_EFFECT = "no message; that code never sees what the host writes, and the host never sees what it writes"
-_TWIN_FIX = "replace the local definition with an extern declaration, or rename it if the two are meant to differ"
 _RENAMED = re.compile(r"\.\d+\Z")
+
+
+def _fault(need: Need, cause: str) -> Fault:
+    effect = "no message; that code never sees what the host writes, and the host never sees what it writes"
+    fix = "replace the local definition with an extern declaration, or rename it if the two are meant to differ"
+    return Fault(FaultKind.SHADOWED, cause, (fix,), need.symbol, need.evidence, effect, "warning")
 
 
 def _twins(modules: Sequence[Module], needs: Sequence[Need]) -> list[tuple[Need, Symbol]]:
@@ -27,17 +31,17 @@ def _twins(modules: Sequence[Module], needs: Sequence[Need]) -> list[tuple[Need,
     ]
 
 
-def _in_simulation(case: SimulatedCase) -> Iterator[Finding]:
+def _in_simulation(case: SimulatedCase) -> Iterator[Fault]:
     simulation = case.simulation
     found = _twins(simulation.inputs, case.needs)
     live = used_by_code(simulation.inputs) if found else set()
     for need, twin in {need.symbol: (need, twin) for need, twin in found if twin.name in live}.values():
         if need.symbol in simulation.exports.variables:
             cause = f"{twin.unit} has its own {twin.linkage} variable of this name, and its code uses that one"
-            yield Finding("shadowed", "warning", need.symbol, "", need.evidence, cause, _TWIN_EFFECT, _TWIN_FIX)
+            yield _fault(need, cause)
 
 
-def _in_finished(case: CompiledCase) -> Iterator[Finding]:
+def _in_compiled(case: CompiledCase) -> Iterator[Fault]:
     image = case.image.exports
     needs = [need for need in case.needs if need.symbol in image.variables] if image.variables else []
     if not needs:
@@ -46,7 +50,7 @@ def _in_finished(case: CompiledCase) -> Iterator[Finding]:
     for need in needs:
         if need.symbol in local:
             cause = f"the image also has a local variable {local[need.symbol]}"
-            yield Finding("shadowed", "warning", need.symbol, "", need.evidence, cause, _TWIN_EFFECT, _TWIN_FIX)
+            yield _fault(need, cause)
 
 
 def _has_no_twins(case: LinkCase) -> bool:
@@ -54,9 +58,7 @@ def _has_no_twins(case: LinkCase) -> bool:
 
 
 RULE = Rule(
-    summaries={"shadowed": "Device code uses a local twin of the variable that the host writes."},
-    title="device code uses a local twin of {}",
-    in_finished=_in_finished,
+    in_compiled=_in_compiled,
     in_simulation=_in_simulation,
     surely_silent=_has_no_twins,
     ignores_dead_code=_has_no_twins,

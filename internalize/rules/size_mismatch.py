@@ -1,65 +1,47 @@
-"""A variable has one size on the host and another on the device.
-
-libomptarget's AMDGPU and CUDA plugins compare the two (plugins-nextgen/{amdgpu,cuda}/src/rtl.cpp). HIP goes by the
-device's size, and so refuses a copy of a variable that is larger on the host.
-"""
+"""A variable has one size on the host and another on the device, and its runtime minds."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from ..gpus.triples import family
 from ..model import Need, Symbol
-from ..results import Finding
+from ..producers import producer_of
 from . import locations
-from .rule import Case, CompiledCase, LinkCase, Rule
-from .unresolved.effects import effect_of
+from .faults import Fault, FaultKind
+from .rule import CompiledCase, LinkCase, Rule
+from .unresolved import effect_of
 
 _FIX = (
     "give it the same type on both sides: look for a macro, an #if or a compiler option that only one side has, "
     "or for two declarations that disagree"
 )
-
-
 _BY_POINTER = ("managed", "profile")
-_IN_HIP = '"invalid argument" from a copy of the whole variable'
 
 
-def _compared(case: Case, triple: str) -> list[Need]:
+def _compared(needs: Iterable[Need], triple: str) -> list[Need]:
     if family(triple) not in ("amdgpu", "nvptx"):
         return []
-    return [
-        need for need in case.needs if need.size and need.language in ("openmp", "hip") and need.role not in _BY_POINTER
-    ]
+    return [n for n in needs if n.size and n.role not in _BY_POINTER and producer_of(n.language).on_size_mismatch]
 
 
-def _mismatches(needs: list[Need], sizes: Mapping[str, int]) -> Iterator[Finding]:
+def _mismatches(needs: Iterable[Need], sizes: Mapping[str, int]) -> Iterator[Fault]:
     for need in needs:
-        size = sizes.get(need.symbol, host := need.size or 0)
-        if size < host or (size > host and need.language == "openmp"):
-            cause = f"it is {need.size:,} bytes on the host and {size:,} bytes on the device"
-            effect = f'"size mismatch ({size} != {need.size})", then {effect_of(need)}'
-            yield Finding(
-                "size-mismatch",
-                "error",
-                need.symbol,
-                "",
-                need.evidence,
-                cause,
-                _IN_HIP if need.language == "hip" else effect,
-                _FIX,
-            )
+        producer, host, device = producer_of(need.language), need.size, sizes.get(need.symbol)
+        if host and device is not None and producer.refuses_size(host, device):
+            cause = f"it is {host:,} bytes on the host and {device:,} bytes on the device"
+            effect = producer.on_size_mismatch.format(host=host, device=device, lookup_fails=effect_of(need))
+            yield Fault(FaultKind.SIZE_MISMATCH, cause, (_FIX,), need.symbol, need.evidence, effect)
 
 
-def _in_finished(case: CompiledCase) -> Iterator[Finding]:
+def _in_compiled(case: CompiledCase) -> Iterator[Fault]:
     exports = case.image.exports
-    if exports.variables:
-        needs = [need for need in _compared(case, exports.triple) if need.symbol in exports.variables]
-        yield from _mismatches(needs, exports.sizes)
+    variables = (need for need in case.needs if need.symbol in exports.variables) if exports.variables else ()
+    return _mismatches(_compared(variables, exports.triple), exports.sizes)
 
 
-def _in_link(case: LinkCase) -> Iterator[Finding]:
-    needs, modules = _compared(case, case.link.triple), case.link.outlines
+def _in_link(case: LinkCase) -> Iterator[Fault]:
+    needs, modules = _compared(case.needs, case.link.triple), case.link.outlines
     if not needs:
         return
     from ..ir.sizes import sizes
@@ -77,14 +59,12 @@ def _in_link(case: LinkCase) -> Iterator[Finding]:
     # Of several common symbols, the linker keeps the largest.
     found = sorted(zip(sizes(variables, case.options.limits), variables, strict=True), key=lambda pair: pair[0])
     definitions = {symbol.name: symbol for _, symbol in found}
-    for finding in _mismatches(needs, {symbol.name: size for size, symbol in found}):
-        yield finding._replace(location=locations.of_symbol(definitions[finding.symbol], case.link.modules))
+    for fault in _mismatches(needs, {symbol.name: size for size, symbol in found}):
+        yield fault._replace(location=locations.of_symbol(definitions[fault.symbol], case.link.modules))
 
 
 RULE = Rule(
-    summaries={"size-mismatch": "The runtime compares the variable's host and device sizes, and they differ."},
-    title="{} differs in size between the host and the device",
-    in_finished=_in_finished,
+    in_compiled=_in_compiled,
     in_simulation=_in_link,
     surely_silent=lambda case: not any(_in_link(case)),
     ignores_dead_code=lambda _: True,

@@ -14,9 +14,12 @@ from ..model import USED_LISTS, Module, Symbol
 from ..passes.global_dce import reachable
 from ..passes.symbol_resolution import resolve
 from ..policy.policies import AMDGPU_FLAG
+from ..producers import producer_of
 from ..programs.images import CompiledImage
-from ..programs.links import is_openmp_runtime
-from ..results import Finding, Severity
+from ..programs.links import DeviceLink, is_openmp_runtime
+from ..results import Severity
+from .faults import Fault, FaultKind
+from .fixes import DropFlag, Fix
 from .rule import CompiledCase, LinkCase, PlannedCase, Rule, SimulatedCase
 
 if TYPE_CHECKING:
@@ -32,10 +35,18 @@ _FOR_SYCL = (
 )
 
 
+def _fault(name: str, cause: str, effect: str, fix: Fix, severity: Severity = "error") -> Fault:
+    return Fault(FaultKind.UNDEFINED_REFERENCE, cause, (fix,), name, "device code", effect, severity)
+
+
+def _driver_adds_libraries(link: DeviceLink) -> bool:
+    return any(producer_of(ir.place.language).driver_adds_libraries for ir in link.taken)
+
+
 def _exemptions(case: LinkCase) -> Callable[[Symbol], Exemption | None]:
     """Says why nothing has to define a declared symbol."""
     target, supplied = family(case.link.triple), case.supplied
-    is_sycl = any(ir.place.language == "sycl" for ir in case.link.taken)
+    gets_libraries = _driver_adds_libraries(case.link)
     applies = {
         Exemption.INTRINSIC: True,
         Exemption.LINKER_DEFINED: True,
@@ -47,7 +58,7 @@ def _exemptions(case: LinkCase) -> Callable[[Symbol], Exemption | None]:
     def exemption(symbol: Symbol) -> Exemption | None:
         if by_name := next((e for e in applies if applies[e] and e.covers(symbol.name)), None):
             return by_name
-        if target == "spir" and is_sycl and _is_the_programs(symbol.name):
+        if target == "spir" and gets_libraries and _is_the_programs(symbol.name):
             return Exemption.SUPPLIED if supplied.match(symbol.name) else None
         if target in ("cpu", "spir"):
             return Exemption.BUILT_IN
@@ -90,7 +101,7 @@ def _surely_silent(case: PlannedCase) -> bool:
     )
 
 
-def _in_simulation(case: SimulatedCase) -> Iterator[Finding]:
+def _in_simulation(case: SimulatedCase) -> Iterator[Fault]:
     simulation = case.simulation
     module = simulation.emitted
     exemption_of = _exemptions(case)
@@ -107,8 +118,8 @@ def _in_simulation(case: SimulatedCase) -> Iterator[Finding]:
         if symbol.name in live and users and _is_late_call(simulation, symbol.name):
             case.exempt(Exemption.LATE_RUNTIME_CALL, symbol.name)
         elif symbol.name in live and users:
-            finding = _undefined(simulation, symbol, f"device code: {listing(users)}")
-            yield finding._replace(severity="error") if _knows_every_input(case, symbol.name) else finding
+            fault = _undefined(simulation, symbol)._replace(needed_by=f"device code: {listing(users)}")
+            yield fault._replace(severity="error") if _knows_every_input(case, symbol.name) else fault
 
 
 def _knows_every_input(case: LinkCase, name: str) -> bool:
@@ -116,7 +127,7 @@ def _knows_every_input(case: LinkCase, name: str) -> bool:
     command, link = case.link.command, case.link
     if not command or command.missing or command.doubts or family(link.triple) != "amdgpu":
         return False
-    return not demangle(name).startswith("__") and all(ir.place.language != "sycl" for ir in link.taken)
+    return not demangle(name).startswith("__") and not _driver_adds_libraries(link)
 
 
 def _as_linked(symbol: Symbol, simulation: Simulation) -> Symbol:
@@ -125,18 +136,16 @@ def _as_linked(symbol: Symbol, simulation: Simulation) -> Symbol:
     return strong or next((copy for copy in copies if copy.visibility != "default"), copies[0])
 
 
-def _undefined(simulation: Simulation, symbol: Symbol, needed_by: str) -> Finding:
+def _undefined(simulation: Simulation, symbol: Symbol) -> Fault:
     effect = f"the link fails, or {_LOAD_FAILS}"
     if symbol.visibility != "default":
         effect = f'the link fails with "undefined {symbol.visibility} symbol"'
     if decision := simulation.last(symbol.name, "internalized"):
         cause = f"{decision.step} makes its definition internal to one module, while another still refers to it"
-        fix = "link the library into every file that uses it"
+        fixes: tuple[Fix, ...] = ("link the library into every file that uses it",)
         if decision.step == AMDGPU_FLAG:
-            fix = f"use full LTO, or build without {AMDGPU_FLAG}"
-        return Finding(
-            "undefined-reference", "error", symbol.name, "", needed_by, cause, effect, fix, step=decision.step
-        )
+            fixes = ("use full LTO", DropFlag(at_link=simulation.pipeline.flag_acts_at_link))
+        return _fault(symbol.name, cause, effect, "")._replace(fixes=fixes, step=decision.step)
     cause = "none of these files defines it"
     if any(copy.linkage == "available_externally" for copy in simulation.copies.get(symbol.name, ())):
         cause = "it has only an available_externally body, which is never emitted"
@@ -145,19 +154,19 @@ def _undefined(simulation: Simulation, symbol: Symbol, needed_by: str) -> Findin
         effect, fix = _SYCL_EFFECT, _FOR_SYCL
     elif _as_linked(symbol, simulation).linkage == "extern_weak":
         cause, effect, fix = f"{cause}; {_WEAK}", _LOAD_FAILS, _FOR_WEAK
-    return Finding("undefined-reference", "warning", symbol.name, "", needed_by, cause, effect, fix)
+    return _fault(symbol.name, cause, effect, fix, "warning")
 
 
-def with_finished_definition(finding: Finding, finished: Sequence[CompiledImage]) -> Finding:
-    """Corrects a finding of a link if one of its objects does define the name, in code that is already finished."""
-    if finding.rule != "undefined-reference" or finding.step:
-        return finding
-    own = (i for i in finished if i.scopes and not i.places[0].linked_in and i.arch == finding.arch)
-    if not (image := next((i for i in own if finding.symbol in (*i.definitions(), *i.other_names())), None)):
-        return finding
+def with_compiled_definition(fault: Fault, compiled: Sequence[CompiledImage]) -> Fault:
+    """Corrects a fault of a link if one of its objects does define the name, in code that is already compiled."""
+    if fault.kind is not FaultKind.UNDEFINED_REFERENCE or fault.step:
+        return fault
+    objects = (i for i in compiled if i.scopes and not i.places[0].linked_in and i.arch == fault.arch)
+    if not (image := next((i for i in objects if fault.symbol in (*i.definitions(), *i.other_names())), None)):
+        return fault
     file = image.inputs[0]
     cause = f"{file} defines it, but was compiled without -fgpu-rdc, so the device link never sees its code"
-    return finding._replace(severity="error", cause=cause, fix=f"compile {file} with -fgpu-rdc too")
+    return fault._replace(severity="error", cause=cause, fixes=(f"compile {file} with -fgpu-rdc too",))
 
 
 def _is_late_call(simulation: Simulation, name: str) -> bool:
@@ -171,7 +180,7 @@ def _without_foreign_bodies(module: Module) -> Module:
     return module.with_symbols(s if s.defined_for_linker else s.declaration() for s in module.symbols.values())
 
 
-def _in_finished(case: CompiledCase) -> Iterator[Finding]:
+def _in_compiled(case: CompiledCase) -> Iterator[Fault]:
     exports = case.image.exports
     names = _unless(case, Exemption.SUPPLIED, case.supplied.match, sorted(exports.undefined))
     if names and exports.format == "ptx":
@@ -184,7 +193,7 @@ def _in_finished(case: CompiledCase) -> Iterator[Finding]:
             fix = "link the library that defines it; if the host defines it at load time, pass --supplied"
             if name in exports.weak:
                 cause, fix = _WEAK, _FOR_WEAK
-            yield Finding("undefined-reference", "error", name, "", "device code", cause, _LOAD_FAILS, fix)
+            yield _fault(name, cause, _LOAD_FAILS, fix)
 
 
 def _unless(case: CompiledCase, exemption: Exemption, applies: Callable[[str], object], names: list[str]) -> list[str]:
@@ -193,7 +202,7 @@ def _unless(case: CompiledCase, exemption: Exemption, applies: Callable[[str], o
     return [name for name in names if not applies(name)]
 
 
-def _in_intels(case: CompiledCase, names: list[str]) -> Iterator[Finding]:
+def _in_intels(case: CompiledCase, names: list[str]) -> Iterator[Fault]:
     image, hosts = case.image, case.build.contents.hosts
     names = _unless(case, Exemption.SYCL_BUILT_IN, Exemption.SYCL_BUILT_IN.covers, names)
     names = _unless(case, Exemption.INTRINSIC, Exemption.INTRINSIC.covers, names)
@@ -202,22 +211,22 @@ def _in_intels(case: CompiledCase, names: list[str]) -> Iterator[Finding]:
     from ..inputs.libraries import names_of, wanted
 
     # The SYCL runtime links an image with the others of the program, and of the libraries that it loads.
-    own = [host for host in hosts if host.scope in image.scopes]
-    linked = (h for h in hosts for o in own if names_of(h) & {*wanted(o)} or names_of(o) & {*wanted(h)})
+    around = [host for host in hosts if host.scope in image.scopes]
+    linked = (h for h in hosts for o in around if names_of(h) & {*wanted(o)} or names_of(o) & {*wanted(h)})
     files = {*image.inputs, *(host.place.input for host in linked)}
-    others = [i.definitions() for i in case.build.finished if i.inputs[0] in files or not (image.scopes or i.scopes)]
-    is_object = any(not host.is_linked for host in own)
+    others = [i.definitions() for i in case.build.compiled if i.inputs[0] in files or not (image.scopes or i.scopes)]
+    is_object = any(not host.is_linked for host in around)
     for name in _unless(case, Exemption.LINKED_LATER, lambda n: is_object or any(n in o for o in others), names):
         # A reserved name may be the driver's own. Code in a host's data may be linked with anything.
         severity: Severity = "warning" if name.startswith("__") or image.region == "data" else "error"
         cause = "the image imports it, and no device code defines it"
-        yield Finding("undefined-reference", severity, name, "", "device code", cause, _SYCL_EFFECT, _FOR_SYCL)
+        yield _fault(name, cause, _SYCL_EFFECT, _FOR_SYCL, severity)
 
 
-def _in_ptx(case: CompiledCase, names: list[str]) -> Iterator[Finding]:
+def _in_ptx(case: CompiledCase, names: list[str]) -> Iterator[Fault]:
     image = case.image
     # Loose files may be linked with each other at run time.
-    others = [other.definitions() for other in case.build.finished if not image.scopes and not other.scopes]
+    others = [other.definitions() for other in case.build.compiled if not image.scopes and not other.scopes]
     names = _unless(case, Exemption.LINKED_LATER, lambda n: image.is_link_input or any(n in o for o in others), names)
     fix = "link in the code that defines it; if the program adds that at run time (cuLinkAddData), pass --supplied"
     for name in names:
@@ -227,14 +236,11 @@ def _in_ptx(case: CompiledCase, names: list[str]) -> Iterator[Finding]:
             effect = "ptxas ignores the .extern, and gives this module a variable of its own"
         # What a program does with a string in its data cannot be seen.
         severity: Severity = "warning" if name in image.exports.weak or image.region == "data" else "error"
-        yield Finding("undefined-reference", severity, name, "", "device code", cause, effect, fix)
+        yield _fault(name, cause, effect, fix, severity)
 
 
 RULE = Rule(
-    summaries={"undefined-reference": "Live device code uses a symbol that nothing defines."},
-    title="device code refers to {}, which is undefined",
-    in_finished=_in_finished,
-    breaks_image=True,
+    in_compiled=_in_compiled,
     in_simulation=_in_simulation,
     surely_silent=_surely_silent,
     ignores_dead_code=lambda _: True,

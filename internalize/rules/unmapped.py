@@ -8,10 +8,11 @@ from functools import cache
 from ..containers.format import ContainerContext
 from ..inputs.contents import Contents
 from ..model import Location
-from ..results import Finding
+from ..producers import OPENMP
 from . import locations
-from .rule import BuildCase, Rule, in_file
-from .unresolved.fixes import Fix
+from .faults import Fault, FaultKind
+from .fixes import Advice
+from .rule import BuildCase, Rule
 
 _ENTRY = ".offloading.entry."
 
@@ -24,24 +25,22 @@ def _hidden(contents: Contents) -> Iterator[tuple[ContainerContext, str, Locatio
             if is_state and symbol.visibility == "hidden" and not name.startswith(("__", ".", "_ZG", "_ZT")):
                 yield ir.place, name, locations.of_symbol(symbol, {module.name: module})
     # Offload to the host processor puts machine code in the object, with entries of its own.
-    for code in (code for code in contents.finished if code.place.language == "openmp" and not code.place.linked_in):
+    for code in (
+        code for code in contents.compiled if code.place.language == OPENMP.language and not code.place.linked_in
+    ):
         names = (name.removeprefix(_ENTRY) for name in code.exports.variables if name.startswith(_ENTRY))
         yield from ((code.place, name, None) for name in sorted(names))
 
 
-def _find(case: BuildCase) -> Iterator[Finding]:
+def _find(case: BuildCase) -> Iterator[Fault]:
     hosts = {host.scope: host for host in case.build.contents.hosts if host.table}
     unlisted = cache(lambda host: set(host.table.defined) - {need.symbol for need in host.needs})
     for place, name, location in _hidden(case.build.contents) if hosts else ():
         if (host := next(filter(None, map(hosts.get, place.scopes)), None)) and name in unlisted(host):
             cause = "it is declare target and hidden, as under -fvisibility=hidden, so it has no offload entry"
             effect = "no message; map and target update miss the device's copy, which keeps its old value"
-            finding = Finding("unmapped", "warning", name, "", "declare target", cause, effect, Fix.HIDDEN)
-            yield in_file(finding._replace(location=location), host.place)
+            fault = Fault(FaultKind.UNMAPPED, cause, (Advice.HIDDEN,), name, "declare target", effect, "warning")
+            yield fault._replace(location=location).in_file(host.place)
 
 
-RULE = Rule(
-    summaries={"unmapped": "A declare target variable is hidden, and so has no offload entry."},
-    title="the host cannot update the device's copy of {}",
-    in_build=_find,
-)
+RULE = Rule(in_build=_find)

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from ..base.glob import GlobList
 from ..base.names import listing
-from ..facts.releases import RELEASES, RPC_CLIENT, LlvmRelease
+from ..facts.releases import DEFAULT, RELEASES, RPC_CLIENT, LlvmRelease
 from ..gpus.triples import family
-from ..host.entries import LANGUAGE_NAMES
 from ..host.lists import keep_patterns
 from ..ir.llvm import is_exact
 from ..options import Options
@@ -21,6 +20,7 @@ from ..programs.links import DeviceLink
 from ..results import PolicySource
 from . import drivers
 
+_ADD_IT = "add libompdevice.a (before LLVM 21, libomptarget.devicertl.a) to check that"
 _OPTIMIZING = ("simplify", "optimize", "lto-optimize")
 
 
@@ -34,6 +34,10 @@ class Pipeline(NamedTuple):
     opt_level: int
 
     @property
+    def choice(self) -> drivers.Choice:
+        return drivers.Choice(self.policy.name, self.source, self.llvm, self.opt_level, tuple(self.predicates))
+
+    @property
     def release(self) -> LlvmRelease:
         return RELEASES[self.llvm]
 
@@ -44,6 +48,10 @@ class Pipeline(NamedTuple):
     @property
     def flag_acts(self) -> bool:
         return self.uses_flag and "internalize" in self.stages
+
+    @property
+    def flag_acts_at_link(self) -> bool:
+        return self.flag_acts and not self.internalizes_at_compile
 
     @property
     def step(self) -> str:
@@ -89,7 +97,7 @@ class Pipelines:
             found, warnings = keep_patterns(path)
             patterns += found
             self.notes += warnings
-        globs = RELEASES[options.llvm].api_list_globs
+        globs = RELEASES[options.llvm or DEFAULT].api_list_globs
         self._api_list = GlobList(patterns, globs=globs)
         self.notes += (
             f"LLVM ignores the pattern '{p}', and so does this run: {why}" for p, why in self._api_list.invalid
@@ -115,6 +123,10 @@ class Pipelines:
         predicates = {name: registry.predicate(name) for name in names if "internalize" in stages}
         return Pipeline(policy, choice.source, stages, predicates, self._api_list, choice.llvm, choice.opt_level)
 
+    def as_by_driver(self, link: DeviceLink) -> Pipeline:
+        """The link of a driver that does not pass the flag."""
+        return self.pipeline(link, "lto")._replace(source="driver")
+
     def notes_on_optimizer(self, pipeline: Pipeline) -> Iterator[str]:
         """For a verdict that rests on it."""
         if pipeline.flag_acts and "lto-optimize" in pipeline.stages and not is_exact():
@@ -125,16 +137,16 @@ class Pipelines:
         policy = pipeline.policy
         if reason := _why_inert(policy, link, pipeline.llvm, pipeline.opt_level):
             yield f"{AMDGPU_FLAG} does nothing {reason}"
-        elif self._added and "internalize" not in pipeline.stages:
+        elif self._added and "internalize" not in pipeline.stages and not drivers.flag_is_unknown(link, self.options):
             yield f"--preserve and --keep change nothing under {policy.name}, which runs no Internalize pass"
         elif pipeline.uses_flag and "api-list" in pipeline.predicates:
             yield f"the real {AMDGPU_FLAG} never reads the public API list, so with --keep this is only a what-if"
         if pipeline.has_full_lto and policy.flag_pipeline == "lto" and any(map(is_thin, link.outlines)):
             yield "some of this bitcode was compiled for ThinLTO; --policy amdgpu-thinlto models that link"
-        if pipeline.source == "assumed" and pipeline.flag_acts:
-            yield _assumption(link, pipeline.llvm)
+        if pipeline.source == "assumed" and pipeline.flag_acts and not drivers.flag_is_unknown(link, self.options):
+            yield f"nothing shows which compiler made this IR, so it is checked under {AMDGPU_FLAG} ({policy.name})"
         if link.lacks_openmp_runtime and family(link.triple) != "cpu":
-            yield _missing_runtime(pipeline)
+            yield f"the OpenMP device runtime is not among the inputs, so calls into it are taken to resolve; {_ADD_IT}"
         if link.command and link.command.unknown:
             options = listing(list(link.command.unknown))
             yield f"{link.command.origin} gives LLVM {options}; that is taken not to change which names are exported"
@@ -142,17 +154,20 @@ class Pipelines:
             yield from self._producer_notes(pipeline, link)
 
     def doubts_about(self, pipeline: Pipeline, link: DeviceLink) -> Iterator[str]:
-        """Why a simulation of a link command cannot be relied on."""
+        """Why a simulation cannot be relied on."""
         if link.command and link.command.doubts:
             options = listing(list(link.command.doubts), most=8)
             yield f"it passes {options}, which is not modelled and may change the exports; check the linked program"
         if link.command and link.command.hides_archives and any(map(is_thin, link.outlines)):
             yield "it passes --exclude-libs, which is not modelled under ThinLTO; check the linked program"
-        if pipeline.source == "link-command" and pipeline.flag_acts and link.lacks_openmp_runtime:
-            yield f"it passes {AMDGPU_FLAG}, whose effect depends on the OpenMP device runtime, and that was not found"
+        if pipeline.flag_acts_at_link and link.lacks_openmp_runtime:
+            yield (
+                f"{AMDGPU_FLAG} usually deletes each kernel's _kernel_environment once the OpenMP device runtime is "
+                f"inlined, and that runtime was not found; {_ADD_IT}"
+            )
 
     def _producer_notes(self, pipeline: Pipeline, link: DeviceLink) -> Iterator[str]:
-        producer = drivers.producer(link) or pipeline.llvm
+        producer = drivers.llvm_of(link) or pipeline.llvm
         if producer not in RELEASES:
             yield f"LLVM {producer} wrote this IR; it is modelled as LLVM {pipeline.llvm}, and may behave differently"
         elif differences := list(self._differences(pipeline, link, producer)):
@@ -183,26 +198,3 @@ def _why_inert(policy: Policy, link: DeviceLink, llvm: int, opt_level: int) -> s
     if policy.flag_pipeline not in RELEASES[llvm].flag_acts_in:
         return f"in the {policy.flag_pipeline} pipeline of LLVM {llvm}"
     return None
-
-
-def _assumption(link: DeviceLink, llvm: int) -> str:
-    release = drivers.producer(link)
-    name = LANGUAGE_NAMES.get(drivers.language(link))
-    habit = "nothing says which compiler made this IR"
-    if name and release in RELEASES:
-        does = "passes it" if drivers.passes_flag(link, release or llvm) else "does not pass it"
-        habit = f"for {name} built this way, LLVM {release}'s driver {does} by default"
-    return (
-        f"{AMDGPU_FLAG} was assumed, since nothing shows how this is linked; {habit}. To settle it, pass the linked "
-        "program, --link-command FILE or --policy driver"
-    )
-
-
-def _missing_runtime(pipeline: Pipeline) -> str:
-    note = "the OpenMP device runtime is not among the inputs, so calls into it are taken to resolve"
-    if pipeline.flag_acts:
-        note += (
-            f". With the real runtime, {AMDGPU_FLAG} usually deletes each kernel's _kernel_environment too, and may "
-            "delete the RPC client; neither shows without it"
-        )
-    return note + ". Add libompdevice.a (before LLVM 21, libomptarget.devicertl.a) to check that"

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import internalize
-from internalize.rules import by_id
+from internalize.facts.rules import rule_texts
 from tests.support.paths import GRID, GRID_INPUTS, GRID_LOST, HIP
 
 
@@ -98,7 +98,7 @@ def test_verbose_goes_to_standard_error_through_logging(cli, caplog):
 
 
 def test_explain(cli):
-    assert [row["rule"] for row in cli("explain").json["rules"]] == list(by_id())
+    assert [row["rule"] for row in cli("explain").json["rules"]] == list(rule_texts())
     assert "__attribute__((used))" in cli.text("explain error[internalized]:").out
     run = cli.text("explain missing-ark")
     assert (run.code, "'missing-arch'" in run.err) == (2, True)

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from internalize import InputError, Options
 from internalize.diagnosis import logs
+from internalize.diagnosis.symptoms import Symptom
 from tests.support.messages import NAMED, NAMELESS
 from tests.support.paths import FIXTURES
 
@@ -103,7 +104,7 @@ WRAPPERS = (FIXTURES / "reports/wrapper-lines.txt").read_text().splitlines()
 
 
 def facts(failures):
-    return [(failure.name, failure.sign, failure.gpu) for failure in failures][:1]
+    return [(failure.name, failure.symptom, failure.gpu) for failure in failures][:1]
 
 
 @pytest.mark.parametrize("save", SAVED.values(), ids=SAVED)
@@ -119,11 +120,11 @@ def test_a_log_as_it_is_saved_says_the_same(tmp_path, save):
 def test_letter_case_does_not_matter(tmp_path_factory, line, change):
     folder = tmp_path_factory.mktemp("case")
     [plain, *_], [changed, *_] = read(folder, line), read(folder, change(line))
-    assert changed.sign == plain.sign
+    assert changed.symptom == plain.symptom
 
 
 @pytest.mark.parametrize(
-    ("line", "sign"),
+    ("line", "symptom"),
     [
         ("hipModuleGetFunction(): 500", "not-found"),
         ("Triton Error [HIP]:  Code: 209", "no-binary"),
@@ -137,8 +138,8 @@ def test_letter_case_does_not_matter(tmp_path_factory, line, change):
         ("CUDA relative error: 13.5", None),
     ],
 )
-def test_a_bare_number_counts_after_its_runtimes_name(tmp_path, line, sign):
-    assert [failure.sign for failure in read(tmp_path, line)] == [sign] * bool(sign)
+def test_a_bare_number_counts_after_its_runtimes_name(tmp_path, line, symptom):
+    assert [failure.symptom for failure in read(tmp_path, line)] == ([Symptom.named(symptom)] if symptom else [])
 
 
 def test_a_compressed_log_that_is_cut_off_is_an_error(tmp_path):

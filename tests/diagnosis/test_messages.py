@@ -1,14 +1,13 @@
 """The table of messages."""
 
-import re
 import subprocess
 import sys
 
 from internalize import Options
-from internalize.diagnosis.faults import FAULTS, OUTSIDE, SIGNS
+from internalize.diagnosis.known_causes import KNOWN_CAUSES, Fit
 from internalize.diagnosis.logs import read_log
 from internalize.diagnosis.messages import messages
-from internalize.rules import by_id
+from internalize.diagnosis.symptoms import Symptom
 from tests.pretend_gpu import rig
 from tests.support import messages as manual
 from tests.support.paths import ROOT
@@ -17,17 +16,15 @@ from tests.support.paths import ROOT
 def test_each_row_is_found_by_its_example_and_its_names(tmp_path):
     for row in messages():
         for text in filter(None, (row.example, *row.names)):
-            (tmp_path / "log").write_text(f"{row.runtime} says: {text}\n")
+            (tmp_path / "log").write_text(f"{row.runtime or ''} says: {text}\n")
             [found] = read_log(tmp_path / "log", Options()).failures
-            assert (found.sign, bool(found.name), found.runtime) == (row.sign, bool(row.kind), row.runtime), text
+            assert (found.symptom, bool(found.name), found.runtime) == (row.symptom, bool(row.kind), row.runtime), text
 
 
 def test_the_tables_agree():
-    faults = (*FAULTS.values(), *OUTSIDE.values())
-    assert {row.sign for row in messages()} - {"gpu"} == SIGNS.keys()
-    assert {re.sub(r".*:|\?", "", word) for fault in faults for word in fault.signs.split()} == SIGNS.keys()
-    assert {fault.rule for fault in faults} <= {None, *by_id()}
-    assert all(any(fault.gives(sign, "") == 2 for fault in faults) for sign in SIGNS)
+    assert {row.symptom for row in messages()} == set(Symptom)
+    usual = {symptom for symptom in Symptom for cause in KNOWN_CAUSES if cause.fit(symptom, None) is Fit.USUALLY}
+    assert usual == set(Symptom) - {Symptom.GPU}
 
 
 def test_the_manual_has_the_table():

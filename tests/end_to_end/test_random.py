@@ -10,7 +10,7 @@ import internalize
 from internalize.base.worker import isolated
 from internalize.ir import llvm, reader
 from internalize.policy import policies
-from internalize.rules.link_judge import LinkJudge
+from internalize.rules.link_inspection import LinkInspector
 from tests.support import oracle, samples, tools
 from tests.support.generator import HEADER, generate
 from tests.support.paths import FIXTURES, ROOT
@@ -70,7 +70,7 @@ def test_the_fast_paths_give_the_answers_of_the_full_one(tmp_path_factory, seed,
     files = as_bitcode(program, tmp_path_factory.mktemp("fast"))
     options = internalize.Options(policy=policy, keep=program.keep if policy == "generic" else ())
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(LinkJudge, "surely_clean", lambda *_: None)
+        patch.setattr(LinkInspector, "surely_clean", lambda *_: None)
         listed = internalize.symbols(files, options)
         # Mostly names that resolve, since only a clean answer comes from the symbol tables alone.
         exported = [row.name for image in listed.images for row in image.symbols if row.exported]

@@ -14,8 +14,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from internalize.commands import SUMMARIES, named
-from internalize.commands.explain import explanations
-from internalize.rules import by_id
+from internalize.facts.rules import rule_texts
 from tests.support import rules, samples, tools
 from tests.support.paths import DEVRT, FIXTURES, GRID, GRID_INPUTS, GRID_LOST, HIP, ROOT
 
@@ -61,7 +60,7 @@ def test_json_follows_the_shipped_schema_and_does_not_vary(cli, command):
 
 def test_every_rule_is_in_the_manual():
     assert (ROOT / "docs/rules.md").read_text() == rules.page()
-    assert [rule for rule in by_id() if not {"when", "fix"} <= dict(explanations()[rule]).keys()] == []
+    assert [rule for rule in rule_texts() if not {"when", "fix"} <= dict(rule_texts()[rule].details).keys()] == []
 
 
 @pytest.mark.parametrize(("command", "format"), [(c, f) for c, formats in FORMATS.items() for f in formats])

@@ -6,7 +6,7 @@ import pytest
 
 from internalize.ir import llvm
 from internalize.ir.optimizer import Optimizer
-from internalize.rules.link_judge import LinkJudge
+from internalize.rules.link_inspection import LinkInspector
 from tests.support import tools
 from tests.support.generator import HEADER
 from tests.support.paths import DEVRT, FIXTURES
@@ -63,5 +63,5 @@ def test_a_dead_error_path_does_not_take_the_whole_optimizer(cli, monkeypatch):
 @pytest.mark.parametrize("bitcode", sorted(FIXTURES.glob("openmp-*/*.22.full.bc")), ids=lambda path: path.name)
 def test_the_names_that_the_runtime_probes_are_those_of_a_simulation(cli, monkeypatch, bitcode):
     quick = cli("check --policy lto", bitcode, DEVRT)
-    monkeypatch.setattr(LinkJudge, "surely_clean", lambda *_: None)
+    monkeypatch.setattr(LinkInspector, "surely_clean", lambda *_: None)
     assert cli("check --policy lto", bitcode, DEVRT) == quick

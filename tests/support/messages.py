@@ -1,7 +1,8 @@
 """Sample messages, and the manual's page of them: `python -m tests.support.messages > docs/messages.md`."""
 
-from internalize.diagnosis.faults import FAULTS, OUTSIDE, SIGNS
+from internalize.diagnosis.known_causes import KNOWN_CAUSES, Fit
 from internalize.diagnosis.messages import messages
+from internalize.diagnosis.symptoms import Symptom
 
 from .paths import FIXTURES
 
@@ -9,7 +10,7 @@ NAMED, NAMELESS = (
     [line for line in part.splitlines() if line and not line.startswith("# ")]
     for part in (FIXTURES / "reports/error-lines.txt").read_text().split("# The lines below carry NO symbol name.")
 )
-_RUNTIMES = {"hip": "HIP", "cuda": "CUDA", "hsa": "ROCr", "sycl": "SYCL", "": "any"}
+_RUNTIMES = {"hip": "HIP", "cuda": "CUDA", "hsa": "ROCr", "sycl": "SYCL", None: "any"}
 _SOURCES = {"run": "the library", "header": "its header", "report": "a bug report"}
 _START = """# Messages
 
@@ -21,23 +22,22 @@ The page is made from [messages.txt](../internalize/diagnosis/messages.txt), whi
 
 def page():
     lines = [_START]
-    for sign, meaning in SIGNS.items():
-        rows = [message for message in messages() if message.sign == sign]
-        lines += [f"## When {meaning}", ""]
+    for symptom in list(Symptom)[:-1]:
+        rows = [message for message in messages() if message.symptom == symptom]
+        lines += [f"## When {symptom.value}", ""]
         lines += ["| From | Message | Known from |", "|---|---|---|"]
         for row in rows:
-            forms = [f"`{form}`" for form in (row.example, *row.names) if form] + [f"error {row.number}"] * bool(
-                row.names
-            )
-            text = ", ".join(forms) + " (runs that succeed print it too)" * row.is_hint
+            forms = [f"`{form}`" for form in (row.example, *row.names) if form]
+            text = ", ".join([*forms, f"error {row.number}"] if row.names else forms)
+            text += " (runs that succeed print it too)" if row.is_hint else ""
             source = " and ".join(_SOURCES[word] for word in row.source.split())
             lines.append(f"| {row.layer or _RUNTIMES[row.runtime]} | {text} | {source} |")
-        usual = [f for f in (*FAULTS.values(), *OUTSIDE.values()) if any(f.gives(sign, r.runtime) == 2 for r in rows)]
+        usual = [cause for cause in KNOWN_CAUSES if any(cause.fit(symptom, row.runtime) is Fit.USUALLY for row in rows)]
         lines += [
             "",
             "Usual causes:",
             "",
-            *(f"- {fault.why}. Fix: {fault.fix}.".replace("*", "\\*") for fault in usual[:5]),
+            *(f"- {cause.why}. Fix: {cause.fix}.".replace("*", "\\*") for cause in usual[:5]),
             "",
         ]
     return "\n".join(lines)

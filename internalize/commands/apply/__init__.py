@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ...base.fork_lock import turn
 from ...base.names import encode, listing, plural
@@ -14,10 +14,11 @@ from ...ir.optimizer import serialize
 from ...model import Module
 from ...options import Options
 from ...results import Report
-from ...rules.judge import ImageResult
-from ...rules.link_judge import LinkJudge
+from ...rules.faults import FaultKind
+from ...rules.inspection import Inspection
+from ...rules.link_inspection import LinkInspector
+from ..analysis import Analysis
 from ..command import DEFAULTS, INPUTS, Argument, Command
-from ..run import Run
 from .keep_list import smallest_keep_list
 from .keep_module import confirmed_keep_module
 
@@ -35,58 +36,75 @@ def apply(
     keep_module: PathLike | None = None,
 ) -> Report:
     """Writes any of the resulting module, the smallest public API list and a keep module. A name in .ll gets text."""
-    run = Run(COMMAND, inputs, options)
-    targets = [os.fspath(path) for path in (output, keep_file, keep_module) if path is not None]
-    if not targets or len({os.path.realpath(path) for path in targets}) < len(targets):
-        raise UsageError("apply needs -o OUT, --emit-keep-file FILE or --emit-keep-module FILE, each with its own name")
-    if STDIN in targets:
-        raise UsageError("apply prints its report on standard output, so it needs a file to write to")
-    for path in targets:
-        refuse_to_overwrite(path, run.files)
-    links = run.only_links()
-    if len(links) > 1:
+    analysis = Analysis.of(COMMAND, inputs, options)
+    report = analysis.report
+    _check_outputs([os.fspath(path) for path in (output, keep_file, keep_module) if path is not None], report.files)
+    if len(links := analysis.only_links()) > 1:
         found = listing([image.target for image in links], most=8)
         raise UsageError(f"apply writes one module, but the inputs form links for {found}; choose one with --arch")
-    if run.gaps:
-        return run.report()  # A module made from part of the inputs would look whole.
+    if report.unchecked:
+        return report.build()  # A module made from part of the inputs would look whole.
     [image] = links
-    judge = LinkJudge(image, run.pipelines, depth="bodies")
-    simulation = judge.simulator.run(judge.pipelines[0])
-    result = judge.judge(simulation)
-    for finding in result.findings:
-        if finding.rule == "duplicate-definition":
-            raise InputError(image.origin, f"cannot link: {finding.symbol}: {finding.cause}")
+    inspector = LinkInspector(image, analysis.pipelines, depth="bodies")
+    simulation = inspector.simulator.run(inspector.pipelines[0])
+    inspection = inspector.of_simulation(simulation)
+    if clash := next((fault for fault in inspection.faults if fault.kind is FaultKind.DUPLICATE_DEFINITION), None):
+        raise InputError(image.origin, f"cannot link: {clash.symbol}: {clash.cause}")
     files: dict[PathLike, bytes] = {}
     if output is not None:
-        files[output] = serialize(simulation.result, run.options.limits, bitcode=not os.fspath(output).endswith(".ll"))
+        files[output] = _serialized(simulation.result, output, options)
+    if keep_file is not None or keep_module is not None:
+        analysis.account_for({image: Inspection(inspection.needs)}, "required")
     if keep_file is not None:
-        run.account_for([result.image], "required")
-        patterns, beyond = smallest_keep_list(judge, run.pipelines.pipeline(judge.link, "generic"))
-        files[keep_file] = encode("".join(pattern + "\n" for pattern in patterns))
-        if beyond:
-            run.notes.append(f"no list can save {listing(sorted(beyond))}; check --policy host-aware says why")
+        files[keep_file] = _keep_file(inspector, analysis)
     if keep_module is not None:
-        run.account_for([result.image], "required")
-        module, kept = confirmed_keep_module(image, run.pipelines, result)
-        files[keep_module] = serialize(module, run.options.limits, bitcode=not os.fspath(keep_module).endswith(".ll"))
-        run.add(_advice(os.fspath(keep_module), module, kept))
-        result = kept._replace(gaps=()) if output is None else result
-    if run.gaps:
-        return run.report()
-    for file, contents in files.items():
-        write_atomically(file, contents)
-    # Without a module to write, what the chosen policy would lose is beside the point.
-    result = result if (output, keep_module) != (None, None) else result._replace(findings=())
-    return run.conclude([result.image], run.findings([result]), needs="unused", written=tuple(targets))
+        module, with_module = confirmed_keep_module(image, analysis.pipelines, inspection)
+        files[keep_module] = _serialized(module, keep_module, options)
+        report.add(_advice(os.fspath(keep_module), module, with_module))
+        inspection = with_module if output is None else inspection
+    if not report.unchecked:
+        _write(files, analysis)
+        analysis.list_images({image: inspection})
+        report.add(inspection.notes)
+        # With only a list to write, what the chosen policy would lose is beside the point.
+        report.faults += inspection.faults if files.keys() != {keep_file} else ()
+    return report.build()
 
 
-def _advice(path: str, module: Module, kept: ImageResult) -> Iterator[str]:
+def _check_outputs(paths: Sequence[str], inputs: Sequence[str]) -> None:
+    if not paths or len({os.path.realpath(path) for path in paths}) < len(paths):
+        raise UsageError("apply needs -o OUT, --emit-keep-file FILE or --emit-keep-module FILE, each with its own name")
+    if STDIN in paths:
+        raise UsageError("apply prints its report on standard output, so it needs a file to write to")
+    for path in paths:
+        refuse_to_overwrite(path, inputs)
+
+
+def _serialized(module: Module, path: PathLike, options: Options) -> bytes:
+    return serialize(module, options.limits, bitcode=not os.fspath(path).endswith(".ll"))
+
+
+def _keep_file(inspector: LinkInspector, analysis: Analysis) -> bytes:
+    patterns, beyond = smallest_keep_list(inspector, analysis.pipelines.pipeline(inspector.link, "generic"))
+    if beyond:
+        analysis.report.notes.append(f"no list can save {listing(sorted(beyond))}; check --policy host-aware says why")
+    return encode("".join(pattern + "\n" for pattern in patterns))
+
+
+def _write(files: Mapping[PathLike, bytes], analysis: Analysis) -> None:
+    for path, contents in files.items():
+        write_atomically(path, contents)
+        analysis.report.written.append(os.fspath(path))
+    analysis.require_gpus()
+
+
+def _advice(path: str, module: Module, with_module: Inspection) -> Iterator[str]:
     count = plural(len(module.members("llvm.used")), "name")
     yield f"{path} keeps {count}; link with -Xoffload-linker {path}, and write it again after each compile"
-    if beyond := [need.symbol for need in kept.image.needs or () if not need.resolvable]:
-        yield f"no keep module can save {listing(beyond, most=8)}"
-    if (kept.image.llvm or DEFAULT) < DEFAULT and not path.endswith(".ll"):
-        yield f"LLVM {kept.image.llvm} cannot read this bitcode; write a .ll file, and give that to its llvm-as"
+    if with_module.lost:
+        yield f"no keep module can save {listing(sorted(with_module.lost), most=8)}"
+    if (link := with_module.simulated) and link.llvm < DEFAULT and not path.endswith(".ll"):
+        yield f"LLVM {link.llvm} cannot read this bitcode; write a .ll file, and give that to its llvm-as"
 
 
 COMMAND = Command(

@@ -7,19 +7,18 @@ from collections.abc import Iterable
 from ...base import glob
 from ...model import Module
 from ...policy import predicates
-from ...rules.link_judge import LinkJudge
+from ...rules.link_inspection import LinkInspector
 from ...simulation.pipeline import Pipeline
 
 
-def smallest_keep_list(judge: LinkJudge, generic: Pipeline) -> tuple[list[str], set[str]]:
+def smallest_keep_list(inspector: LinkInspector, generic: Pipeline) -> tuple[list[str], set[str]]:
     """The patterns, and the needs that no list can save."""
 
     def lost_with(names: Iterable[str]) -> tuple[set[str], Module]:
         api_list = glob.GlobList(names, globs=False)
         pipeline = generic._replace(predicates={"api-list": predicates.api_list}, api_list=api_list)
-        simulation = judge.simulator.run(pipeline)
-        needs = judge.judge(simulation).image.needs or ()
-        return {need.symbol for need in needs if not need.resolvable}, simulation.at_pass[0]
+        simulation = inspector.simulator.run(pipeline)
+        return set(inspector.of_simulation(simulation).lost), simulation.at_pass[0]
 
     lost, module = lost_with([])
     candidates = [symbol for symbol in module.symbols.values() if symbol.linker_name in lost]

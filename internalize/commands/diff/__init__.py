@@ -10,33 +10,23 @@ from ...inputs.machines import deployment_of
 from ...options import Options
 from ...results import Report
 from ..command import DEFAULTS, GATE_FORMATS, Argument, Command
-from ..record import Record, in_order
-from . import saved
-from .comparison import Comparison
-from .side import checked_side, refuse_what_cannot_apply, saved_side
+from ..report_builder import ReportBuilder
+from .pairs import pairs
+from .sides import read_sides
+from .subtraction import Subtraction
 
 
 @turn()
 def diff(old: PathLike, new: PathLike, options: Options = DEFAULTS) -> Report:
     """What the host can no longer resolve. Each side is a file, a directory or a saved JSON report."""
-    deployment, is_saved = deployment_of(options), [saved.is_saved_report(path) for path in (old, new)]
-    before, after = (
-        saved_side(COMMAND, path, deployment, is_new=bool(at))
-        if is_saved[at]
-        else checked_side(COMMAND, path, deployment)
-        for at, path in enumerate((old, new))
-    )
-    if all(is_saved):
-        refuse_what_cannot_apply([before, after], options)
-    record = Record(COMMAND, deployment, [new])
-    record.include(before.record)
-    record.include(after.record)
-    found = Comparison(before, after, deployment)
-    record.add((*deployment.notes, *found.notes))
-    images = (replace(image, symbols=None) for image in after.images)
-    report = record.report(images, in_order(found.findings), changes=tuple(sorted(found.changes)))
+    report, deployment = ReportBuilder(COMMAND, options), deployment_of(options)
+    before, after = read_sides(old, new, deployment, report)
+    subtraction = Subtraction(before, after, deployment, report)
+    for was, now in pairs(before, after):
+        subtraction.add(was, now)
+    report.accept(deployment, [new])
     # A baseline is written for check, so here an entry that matches nothing is not stale.
-    return replace(report, stale=())
+    return replace(report.build(changes=tuple(sorted(subtraction.changes))), stale=())
 
 
 COMMAND = Command(

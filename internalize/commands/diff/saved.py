@@ -1,19 +1,58 @@
-"""Reads a report that `check` or `symbols` saved as JSON."""
+"""Reads a report that `check`, `runs-on` or `symbols` saved as JSON, back into inspected programs."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from shlex import quote
+from typing import Any, NamedTuple
 
+from ...base.glob import GlobList
 from ...base.textio import PathLike, open_binary, read_json, text_of
+from ...containers.format import ContainerContext
 from ...errors import InputError
-from ...model import NestedPath
-from ...results import SCHEMA, Finding, Image, NeedResult, SymbolResult
+from ...gpus.targets import CodeTarget
+from ...inputs.machines import Deployment
+from ...model import LookupScope, Need, NestedPath
+from ...options import Options
+from ...programs.fat_binaries import FatBinary, Program
+from ...programs.images import DeviceImage
+from ...resolution.table import InspectedProgram
+from ...results import SCHEMA, SymbolResult
+from ...rules.faults import Fault, FaultKind, Reach
+from ...rules.inspection import Inspection, placed
+from ...simulation.drivers import Choice
 
-_FACTS = {"fat_binary": int, "language": str, "version": str, "compiler": str, "bundle": int, "indexed": bool}
+_KINDS = {kind.rule: kind for kind in reversed(FaultKind)}
+
+
+class SavedReport(NamedTuple):
+    programs: list[InspectedProgram]
+    problems: list[str]
+    inputs: int
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SavedImage(DeviceImage):
+    exported: frozenset[str] = frozenset()
+    is_omitted: bool = False
+    """The report was saved with --arch or --machine, and gives only this image's target."""
+
+    @property
+    def has_unknown_needs(self) -> bool:
+        return self.is_omitted or bool(self.exported and not self.has_host)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.is_omitted and super().is_empty
+
+    def definitions(self) -> Collection[str]:
+        return self.exported
+
+    def other_names(self) -> Collection[str]:
+        return ()
 
 
 def is_saved_report(path: PathLike) -> bool:
@@ -23,59 +62,56 @@ def is_saved_report(path: PathLike) -> bool:
         return text_of(file.read(4096)).lstrip().startswith("{")
 
 
-def read(path: PathLike) -> tuple[list[Image], list[Finding], list[str]]:
-    """Its images, its findings, and what it could not check."""
+def read(path: PathLike, deployment: Deployment, options: Options) -> SavedReport:
     name = os.fspath(path)
     document: Any = read_json(path)
     try:
-        if document["schema"] != SCHEMA:
-            raise InputError(
-                name, f"report schema {document['schema']!r} is unknown to this release, which reads {SCHEMA}"
-            )
-        if document.get("command", "check") not in ("check", "runs-on", "symbols"):
-            raise InputError(name, "only a report from check or symbols describes a whole build")
-        if any(image.get("omitted_needs") for image in document["images"]):
-            raise InputError(name, "it was saved with --omit-resolved, and so does not say which names resolved")
-        found = [*document["findings"], *(item["finding"] for item in document.get("accepted", ()))]
-        inputs = {item["path"] for item in document.get("inputs", ())}
-        images = list(_with_fat_binaries([_image(item, _program(item, inputs)) for item in document["images"]]))
-        programs = {image.origin: image.program for image in images}
-        findings = [
-            _finding(item)._replace(file=name, program=programs.get(item.get("origin", "")) or _program(item, inputs))
-            for item in found
-        ]
+        _refuse_partial(document, name)
+        _name_programs(document)
         problems = [problem["message"] for problem in document["problems"]]
+        findings = [*document["findings"], *(item["finding"] for item in document.get("accepted", ()))]
+        problems += (f"this release does not know its rule {f['rule']}" for f in findings if f["rule"] not in _KINDS)
+        faults = _faults((f for f in findings if f["rule"] in _KINDS), name, GlobList(options.supplied))
+        return SavedReport(_programs(document, faults, name, deployment), problems, len(document.get("inputs", ())))
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(name, f"not a report from internalize: {error} is missing or of the wrong type") from None
-    if not problems and not any(image.needs or image.symbols for image in images):
+
+
+def _refuse_partial(document: Any, name: str) -> None:
+    if (schema := document["schema"]) != SCHEMA:
+        raise InputError(name, f"report schema {schema!r} is unknown to this release, which reads {SCHEMA}")
+    if document.get("command", "check") not in ("check", "runs-on", "symbols"):
+        raise InputError(name, "only a report from check or symbols describes a whole build")
+    if any(image.get("omitted_needs") for image in document["images"]):
+        raise InputError(name, "it was saved with --omit-resolved, and so does not say which names resolved")
+    if not document["problems"] and not any(image.get("needs") or image.get("symbols") for image in document["images"]):
         raise InputError(name, "this report lists no needs and no symbols")
-    return images, findings, problems
 
 
-def _origin(label: str) -> NestedPath:
-    file, *parts = label.split(" > ")
-    return NestedPath(file, tuple(parts))
+def _name_programs(document: Any) -> None:
+    """The first released reports name no program and number no fat binary. Both follow from each image's origin."""
+    inputs, images = {item["path"] for item in document.get("inputs", ())}, document["images"]
 
+    def file_of(item: Any) -> str:
+        file, parts = _path(re.split(", | and ", item["origin"])[0] if item.get("policy") else item.get("origin", ""))
+        prefixes = (str(NestedPath(file, parts[:end])) for end in range(len(parts), 0, -1))
+        return next(filter(inputs.__contains__, prefixes), file)
 
-def _program(item: Any, inputs: set[str]) -> NestedPath:
-    """The first reports do not name programs. There it is the input file that an origin starts with."""
-    if item.get("program"):
-        return _origin(_typed(item["program"], str))
-    file, parts = _origin(re.split(", | and ", item["origin"])[0] if item.get("policy") else item.get("origin", ""))
-    prefixes = (NestedPath(file, parts[:end]) for end in range(len(parts), 0, -1))
-    return next((prefix for prefix in prefixes if str(prefix) in inputs), NestedPath(file))
-
-
-def _with_fat_binaries(images: list[Image]) -> Iterator[Image]:
-    """Nor do they number fat binaries, but the images of one have the same origin up to their own label."""
     numbers: dict[NestedPath | None, int] = {}
-    for image in images:
-        file, parts = _origin(image.origin)
+    for image in (image for image in images if "fat_binary" not in image):
+        file, parts = _path(image["origin"])
         end = parts.index(".llvm.offloading") if ".llvm.offloading" in parts else -1
-        key = NestedPath(file, parts[:end]) if image.basis == "observed" and parts else None
-        program = image.program if key else next(i.program for i in images if i.basis == image.basis)
-        guessed = replace(image, program=program, fat_binary=numbers.setdefault(key, len(numbers)))
-        yield guessed if image.fat_binary is None else image
+        container = NestedPath(file, parts[:end]) if image["basis"] == "observed" and parts else None
+        image["program"] = file_of(image if container else next(i for i in images if i["basis"] == image["basis"]))
+        image["fat_binary"] = numbers.setdefault(container, len(numbers))
+    programs = {image["origin"]: image["program"] for image in images}
+    for finding in (*document["findings"], *(item["finding"] for item in document.get("accepted", ()))):
+        finding["program"] = programs.get(finding.get("origin")) or finding.get("program") or file_of(finding)
+
+
+def _path(label: object) -> NestedPath:
+    file, *parts = _typed(label, str).split(" > ")
+    return NestedPath(file, tuple(parts))
 
 
 def _typed(value: Any, kind: type) -> Any:
@@ -84,38 +120,89 @@ def _typed(value: Any, kind: type) -> Any:
     return value
 
 
-def _finding(item: Any) -> Finding:
-    keys = ("rule", "severity", "symbol", "arch", "needed_by", "cause", "effect", "fix")
-    return Finding(**{key: _typed(item[key], str) for key in keys}, origin=_typed(item.get("origin", ""), str))
+def _faults(findings: Iterable[Any], name: str, supplied: GlobList) -> dict[tuple[str, str], list[Fault]]:
+    """By origin and target. Those that depend on the machine are worked out again."""
+    faults: dict[tuple[str, str], list[Fault]] = {}
+    for item in findings:
+        kind, keys = _KINDS[item["rule"]], ("cause", "symbol", "needed_by", "effect", "severity", "arch")
+        fields = {key: _typed(item[key], str) for key in keys} | {"origin": _typed(item.get("origin", ""), str)}
+        fault = Fault(kind, fixes=(_typed(item["fix"], str),), file=NestedPath(name), **fields)
+        is_of_machine = kind.reach is Reach.GPU and kind is not FaultKind.UNEVEN_TARGETS
+        if not is_of_machine and not (kind is FaultKind.UNDEFINED_REFERENCE and supplied.match(fault.symbol)):
+            faults.setdefault((fault.origin, fault.arch), []).append(fault._replace(program=_path(item["program"])))
+    return faults
 
 
-def _image(item: Any, program: NestedPath) -> Image:
-    needs = (
-        NeedResult(
-            _typed(n["symbol"], str),
-            _typed(n["resolvable"], bool),
-            n.get("kind", "any"),
-            n.get("source", "host"),
-            n.get("needed_by", ""),
-        )
+def _programs(
+    document: Any, faults: dict[tuple[str, str], list[Fault]], name: str, deployment: Deployment
+) -> list[InspectedProgram]:
+    fats: dict[NestedPath, dict[int, list[tuple[SavedImage, Any]]]] = {}
+    inspections: dict[DeviceImage, Inspection] = {}
+    for key in ("images", "omitted_images"):
+        for item in document.get(key, ()):
+            image = _image(item, is_omitted=key != "images")
+            fats.setdefault(_path(item["program"]), {}).setdefault(item["fat_binary"], []).append((image, item))
+            found = faults.pop((image.origin, image.arch), [])
+            if not image.is_omitted and deployment.selects(image.code):
+                inspections[image] = _inspection(item, image, found, name)
+    of_hosts: dict[NestedPath, list[Fault]] = {}
+    for fault in (
+        fault for found in faults.values() for fault in found if deployment.selects(CodeTarget.of(fault.arch))
+    ):
+        of_hosts.setdefault(fault.program or fault.file, []).append(fault)
+    programs = (Program(file, list(map(_fat_binary, fats.get(file, {}).values()))) for file in fats | of_hosts)
+    return [
+        InspectedProgram(p, {i: inspections[i] for i in p.images if i in inspections}, of_hosts.get(p.file, ()))
+        for p in programs
+    ]
+
+
+def _fat_binary(images: Sequence[tuple[SavedImage, Any]]) -> FatBinary:
+    inputs = [frozenset(map(CodeTarget.of_label, labels)) for labels in images[0][1].get("link_inputs", ())]
+    return FatBinary([image for image, _ in images], link_inputs=inputs)
+
+
+def _image(item: Any, *, is_omitted: bool) -> SavedImage:
+    place = ContainerContext.of(_path(item["program"]))._replace(language=_typed(item.get("language", ""), str))
+    needs = tuple(
+        Need(_typed(n["symbol"], str), n.get("kind", "any"), n.get("needed_by", ""), n.get("source", "host"))
         for n in item.get("needs", ())
     )
-    rows = (
-        SymbolResult(_typed(s["name"], str), s["kind"], s["fate"], _typed(s["exported"], bool), s["reason"])
-        for s in item.get("symbols", ())
+    return SavedImage(
+        **{key: _typed(item[key], str) for key in ("origin", "triple", "arch")},
+        **{key: _typed(item.get(key, ""), str) for key in ("format", "version", "compiler")},
+        places=(place.scoped(LookupScope(place.origin, "index")) if item.get("indexed") else place,),
+        bundle=_typed(item.get("bundle", 0), int), has_spirv=bool(item.get("has_spirv")),
+        needs=needs, has_host=any(need.source == "host" for need in needs), is_omitted=is_omitted,
+        exported=frozenset(_typed(s["name"], str) for s in item.get("symbols", ()) if _typed(s["exported"], bool)),
+    )  # fmt: skip
+
+
+def _inspection(item: Any, image: SavedImage, faults: Sequence[Fault], name: str) -> Inspection:
+    lost = {need["symbol"] for need in item.get("needs", ()) if not _typed(need["resolvable"], bool)}
+    unexplained = lost - {fault.symbol for fault in faults}
+    faults = [*faults, *(_unexported(need, image, name) for need in image.needs if need.symbol in unexplained)]
+    rows = (SymbolResult(s["name"], s["kind"], s["fate"], s["exported"], s["reason"]) for s in item.get("symbols", ()))
+    link = item["policy"] and Choice(
+        item["policy"], item.get("policy_from", "option"), item.get("llvm"), item.get("opt_level")
     )
-    return Image(
-        origin=_typed(item["origin"], str),
-        triple=_typed(item["triple"], str),
-        arch=_typed(item["arch"], str),
-        basis=item["basis"],
-        format=item.get("format", ""),
-        policy=item["policy"],
-        llvm=item.get("llvm"),
-        opt_level=item.get("opt_level"),
-        needs=tuple(needs),
-        program=program,
-        **{key: _typed(item[key], kind) for key, kind in _FACTS.items() if key in item},
-        file=_origin(item["origin"]).file,
-        symbols=tuple(rows) if "symbols" in item else None,
-    )
+    return Inspection(image.needs, lost, faults, (), tuple(rows) if "symbols" in item else None, link)
+
+
+def with_need(inspection: Inspection, image: DeviceImage, need: Need, name: str) -> Inspection:
+    """For a need that was not asked for when the report was saved."""
+    inspection = inspection._replace(needs=[*inspection.needs, need])
+    if need.symbol in image.definitions():
+        return inspection
+    faults = [*inspection.faults, _unexported(need, image, name)]
+    return inspection._replace(lost={*inspection.lost, need.symbol}, faults=faults)
+
+
+def _unexported(need: Need, image: DeviceImage, name: str) -> Fault:
+    return placed([not_exported_by(name, need.symbol, need.evidence)], image)[0]
+
+
+def not_exported_by(side: str, symbol: str, needed_by: str) -> Fault:
+    fix = f"restore its definition or its export; `internalize why {quote(symbol)}` on the new build shows what is left"
+    effect = 'a host that looks it up gets "symbol not found"'
+    return Fault(FaultKind.MISSING, f"{side} does not export it", (fix,), symbol, needed_by, effect)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ..format import Part, Region
+from ..format import Driver, Part, Region
 from ..offload import bundle
 from ..reader import Bytes, part_of
 
@@ -54,6 +54,7 @@ def parts(data: Bytes, sections: Iterable[Stored], *, is_object: bool) -> Iterat
             raise data.error(f"{section.name} has no contents here, as in a file of debug symbols")
         else:
             whole = data.slice(section.offset, section.size, f"section {section.name}")
-            yield Part(section.name, whole, kind="section", region=regions.get(section.name, ""))
+            driver: Driver = "nvlink" if section.name == "__nv_relfatbin" else ""
+            yield Part(section.name, whole, kind="section", region=regions.get(section.name, ""), driver=driver)
     # The host's entry is a placeholder: the host code is this object itself.
     yield from (part._replace(driver="bundler") for part in entries if not part.is_host)

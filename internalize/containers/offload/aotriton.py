@@ -18,7 +18,7 @@ _TOP, _TUNED_FOR = "aotriton.images", "--Arch_"
 
 def _layout(pack: NestedPath) -> tuple[str, str]:
     """The folder of all the packs, and this one's kernel. Both are empty if it has been moved out of that folder."""
-    for path in (pack.path, *[os.path.abspath(pack.path)] * (not pack.parts)):
+    for path in [pack.path] if pack.parts else [pack.path, os.path.abspath(pack.path)]:
         if (names := path.split("/"))[-5:-4] == [_TOP]:
             return "/".join(names[:-4]), names[-2]
     return "", ""
@@ -39,9 +39,8 @@ def _entries(data: Bytes, budget: Budget) -> Iterator[Part]:
         _, is_tritons, arch = name.rpartition(_TUNED_FOR)
         if length:  # The library takes an empty entry to mean that there is no such tuning (packed_kernel.cc).
             image = part_of(contents, start + offset, length, "a code object")
-            yield Part(
-                name, image, AMDGPU, arch * bool(is_tritons), "hip", kernels=(kernel,) * bool(kernel and is_tritons)
-            )
+            kernels = (kernel,) if kernel and is_tritons else ()
+            yield Part(name, image, AMDGPU, arch if is_tritons else "", "hip", kernels=kernels)
 
 
 def _inside(data: Bytes, place: ContainerContext) -> ContainerContext:

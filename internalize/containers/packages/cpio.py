@@ -21,7 +21,7 @@ def members(data: Bytes, budget: Budget) -> list[Part]:
     names: dict[int, list[str]] = {}
     at = 0
     while header := _HEADER.match(data.read(at, _HEADER_SIZE, "a cpio header")):
-        inode, mode, _, _, count, modified, size, *_, length, _ = (int(field, 16) for field in header.groups())
+        inode, mode, _, _, count, _, size, *_, length, _ = (int(field, 16) for field in header.groups())
         name = os.fsdecode(data.read(at + _HEADER_SIZE, length, "a member's name").rstrip(b"\0")).removeprefix("./")
         if name == "TRAILER!!!":
             return [*files, *followed(links, files, data)]
@@ -33,7 +33,7 @@ def members(data: Bytes, budget: Budget) -> list[Part]:
         elif stat.S_ISREG(mode) and count > 1 and len(names.setdefault(inode, [])) + 1 < count and not size:
             names[inode].append(name)  # Of a file's hard links, the last has the contents.
         elif stat.S_ISREG(mode):
-            files.append(Part(name, part_of(data, start, size, "the member"), kind="file", modified=modified))
+            files.append(Part(name, part_of(data, start, size, "the member"), kind="file"))
             links |= dict.fromkeys(names.pop(inode, ()), f"/{name}")
     raise data.error(f"damaged cpio archive: no header at offset {at:,}")
 

@@ -52,10 +52,10 @@ def members(data: Bytes, budget: Budget) -> Iterator[Part]:
                     yield Part(name, data.error("a sparse member cannot be read; unpack the file first"), kind="file")
                 elif info.isreg():
                     contents = part_of(data, info.offset_data, info.size, "the member")
-                    files.append(Part(name, contents, kind="file", modified=info.mtime))
+                    files.append(Part(name, contents, kind="file"))
                     yield files[-1]
                 elif info.issym() or info.islnk():
-                    links[name] = "/" * info.islnk() + info.linkname
+                    links[name] = f"/{info.linkname}" if info.islnk() else info.linkname
             end = archive.offset
     except (tarfile.TarError, OSError, ValueError, OverflowError, RecursionError) as error:
         raise data.error(f"truncated or damaged tar file: {error}") from None

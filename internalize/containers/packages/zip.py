@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import stat
-import time
 import zlib
 
 from ...errors import InputError
@@ -46,7 +45,7 @@ def members(data: Bytes, budget: Budget) -> list[Part]:
         ):
             links[info.filename] = os.fsdecode(link.all())
         else:
-            files.append(Part(info.filename, read, kind="file", modified=time.mktime((*info.date_time, 0, 0, 0))))
+            files.append(Part(info.filename, read, kind="file"))
     return [*files, *followed(links, files, data)]
 
 

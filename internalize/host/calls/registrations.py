@@ -20,6 +20,16 @@ def is_runtime_function(name: str) -> bool:
     return bool(REGISTRATION.fullmatch(name)) or name in (*REGISTER_FAT_BINARY, SYCL_REGISTER)
 
 
+def _unrecovered(space: AddressSpace, finder: CallFinder, unread: list[int], uncalled: set[str]) -> list[str]:
+    """What shows that some registrations were missed: calls, fat binaries or imports that nothing accounts for."""
+    if unread:
+        where = f"the first before {min(unread):#x}"
+        return [f"the arguments of {plural(len(unread), 'registration call')} ({where}) cannot be recovered"]
+    if lost := [at for at, w in space.wrappers.items() if at not in finder.registered and not w.is_device_link]:
+        return [f"the code that registers {len(lost):,} of its {len(space.wrappers):,} fat binaries cannot be found"]
+    return [f"it imports {name}, but no call to it can be recovered" for name in sorted(uncalled)]
+
+
 def with_registrations(
     host: HostCode, space: AddressSpace, mentions: Mentions, imported: Collection[str], *, has_table: bool
 ) -> HostCode:
@@ -34,12 +44,10 @@ def with_registrations(
     sites = finder.find()
     unread, needs, descriptors, unpaired = list(finder.unread), [], [], 0
     handles = dict(host.handles)
-    for site in sites:
+    for site in (site for site in sites if site.function not in REGISTER_FAT_BINARY):
         first, second, _, fourth, _, size = site.arguments
         if site.function == SYCL_REGISTER and first:
             descriptors.append(first)
-        elif site.function in REGISTER_FAT_BINARY:
-            continue
         elif site.function != SYCL_REGISTER and fourth and (name := space.text_at(fourth)) is not None:
             scope = LookupScope(host.place.origin) if site.wrapper is None else space.wrappers[site.wrapper].scope
             needs.append(entries.from_call(site.function, name, origin, scope, size))
@@ -48,19 +56,9 @@ def with_registrations(
                 handles[second or 0] = name
         elif site.function == SYCL_REGISTER or not tabled:
             unread.append(site.address)
-    lost = [at for at, w in space.wrappers.items() if at not in finder.registered and not w.is_device_link]
-    if unread:
-        where = f"the first before {min(unread):#x}"
-        problems = [f"the arguments of {plural(len(unread), 'registration call')} ({where}) cannot be recovered"]
-    elif lost:
-        problems = [
-            f"the code that registers {len(lost):,} of its {len(space.wrappers):,} fat binaries cannot be found"
-        ]
-    else:
-        uncalled = sorted(set(imported) - {site.function for site in sites})
-        problems = [f"it imports {name}, but no call to it can be recovered" for name in uncalled]
+    problems = _unrecovered(space, finder, unread, set(imported) - {site.function for site in sites})
     # If the runtime's functions have names, the search has found every call, and silence means no registration.
-    is_named = any(name in REGISTER_FAT_BINARY for name in mentions.addresses.values())
+    is_named = not set(REGISTER_FAT_BINARY).isdisjoint(mentions.addresses.values())
     complete = not problems and not finder.inferred and is_named
     return replace(
         host,

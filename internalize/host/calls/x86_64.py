@@ -103,7 +103,11 @@ class X86(ConstantTracker):
             self._write(destination, offset(self._read(destination, end), amount), end)
         elif mnemonic == "or" and source in ("0xffffffff", "-1"):  # The shortest way to write -1.
             self._write(destination, -1, end)
-        elif mnemonic.endswith("call"):
+        else:
+            self._branch_or_clobber(mnemonic, destination, source, end)
+
+    def _branch_or_clobber(self, mnemonic: str, destination: str, source: str, end: int) -> None:
+        if mnemonic.endswith("call"):
             self.call(self._read(destination, end), end)
         elif mnemonic[0] == "j" or mnemonic.endswith(("jmp", "ret")):
             target = None if mnemonic.endswith("ret") else self._read(destination, end)
@@ -112,7 +116,7 @@ class X86(ConstantTracker):
             self._write(destination, None, end)
             if mnemonic.startswith(_CLOBBERS_MORE):
                 for register in (*self.VOLATILE, _FULL.get(source, "")):
-                    state.pop(register, None)
+                    self.state.pop(register, None)
 
     def _address(self, operand: str, end: int) -> Value:
         match = _MEMORY.fullmatch(operand)

@@ -1,59 +1,60 @@
-"""A need does not resolve. The six ids are one rule, since each need gets exactly one of them."""
+"""A need does not resolve. Each such need gets exactly one of the faults whose reach is a look-up."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from ...errors import InputError
 from ...model import Need
-from ...results import Finding
-from .. import locations
+from ...producers import producer_of
+from ..faults import Fault, FaultKind
 from ..rule import CompiledCase, PlannedCase, Rule, SimulatedCase
-from .effects import effect_of
 
-if TYPE_CHECKING:
-    from .causes import Cause
+_EFFECT_BY_ROLE = {
+    "indirect": "libomptarget cannot build its table of indirect calls, and the image fails to load",
+    "vtable": "libomptarget cannot map the class's virtual functions, and the image fails to load",
+    "rpc-client": "no message; no RPC server starts, so device printf, malloc and host calls hang or do nothing",
+    "device-environment": "no message; the device number, debug settings and indirect call table are never set",
+    "kernel-environment": "no message; the kernel runs with a default configuration, not the one it was compiled for",
+    "indexed": 'the library fails when it picks this kernel, with "named symbol not found" or "no such file"',
+    "profile": "no message; the device's profile may be missing or incomplete",
+    "structors": "no message; global constructors or destructors do not run",
+}
 
 
-def _finding(need: Need, cause: Cause) -> Finding:
+def effect_of(need: Need) -> str:
+    """What the program does when this look-up fails."""
+    producer = producer_of(need.language if need.kind != "any" else "")
+    usual = producer.on_lost_kernel if need.kind == "kernel" else producer.on_lost_variable
+    return _EFFECT_BY_ROLE.get(need.role) or usual.format(need.symbol)
+
+
+def _for_need(fault: Fault, need: Need) -> Fault:
     # A HIP host registers profile names without knowing whether the device has them.
-    doubtful = not (need.certain and cause.certain) or (need.role == "profile" and cause.rule == "missing")
-    return Finding(
-        cause.rule,
-        "warning" if doubtful else "error",
-        need.symbol,
-        "",
-        need.evidence,
-        cause.cause,
-        effect_of(need),
-        cause.fix,
-        nearest=cause.nearest,
-        users=cause.users,
-        step=cause.step,
-    )
+    is_doubtful = not need.certain or (need.role == "profile" and fault.kind is FaultKind.MISSING)
+    fault = fault._replace(symbol=need.symbol, needed_by=need.evidence, effect=effect_of(need), need=need)
+    return fault._replace(severity="warning") if is_doubtful else fault
 
 
-def _in_finished(case: CompiledCase) -> Iterator[Finding]:
+def _in_compiled(case: CompiledCase) -> Iterator[Fault]:
     if case.lost:
         from .observed import ObservedCauses
 
         causes = ObservedCauses(case)
-        yield from (_finding(need, causes.explain(need)) for need in case.lost)
+        yield from (_for_need(causes.explain(need), need) for need in case.lost)
 
 
-def _in_simulation(case: SimulatedCase) -> Iterator[Finding]:
+def _in_simulation(case: SimulatedCase) -> Iterator[Fault]:
     from .simulated import SimulatedCauses
 
     link = case.link
     causes = SimulatedCauses(case.simulation, link, {need.symbol for need in case.needs if need.source != "inferred"})
     for need in case.lost:
-        cause = causes.explain(need)
-        if cause.rule == "missing" and need.symbol in link.assembly:
+        fault = causes.explain(need)
+        if fault.kind is FaultKind.MISSING and need.symbol in link.assembly:
             message = f"{need.symbol} may be defined by module asm, which is not read; check the code object"
             raise InputError(link.name, message)
-        location = locations.of_symbol(cause.definition, link.modules) if cause.definition else None
-        yield _finding(need, cause)._replace(location=location)
+        yield _for_need(fault, need)
 
 
 def _surely_silent(case: PlannedCase) -> bool:
@@ -61,19 +62,4 @@ def _surely_silent(case: PlannedCase) -> bool:
     return worst is not None and all(map(worst.exports.resolves, case.needs))
 
 
-RULE = Rule(
-    summaries={
-        "internalized": "A policy or builtin link made the symbol local.",
-        "discarded": "The symbol's linkage lets the optimizer or LTO drop it.",
-        "not-exported": "The symbol was local or hidden to begin with.",
-        "missing": "The image has no such symbol.",
-        "no-descriptor": "The AMDGPU kernel has no .kd descriptor.",
-        "not-linked": "The symbol is in a library member that the device link does not take.",
-    },
-    title="the host cannot resolve {}",
-    in_finished=_in_finished,
-    in_simulation=_in_simulation,
-    is_failed_lookup=True,
-    surely_silent=_surely_silent,
-    ignores_dead_code=lambda _: True,
-)
+RULE = Rule(_in_compiled, _in_simulation, surely_silent=_surely_silent, ignores_dead_code=lambda _: True)
