@@ -15,6 +15,7 @@ lint: $(VENV)/.installed-lint
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+	! "$(BIN)/radon" cc --min D --show-complexity internalize | grep .  # D is a cyclomatic complexity above 20.
 
 bench: $(VENV)/.installed
 	"$(BIN)/python" -m bench

@@ -21,6 +21,7 @@ _OFFLOAD_LINE = r"(?s)__omp_offloading_[0-9a-f]+_[0-9a-f]+_.+_l(\d{1,9})(?![0-9a
 # flang writes names in lower case, and marks a module with M, a variable with E and a procedure with P.
 _FORTRAN = r"_QM([a-z0-9_]+)(?:EC?|P)([a-z0-9_]+)"
 ABI_TAG = r"\[abi:\w+\]"
+_CI_COMMAND = r"\A\s*::|##(?=(?:vso)?\[)"  # GitHub and Azure act on these in a job's output.
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 
 
@@ -34,7 +35,9 @@ def encode(name: str) -> bytes:
 
 
 def printable(text: str) -> str:
-    """Text with control characters and stray bytes in LLVM's `\\0A` notation."""
+    """Text with control characters, stray bytes and the marks of a CI command in LLVM's `\\0A` notation."""
+    if "##" in text or "::" in text:
+        text = re.sub(_CI_COMMAND, lambda match: match[0][:-1] + f"\\{ord(match[0][-1]):02X}", text)
     return text if text.isprintable() else re.sub(_UNPRINTABLE, _escape, text)
 
 

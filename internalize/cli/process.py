@@ -21,6 +21,8 @@ def console() -> NoReturn:
     while (spare := os.open(os.devnull, os.O_RDONLY)) < 3:
         pass
     os.close(spare)
+    if sys.stdout:  # Under PYTHONUNBUFFERED, a write that is cut short would be no error.
+        sys.stdout = open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False)  # noqa: SIM115
     from .main import COULD_NOT_CHECK, main
 
     try:

@@ -7,11 +7,13 @@ import re
 from .objects import elf
 from .reader import Bytes
 
-_CODE = r"bc|ll|co|hsaco|cubin|ptx|hipfb|fatbin|spv|o|a|so(?:\.\d+)*|dll|pyd|kpack|aks2|kdb"
+_CODE = r"bc|ll|co|hsaco|cubin|ptx|hipfb|fatbin|spv|o|a|so(?:\.\d+)*|dll|pyd|kpack|aks2|kdb|ltoir|optixir"
 _ARCHIVE = (
     r"whl|conda|deb|rpm|zip|tar|t[gx]z|tbz2?|tzst|gz|xz|bz2|zst|lz4|lzma|br|7z|rar|squashfs|sqsh|sif|msi|nupkg|pyz"
 )
 _ENDING = re.compile(rf"\.(?:{_CODE}|{_ARCHIVE})\Z")
+_PROGRAM = re.compile(r"(?:(?:\A|[/ ])[^./ ]+|\.(?:exe|out|x))\Z")
+LFS_POINTER = b"version https://git-lfs."
 # A linker script with a library's name, and a flex scanner, which ends in .ll if it is C++.
 _OTHER_TEXT = re.compile(r"^\s*(?:INPUT|GROUP)\s*\(|^%(?:\{|%|option\b|top\{)", re.M)
 _OTHER_OBJECTS = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\0asm")
@@ -28,10 +30,18 @@ def says_more(name: str, other: str) -> bool:
 
 def should_be_read(name: str, data: Bytes) -> bool:
     """For a file in no known format. With such a name it is damaged, or was never filled in."""
+    if _PROGRAM.search(name) and data.starts_with(LFS_POINTER):
+        return True
     if not _ENDING.search(name) or _OTHER_TEXT.search(data.text_head()):
         return False
     is_foreign = data.starts_with(_OTHER_OBJECTS) or (data.starts_with(elf.MAGIC) and not elf.is_supported(data))
     return not is_foreign or shows_offloading(data)
+
+
+def empty_program(name: str, size: int, mode: int) -> str | None:
+    """Why a file is unchecked, if it is what an interrupted link leaves."""
+    is_program = (mode & 0o111 and _PROGRAM.search(name)) or name.endswith(".exe")
+    return "it is an empty file in place of a program" if is_program and not size and "-info/" not in name else None
 
 
 def shows_offloading(data: Bytes) -> bool:

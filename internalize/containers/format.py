@@ -125,6 +125,7 @@ class Container(NamedTuple):
     is_code: bool = False
     """It is host or device code as well as a container, as an ELF file is."""
     is_package: bool = False
+    is_library: bool = False
 
 
 class Blob(NamedTuple):

@@ -7,10 +7,11 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 from ..errors import InputError, LimitError, attempt
+from ..facts.exemptions import Exemption
 from ..model import LookupScope, NestedPath
 from . import CONTAINERS
 from .budget import Budget
-from .endings import says_more, should_be_read, shows_offloading
+from .endings import LFS_POINTER, says_more, should_be_read, shows_offloading
 from .format import Blob, ContainerContext, InputFile, Part
 from .objects import elf, ir_text
 from .reader import SNIFFED, Bytes
@@ -158,6 +159,8 @@ class Unpacker(Generic[F]):
     def _open(self, data: Bytes, place: ContainerContext, host: Bytes | None) -> Found[F]:
         if not data.size:
             raise data.error("it is empty")
+        if data.starts_with(LFS_POINTER):
+            raise data.error("it is only a Git LFS pointer to the real file; run `git lfs pull`")
         if not host and data.starts_with(ir_text.AS_PRINTED):  # Asking every format would mean importing them all.
             yield IRFile("ir", data, place)
             return
@@ -169,7 +172,10 @@ class Unpacker(Generic[F]):
         if code is not None:
             yield MachineCode(code, data, place)
         if container:
-            yield from self.parts(container.parts(data, self.budget), container.inside(data, place), data)
+            parts = container.parts(data, self.budget)
+            if (container.is_package or container.is_library) and not Exemption.EMPTY_LIBC.covers(place.origin.path):
+                parts = _at_least_one(parts, data)
+            yield from self.parts(parts, container.inside(data, place), data)
             if data.starts_with((elf.MAGIC, b"MZ")) and place.origin == place.input:
                 yield from self.parts(_appended(data, self.budget), place)
         elif code is None:
@@ -199,10 +205,22 @@ class Unpacker(Generic[F]):
             del parts
 
 
+def _at_least_one(parts: Iterable[Part], archive: Bytes) -> Iterator[Part]:
+    """An archive with nothing in it is what a failed build step leaves."""
+    left = iter(parts)
+    if (first := next(left, None)) is None:
+        raise archive.error("it is an archive with no files in it")
+    yield first
+    del first
+    yield from left
+
+
 def _appended(data: Bytes, budget: Budget) -> Iterable[Part]:
     """The archive at the end of a program that unpacks itself, such as an AppImage."""
-    from .packages import zip
+    from .packages import pyinstaller, zip
 
+    if pyinstaller.has_archive(data):
+        return pyinstaller.members(data, budget)
     if zip.ends_as_zip(data):
         return zip.members(data, budget)
     if not data.starts_with(elf.MAGIC) or not elf.is_readable(data):

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from ..containers.objects import spirv
 from ..containers.reader import Bytes
 from ..gpus.processors import SPIR
@@ -14,12 +16,29 @@ _HOST_ACCESS = (6147, 6188)  # SPV_INTEL_global_variable_decorations, and SPV_IN
 _FUNCTION_END = (1 << 16 | spirv.OP_FUNCTION_END).to_bytes(4, "little")
 
 
+class _Decorations(NamedTuple):
+    names: list[tuple[int, str]]
+    imports: dict[int, str]
+    built_in: set[int]
+
+    def add(self, instruction: Bytes) -> None:
+        target, decoration = instruction.unpack("II", 4, "")
+        if decoration == _BUILT_IN:
+            self.built_in.add(target)
+        elif instruction.size == 16:
+            return
+        elif decoration in _HOST_ACCESS:  # A SYCL device_global is looked up by this name, even if it is static.
+            self.names.append((target, instruction.string(16, "a variable's name")))
+        elif decoration == _LINKAGE and instruction.unpack("I", instruction.size - 4, "")[0] != _IMPORT:
+            self.names.append((target, instruction.string(12, "a symbol's name")))
+        elif decoration == _LINKAGE:
+            self.imports[target] = instruction.string(12, "a symbol's name")
+
+
 def read(data: Bytes) -> Exports:
     minor, major = data.unpack("xBB13x", 4, "the SPIR-V header")
     image = Exports("spirv", f"{SPIR}-unknown-unknown", SPIR, version=f"{major}.{minor}")
-    names: list[tuple[int, str]] = []
-    imports: dict[int, str] = {}
-    variables, built_in, seen, end = set(), set(), set(), 0
+    decorations, variables, seen, end = _Decorations([], {}, set()), set(), set(), 0
     for opcode, at, size in spirv.instructions(data):
         seen.add(opcode)
         end = at + size
@@ -29,19 +48,11 @@ def read(data: Bytes) -> Exports:
             image.kernels.add(data.slice(at, size, "").string(12, "a kernel's name"))
         elif opcode == _OP_VARIABLE:
             variables.add(data.unpack("I", at + 8, "a variable")[0])
-        elif opcode == _OP_DECORATE and size == 16 and data.unpack("I", at + 8, "")[0] == _BUILT_IN:
-            built_in.add(data.unpack("I", at + 4, "")[0])
-        elif opcode == _OP_DECORATE and size > 16:
-            target, decoration = data.unpack("II", at + 4, "")
-            if decoration in _HOST_ACCESS:  # A SYCL device_global is looked up by this name, even if it is static.
-                names.append((target, data.slice(at, size, "").string(16, "a variable's name")))
-            elif decoration == _LINKAGE and data.unpack("I", at + size - 4, "")[0] != _IMPORT:
-                names.append((target, data.slice(at, size, "").string(12, "a symbol's name")))
-            elif decoration == _LINKAGE:
-                imports[target] = data.slice(at, size, "").string(12, "a symbol's name")
-    image.undefined = {name for target, name in imports.items() if target not in built_in}
-    image.variables = {name for target, name in names if target in variables}
-    image.functions = {name for target, name in names if target not in variables} - image.kernels
+        elif opcode == _OP_DECORATE and size >= 16:
+            decorations.add(data.slice(at, size, ""))
+    image.undefined = {name for target, name in decorations.imports.items() if target not in decorations.built_in}
+    image.variables = {name for target, name in decorations.names if target in variables}
+    image.functions = {name for target, name in decorations.names if target not in variables} - image.kernels
     if not _is_whole(data, image, seen, end):
         raise data.error("truncated or damaged SPIR-V: it ends in the middle of the module")
     return image

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from ..gpus.machine import BuiltGpus, Machine
+from ..gpus.machine import BuiltGpus, GpuSet, Machine
 from ..gpus.targets import CodeTarget, Gpu, named_by
 from ..model import NestedPath
 from ..producers import OPENMP, SYCL, UNKNOWN_PRODUCER
@@ -21,9 +21,7 @@ class Evidence:
         machines = dict.fromkeys(resolution.machine for resolution in resolutions)
         self.releases = tuple(release for machine in machines for release in machine.releases)
         self.knows_machine = any(isinstance(machine, Machine) for machine in machines)
-        stated = [gpu for machine in machines if not isinstance(machine, BuiltGpus) for gpu in machine.gpus]
-        logged = [gpu for gpu in stated if gpu.processor == Gpu.of(failure.gpu).processor]
-        self.gpus = list(dict.fromkeys(logged if logged and not self.knows_machine else stated))
+        self.gpus = self._stated_gpus(machines)
         named = [r for r in resolutions if failure.file and _stem(r.program.file.path) == _stem(failure.file)]
         self.has_file = bool(named)
         loaded = {r.program.file: self._loaded(r.program) for r in named or resolutions}
@@ -31,6 +29,11 @@ class Evidence:
         """With only the fat binaries that this runtime would load."""
         self.is_foreign = not self.programs and any(r.program.fat_binaries for r in resolutions)
         self._resolutions = [r for r in resolutions if loaded.get(r.program.file) or not r.program.fat_binaries]
+
+    def _stated_gpus(self, machines: Iterable[GpuSet]) -> list[Gpu]:
+        stated = [gpu for machine in machines if not isinstance(machine, BuiltGpus) for gpu in machine.gpus]
+        logged = [gpu for gpu in stated if gpu.processor == Gpu.of(self.failure.gpu).processor]
+        return list(dict.fromkeys(logged if logged and not self.knows_machine else stated))
 
     def _loaded(self, program: Program) -> list[FatBinary]:
         fats = [fat for fat in program.fat_binaries if fat.is_used] or program.fat_binaries

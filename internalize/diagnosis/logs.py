@@ -85,7 +85,7 @@ def _failures(text: str, end: int, number: int) -> Iterator[LoggedFailure]:
                 found.setdefault(part, []).append(failure)
         for part, line in parts.items():
             for failure in messages.of_one_line([*found.get(part, ()), *messages.by_number(line, number)]):
-                if not failure.file and (file := re.search(_MODULE_FILE, failure.text)):
+                if not failure.file and (file := re.search(_MODULE_FILE, line[:500])):
                     failure.file = file[1] or file[2]
                 if failure.name and failure.name.endswith(".kd"):
                     failure = replace(failure, name=failure.name.removesuffix(".kd"), kind="kernel")

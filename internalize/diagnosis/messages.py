@@ -54,6 +54,7 @@ class LoggedFailure:
     kind: Kind
     line: int
     text: str
+    """The runtime's own words. The rest of the line may hold a user's secrets, so it is not kept."""
     symptom: Symptom
     runtime: Runtime | None = None
     """If the line shows which printed it."""
@@ -76,6 +77,10 @@ class LoggedFailure:
             self.symptom = other.symptom
         self.sizes, self.runtime = self.sizes or other.sizes, self.runtime or other.runtime
         self.is_hint &= other.is_hint
+
+
+def _quoted(match: re.Match[str]) -> str:
+    return " ".join(match[0].replace("\n", "").split())[:500]
 
 
 def _literal(text: str) -> str:
@@ -116,7 +121,9 @@ class Message:
         return re.compile("|".join((*forms, *(rf"{_literal(name)}(?![a-z]|_[a-z])" for name in self.names))), re.I)
 
     def failure(self, match: re.Match[str], number: int, line: str) -> LoggedFailure:
-        found = LoggedFailure(None, self.kind or "any", number, line[:500], self.symptom, self.runtime, self.is_hint)
+        found = LoggedFailure(
+            None, self.kind or "any", number, _quoted(match), self.symptom, self.runtime, self.is_hint
+        )
         found.is_via_hip = "AMD HSA Code Object" in line
         for role, text in zip(self.roles, match.groups(""), strict=True):
             if role in _KINDS:
@@ -212,7 +219,8 @@ def by_number(line: str, number: int) -> Iterator[LoggedFailure]:
         )
         for message in (message for message in messages() if message.number == code):
             if re.search(_CUES[message.layer or str(message.runtime)], before, re.I):
-                yield LoggedFailure(None, "any", number, line[:500], message.symptom, message.runtime)
+                text = f"{_quoted(match)} ({message.names[0]})" if message.names else _quoted(match)
+                yield LoggedFailure(None, "any", number, text, message.symptom, message.runtime)
                 return
 
 
@@ -224,4 +232,5 @@ def of_one_line(found: list[LoggedFailure]) -> list[LoggedFailure]:
     gpu, file = (next(filter(None, (getattr(f, key) for f in found)), "") for key in ("gpu", "file"))
     runtime = next(filter(None, (failure.runtime for failure in found)), None)
     named = [replace(f, symptom=telling[0].symptom) if f.symptom is Symptom.LAUNCH else f for f in found if f.name]
-    return [replace(f, gpu=gpu, file=file, runtime=f.runtime or runtime) for f in named or telling[:1]]
+    text = " ... ".join(dict.fromkeys(failure.text for failure in found))[:500]
+    return [replace(f, text=text, gpu=gpu, file=file, runtime=f.runtime or runtime) for f in named or telling[:1]]

@@ -70,9 +70,12 @@ def rank(
     is_about_inputs = has_file or (best.suspect.is_in_the_inputs and not failure.file)
     if stands_alone and is_about_inputs and not (rivals and best.is_doubtful):
         return Ranking([best.suspect], "confirmed", best.suspect.faults)
+    return _unconfirmed(scored, "possible" if is_weak and basis is not Basis.PROVEN else "likely", stands_alone)
+
+
+def _unconfirmed(scored: Sequence[_Scored], certainty: Certainty, first_stands_alone: bool) -> Ranking:
     shown = [item.suspect for item in scored[:_MOST_SHOWN]]
-    explaining = (s for s in shown if s.is_in_the_inputs or (s is best.suspect and stands_alone))
-    certainty: Certainty = "possible" if is_weak and basis is not Basis.PROVEN else "likely"
+    explaining = (s for s in shown if s.is_in_the_inputs or (s is shown[0] and first_stands_alone))
     return Ranking(shown, certainty, [fault for suspect in explaining for fault in suspect.faults])
 
 

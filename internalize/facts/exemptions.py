@@ -42,6 +42,10 @@ class Exemption(Enum):
     SPECIAL_TARGET = "it has code only for a or f targets, which hosts launch only there", "published CUDA libraries"
     NOTHING_REGISTERED = "its host file was read, and registers nothing with this fat binary", "clang's CGCUDANV.cpp"
     ROCPRIM_TRAMPOLINE = "rocPRIM compiles it only for another wavefront size", "ROCm/rocm-libraries PR 3680"
+    EMPTY_LIBC = (
+        "the C library ships it empty, for old link lines", "glibc 2.34's NEWS; musl's Makefile",
+        r"(?:.*/)?lib(?:pthread(?:_nonshared)?|rt|dl|util|anl|m|crypt|xnet|resolv)\.a",
+    )  # fmt: skip
     RUNTIME_LIBRARY = (
         "it is a runtime, which holds none of a user's kernels", "the packages of glibc, GCC, LLVM, ROCm and CUDA",
         r"(?:ld-linux[-\w]*|lib(?:c|m|dl|rt|util|pthread))\.so\.\d+|lib(?:gcc_s|stdc\+\+|c\+\+|c\+\+abi|cuda"

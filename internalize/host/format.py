@@ -78,6 +78,8 @@ class HostCode:
     """The source file of each fat binary, if the symbol table says."""
     by_string: tuple[str, ...] = ()
     """The functions that it imports to look device names up by its own strings."""
+    has_unnamed_runtime: bool = False
+    """The CUDA runtime is linked in statically, and its functions have lost their names."""
     by_clang: bool = False
     """Its CUDA code is known to be clang's, and not nvcc's."""
 

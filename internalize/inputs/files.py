@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ..base.textio import STDIN, PathLike
-from ..containers.endings import dangling, says_more
+from ..containers.endings import dangling, empty_program, says_more
 from ..containers.format import InputFile
 from ..containers.reader import Bytes, map_file
 from ..containers.unpack import Excluded
@@ -68,6 +68,8 @@ def _open(path: str, was_named: bool, seen: dict[tuple[int, int], str]) -> Met |
         return _entries(path)
     if not (was_named or stat.S_ISREG(status.st_mode)):
         return InputFile(NestedPath(path), "no-device-code", "it is not a regular file")
+    if stat.S_ISREG(status.st_mode) and (cause := empty_program(path, status.st_size, status.st_mode)):
+        return InputError(path, cause)
     return File(map_file(path), was_named)
 
 

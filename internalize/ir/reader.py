@@ -194,6 +194,7 @@ def _print_outlines(batch: Sequence[Input]) -> list[tuple[str, bool] | InputErro
 
 def _print_outline(ir: bytes | str, origin: str) -> tuple[str, bool]:
     if isinstance(ir, bytes) and len(ir) >= LARGE_BITCODE and not llvm.is_users() and (bodies := find_bodies(ir)):
+        llvm.verify(llvm.parse(ir, origin), origin)  # The real link refuses a module with one invalid body.
         # In a few kernels linked with a large library, their bodies cost little here and save a round of parsing later.
         exported = likely_exported(bodies, ir)
         is_cheap = sum(body.size for body in exported) <= _MOST_IN_OUTLINE * len(ir)

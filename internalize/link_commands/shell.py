@@ -32,7 +32,12 @@ _LAUNCHERS = re.compile(
     r"s?ccache|distcc|icecc|buildcache|env|time|exec|command|nice|ionice|nohup|timeout|stdbuf|sudo|srun|cmake|ctest|bear"
 )
 _SEPARATORS = ("&&", "||", ";", "|", "&")
-_DEEPEST_RESPONSE_FILE = 16
+_ARGUMENTS = re.compile(
+    r"\s*(?:--?[A-Za-z]|@\S|\S+\.(?:o|a|bc|so)(?:\s|\Z))|[^\"#]*\s(?:-Wl,|-Xoffload-linker|--offload-)"
+)
+"""A line that cannot be a command of its own."""
+_WANTS_VALUE = re.compile(r"\s(?:-o|-L|-l|-mllvm|-X[-\w]+)\s*\Z")
+_DEEPEST_RESPONSE_FILE, _WORDS_BEFORE_TOOL = 16, 16
 
 
 class Job(NamedTuple):
@@ -53,8 +58,7 @@ def invocations(text: str, folder: str, origin: str) -> list[Invocation]:
     listing: Invocation | None = None
     entered: list[str] = []
     exported: list[str] = []
-    lines = (_STAMP.sub("", line) for line in re.sub(COLOUR, "", text).split("\n"))
-    for line in "\n".join(lines).replace("\\\n", " ").split("\n"):
+    for line in _whole_lines(text):
         if banner := _BANNER.match(line):
             if listing is None:  # With -v, each tool that the driver runs prints the banner again.
                 found.append(listing := Invocation([], int(banner[1]) if banner[1] else None))
@@ -78,6 +82,22 @@ def invocations(text: str, folder: str, origin: str) -> list[Invocation]:
             if any(map(_starts_a_driver, jobs)):
                 listing = None
     return found
+
+
+def _whole_lines(text: str) -> list[str]:
+    """A command that was pasted from a narrow window goes on in the next line with no backslash."""
+    lines = (_STAMP.sub("", line) for line in re.sub(COLOUR, "", text).split("\n"))
+    found: list[list[str]] = []
+    is_open = False
+    for line in "\n".join(lines).replace("\\\n", " ").split("\n"):
+        has_tool = any(_is_tool(os.path.basename(word)) for word in line.split()[:_WORDS_BEFORE_TOOL])
+        is_second_link = " -o " in line and is_open and " -o " in found[-1][0]
+        if is_open and not (has_tool or is_second_link) and (_ARGUMENTS.match(line) or _WANTS_VALUE.search(found[-1][-1][-40:])):
+            found[-1].append(line)
+        else:
+            found.append([line])
+            is_open = has_tool and not _BANNER.match(line) and not line.lstrip().startswith("#")
+    return [" ".join(pieces) for pieces in found]
 
 
 def _shell_line(line: str, folder: str, origin: str) -> tuple[list[Job], str]:

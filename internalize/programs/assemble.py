@@ -19,6 +19,7 @@ from ..inputs.patterns import FilePatterns
 from ..inputs.shares import Share
 from ..ir import llvm
 from ..model import NestedPath
+from ..options import Options
 from . import coverage, linking
 from .build import Build
 from .by_design import without_designed_absences
@@ -62,8 +63,6 @@ def assemble(share: Share, deployment: Deployment, *, keep_data: bool = False) -
     is_explained = any(isinstance(item, Unchecked) and not item.in_needs for item in diagnostics)
     if not is_explained and (requested or options.builtin or not share.is_partial):
         diagnostics += coverage.nothing_found(contents, images, options, has_needs=bool(paired.without_image))
-    lists = (os.fspath(path) for path in (*options.keep_file, *options.need_file, *files_of(options)))
-    files = (*(file for each in (contents, *read.builtins.values()) for file in each.files), *read.commands.read)
     return Build(
         contents=contents,
         every_image=images,
@@ -72,8 +71,14 @@ def assemble(share: Share, deployment: Deployment, *, keep_data: bool = False) -
         deployment=deployment,
         judged_sources=frozenset(image for image in images if image.product and options.policy),
         diagnostics=[d for d in diagnostics if not (isinstance(d, InputFile) and share.leaves_out(d.file))],
-        files=(*files, *lists),
+        files=_files(read, options),
     )
+
+
+def _files(read: _Read, options: Options) -> tuple[str, ...]:
+    lists = (os.fspath(path) for path in (*options.keep_file, *options.need_file, *files_of(options)))
+    inputs = (file for contents in (read.contents, *read.builtins.values()) for file in contents.files)
+    return *inputs, *read.commands.read, *lists
 
 
 def _read(share: Share, keep_data: bool) -> _Read:
@@ -126,6 +131,7 @@ def _with_indexes(
 def _coverage(read: _Read, share: Share, images: Sequence[DeviceImage], deployment: Deployment) -> Iterator[Diagnostic]:
     contents, options = read.contents, share.options
     yield from coverage.looked_up_by_string(contents, images)
+    yield from coverage.only_variables(contents.hosts)
     yield from read.patterns.uses
     yield from (*read.commands.notes, *deployment.notes)
     yield from coverage.builtins(read.builtins)

@@ -126,7 +126,10 @@ def looked_up_by_string(contents: Contents, images: Sequence[DeviceImage]) -> It
         functions = listing(sorted({name for host in searching for name in host.by_string}))
         but = ", except in the indexes" if any(image.is_indexed and image.has_host for image in images) else ""
         yield f"names are also looked up by string in {files}, with {functions}, and those were not checked{but}"
-    linked = (host for host in contents.hosts if host.is_linked and host.needs and not host.problems)
+
+
+def only_variables(hosts: Sequence[HostCode]) -> Iterator[str]:
+    linked = (host for host in hosts if host.is_linked and host.needs and not host.problems)
     if bare := [str(host.place.input) for host in linked if all(need.kind == "variable" for need in host.needs)]:
         yield f"no kernel was checked in {listing(bare)}, which registers only variables"
 
@@ -186,14 +189,17 @@ def _searched_together(image: DeviceImage, kinds: IndexKinds) -> object:
     return image.places[0].scopes[-1] if image.is_indexed and kinds.owns(image.inputs[0]) else image.inputs
 
 
+def _has_requests(image: DeviceImage) -> bool:
+    return any(need.source == "option" for need in image.needs)
+
+
 def nothing_needed(
     needs: Mapping[DeviceImage, Sequence[Need]], unchecked: Set[NestedPath], contents: Contents
 ) -> Iterator[Diagnostic]:
     """An image that nothing was looked up in has not been checked, and must not pass as clean."""
     checked = {image for image in needs if any(need.source != "runtime" for need in needs[image])}
     # A name that was asked for in one image of a file shows that the user knows what that file is for.
-    asked = (image for image in needs if any(need.source == "option" for need in image.needs))
-    requested = {_searched_together(image, contents.index_kinds) for image in asked}
+    requested = {_searched_together(image, contents.index_kinds) for image in filter(_has_requests, needs)}
     idle = (i for i in needs if i not in checked and not (checked and i.has_host) and unchecked.isdisjoint(i.inputs))
     left = [image for image in idle if _searched_together(image, contents.index_kinds) not in requested]
     yield from _in_data([image for image in left if image.region == "data"])

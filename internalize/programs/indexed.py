@@ -170,8 +170,7 @@ class _Search:
             return
         library = _library_around(index.place.input, index.depth)
         self._library.update((image, library) for file in files for image in self._images.get(file, ()))
-        home = re.sub(r"\[(.)\]", r"\1", patterns[0])
-        homes = [f for f in files if _stem(f.path) == _stem(home)] or [f for f in files if has_magic(home)]
+        home, homes = _homes(patterns[0], files)
         for mode in modes:
             first_home, left = self._search(index, lookup.names, files, homes, mode)
             is_known = self._unknown.isdisjoint(homes if first_home else files)
@@ -222,6 +221,12 @@ class _Search:
         image = self.absent.setdefault((file, gpu), image)
         self._library[image] = _library_around(index.place.input, index.depth)
         return image
+
+
+def _homes(pattern: str, files: Sequence[NestedPath]) -> tuple[str, list[NestedPath]]:
+    """The file where a look-up's names belong, and those of `files` that are it in some xnack mode."""
+    home = re.sub(r"\[(.)\]", r"\1", pattern)
+    return home, [f for f in files if _stem(f.path) == _stem(home)] or [f for f in files if has_magic(home)]
 
 
 def _stem(path: str) -> str:

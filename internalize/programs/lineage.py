@@ -45,6 +45,10 @@ class Lineage:
     def has_device_code(self, program: HostCode) -> bool:
         return program.scope in self._images
 
+    def shows_no_flag(self, program: HostCode) -> bool:
+        """The AMDGPU flag deletes every variable that no code uses."""
+        return any(image.unreferenced for image in self._images.get(program.scope, ()))
+
     def parts_of(self, program: HostCode, hosts: Sequence[HostCode], ir: Sequence[DeviceIR]) -> set[LinkFile]:
         """The files that could have gone into a program. It looks up every name that they do."""
         needed = self._needed[program.scope]

@@ -31,6 +31,8 @@ class LinkInputs:
     command: LinkCommand | None = None
     product: HostCode | None = None
     """The finished program, if that is among the inputs too."""
+    flag_is_unused: bool = False
+    """These are the spare members of an archive, and the program that took its other members has no AMDGPU flag."""
 
     @cached_property
     def _whole(self) -> set[str]:
@@ -78,6 +80,7 @@ class _Sorter:
         """Device code with no host side and no kernel, which any number of links may use."""
         self.lineage = Lineage(contents, host_of)
         self.groups: list[LinkInputs] = []
+        self._archive_of = {m.identity: m.place.input for m in self._ir if m.place.member}
 
     def _remove(self, files: set[LinkFile]) -> None:
         self._hosts = [host for host in self._hosts if host not in files]
@@ -148,10 +151,17 @@ class _Sorter:
         is_compilers = self._contents.compiled and not has_requests and all(map(_is_compilers_library, self._ir))
         if (self.groups or is_compilers) and not has_names:
             return
+        flagless = (group for group in self.groups if group.product and self.lineage.shows_no_flag(group.product))
+        without_flag = self._archives(module for group in flagless for module in group.ir)
         for hosts in _programs_by_main(self._hosts):
             members = set(hosts)
             ir = [m for m in self._ir if m not in self._host_of.of or self._host_of.of[m] in members]
-            self.groups.append(_with_one_copy(LinkInputs(hosts, ir), self._host_of, named))
+            group = LinkInputs(hosts, ir, flag_is_unused=bool(without_flag) and self._archives(ir) <= without_flag)
+            self.groups.append(_with_one_copy(group, self._host_of, named))
+
+    def _archives(self, modules: Iterable[DeviceIR]) -> set[NestedPath | DeviceIR]:
+        """The archive that has each module or a copy of it. A module that is in none stands for itself."""
+        return {self._archive_of.get(module.identity, module) for module in modules if names_in(module)}
 
 
 def _without(modules: Iterable[DeviceIR], others: Iterable[DeviceIR]) -> list[DeviceIR]:

@@ -46,7 +46,14 @@ def images_of(group: LinkInputs, host_of: HostOfModule, builtins: Sequence[Devic
         hosts = filter(None, map(host_of.embedding.get, (*link.taken, *link.left_out)))
         present = {str(host.place.origin) for host in hosts}
         absent = {origin: archs for origin, archs in targets.items() if origin not in present}
-        link = replace(link, hosted=hosted, absent=absent, command=group.command, targets=formed)
+        link = replace(
+            link,
+            hosted=hosted,
+            absent=absent,
+            command=group.command,
+            targets=formed,
+            flag_is_unused=group.flag_is_unused,
+        )
         yield SimulatedImage.of(link, group.product.scope if group.product else None)
 
 

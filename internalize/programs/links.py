@@ -37,6 +37,7 @@ class DeviceLink:
     targets: Sequence[DeviceLink] = ()
     """The links of the same program for each of its targets."""
     command: LinkCommand | None = None
+    flag_is_unused: bool = False
 
     @cached_property
     def lacks_openmp_runtime(self) -> bool:

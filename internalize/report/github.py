@@ -35,4 +35,4 @@ def render(report: Report) -> str:
         _command("warning", printable(wording.stale_message(entry)), title="internalize") for entry in report.stale
     )
     lines += (_command("notice", printable(remark), title="internalize") for remark in wording.remarks(report))
-    return "".join(lines) + wording.summary(report) + "\n"
+    return "".join(lines) + wording.verdict(report) + "\n"

@@ -12,6 +12,7 @@ from ..commands import named
 from ..results import Comparison, Report, Support
 from . import wording
 from .gpu_table import GpuTable, explanation
+from .json import inert
 from .markup import Markup, join, tag
 from .picture import picture
 
@@ -42,7 +43,7 @@ def render(report: Report) -> str:
         summary=join(_summary(report)),
         findings=join(_findings(report, 0 if is_table or report.comparisons else _OPEN_FINDINGS)),
         # In JSON a "<" can be escaped, and then nothing in it can end the script element.
-        data=json.dumps(_symbol_table(report), separators=(",", ":")).replace("<", "\\u003c"),
+        data=inert(json.dumps(_symbol_table(report), separators=(",", ":"))).replace("<", "\\u003c"),
         style=_asset("page.css"),
         script=_asset("page.js"),
     )

@@ -21,7 +21,12 @@ def render(report: Report) -> str:
 
 def dumps(value: Json) -> str:
     """One line for each need, symbol and finding: short, good for diffs, and written by the C encoder."""
-    return _lay_out(value, "") + "\n"
+    return inert(_lay_out(value, "")) + "\n"
+
+
+def inert(text: str) -> str:
+    """The same JSON, with nothing that a CI runner would take for a command."""
+    return text.replace("##", "#\\u0023")
 
 
 def _lay_out(value: Any, indent: str) -> str:

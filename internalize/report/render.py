@@ -14,6 +14,7 @@ _OPENINGS: dict[str, str | tuple[str, ...]] = {
     "json": '{\n  "schema": ',
     "sarif": '{\n  "$schema": "https://json.schemastore.org/sarif',
     "junit": '<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name="internalize"',
+    "github": ("::error ", "::warning ", "::notice "),
     "markdown": "## internalize ",
     "html": "<!doctype html>",
 }

@@ -13,6 +13,7 @@ from ..base.names import demangle, encode, plural, printable, stable
 from ..facts.rules import rule_texts
 from ..results import Finding, Report
 from . import wording
+from .json import inert
 
 _MOST_RESULTS = 5000  # GitHub keeps no more than this, and rejects a run with five times as many.
 
@@ -44,7 +45,7 @@ def render(report: Report) -> str:
         "results": [_result(finding) for finding in findings],
     }
     log = {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
-    return json.dumps(log, indent=2) + "\n"
+    return inert(json.dumps(log, indent=2)) + "\n"
 
 
 def _rule(id: str, summary: str) -> dict[str, Any]:

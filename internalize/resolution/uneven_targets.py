@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 
 from ..base.names import listing, plural
 from ..facts.exemptions import Exempted, Exemption
@@ -20,8 +20,8 @@ from ..rules.faults import Fault, FaultKind
 from ..rules.fixes import AddTarget
 
 
-def uneven_targets(program: Program, processors: Set[str], diagnostics: list[Diagnostic]) -> Iterator[Fault]:
-    """Only a lack of one of `processors` counts."""
+def _with_kernels(program: Program, diagnostics: list[Diagnostic]) -> Iterable[dict[FatBinary, Need]]:
+    """For each vendor, the linked fat binaries that register a kernel, each with one such kernel."""
     by_vendor: dict[frozenset[str], dict[FatBinary, Need]] = {}
     for fat in program.fat_binaries if len(program.fat_binaries) > 1 else ():
         if not (fat.host and fat.host.is_linked and fat.targets) or fat.is_in_data or fat.link_inputs:
@@ -30,7 +30,12 @@ def uneven_targets(program: Program, processors: Set[str], diagnostics: list[Dia
             diagnostics.append(Exempted(Exemption.SPECIAL_TARGET, fat.images[0].origin))
         elif fat.example and fat.example.kind == "kernel":
             by_vendor.setdefault(frozenset(fat.vendors), {})[fat] = fat.example
-    for kernels in by_vendor.values():
+    return by_vendor.values()
+
+
+def uneven_targets(program: Program, processors: Set[str], diagnostics: list[Diagnostic]) -> Iterator[Fault]:
+    """Only a lack of one of `processors` counts."""
+    for kernels in _with_kernels(program, diagnostics):
         served, usual = _served(list(kernels))
         lacking = {fat: {gpu for gpu in usual - gpus if gpu.processor in processors} for fat, gpus in served.items()}
         severities = {fat: _severity(fat, served[fat], usual) for fat in served if lacking[fat]}

@@ -41,7 +41,7 @@ def choose(link: DeviceLink, options: Options, name: str | None) -> Choice:
     if command and not name:
         flag = passes_flag(link, llvm) if command.flag is None else command.flag
         return Choice(_lto(link, flag), "link-command", llvm, level)
-    if name or passes_flag(link, llvm):
+    if name or link.flag_is_unused or passes_flag(link, llvm):
         return Choice(_lto(link, passes_flag(link, llvm)), "driver", llvm, level)
     return Choice(policies.default_name(link.triple), "assumed", llvm, level)
 

@@ -14,7 +14,7 @@ import pytest
 import internalize
 from internalize.commands import SUMMARIES as COMMANDS
 from tests.support import samples
-from tests.support.paths import COMMAND, GRID, GRID_INPUTS, HIP, ROOT
+from tests.support.paths import COMMAND, GRID, GRID_FLAGGED, GRID_INPUTS, HIP, ROOT
 
 SLOW_PLUGIN = "import time\ndef f(symbol, context):\n    open('started', 'w').close()\n    time.sleep({})\n"
 
@@ -35,9 +35,9 @@ def on_a_terminal(*arguments, **environment):
 
 
 def test_colour_on_a_terminal_only(cli):
-    assert "\x1b[1;31merror[internalized]" in on_a_terminal("check", *GRID_INPUTS)
-    assert not re.search(r"\x1b\[[\d;]*m", on_a_terminal("check", *GRID_INPUTS, NO_COLOR="1"))
-    assert "\x1b" not in cli.text("check", *GRID_INPUTS).out
+    assert "\x1b[1;31merror[internalized]" in on_a_terminal("check", *GRID_FLAGGED)
+    assert not re.search(r"\x1b\[[\d;]*m", on_a_terminal("check", *GRID_FLAGGED, NO_COLOR="1"))
+    assert "\x1b" not in cli.text("check", *GRID_FLAGGED).out
 
 
 def test_progress_on_a_terminal_for_long_work(cli):
@@ -56,7 +56,7 @@ def test_a_long_list_is_cut_with_a_count(cli):
 def test_a_closed_pipe_is_quiet_and_keeps_the_verdict():
     reader, writer = os.pipe()
     os.close(reader)
-    done = subprocess.run([*COMMAND, "check", *GRID_INPUTS], stdout=writer, stderr=subprocess.PIPE)
+    done = subprocess.run([*COMMAND, "check", *GRID_FLAGGED], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (1, b"")
 

@@ -9,7 +9,7 @@ import pytest
 
 import internalize
 from internalize.facts.rules import rule_texts
-from tests.support.paths import GRID, GRID_INPUTS, GRID_LOST, HIP
+from tests.support.paths import GRID, GRID_FLAGGED, GRID_INPUTS, GRID_LOST, HIP
 
 
 @pytest.fixture
@@ -79,18 +79,18 @@ def test_a_wrong_setting_is_refused(cli, project, text, said):
 
 
 def test_more_copies_of_the_report(cli):
-    run = cli.text("check --also-write json=a.json --also-write=markdown=a=b.md", *GRID_INPUTS)
+    run = cli.text("check --also-write json=a.json --also-write=markdown=a=b.md", *GRID_FLAGGED)
     assert (run.code, len(json.loads(Path("a.json").read_text())["findings"])) == (1, 6)
     assert Path("a=b.md").read_text().startswith("## internalize")
     assert cli.text("check --also-write json=a.json --no-such-flag").code == 2
     assert json.loads(Path("a.json").read_text())["status"] == "incomplete"
-    assert cli.text("check --also-write a.json", *GRID_INPUTS).code == 2
+    assert cli.text("check --also-write a.json", *GRID_FLAGGED).code == 2
 
 
 def test_verbose_goes_to_standard_error_through_logging(cli, caplog):
-    quiet, loud = cli("check", *GRID_INPUTS), cli("check -v", *GRID_INPUTS)
-    assert (loud.out, quiet.err, cli("check", *GRID_INPUTS).err) == (quiet.out, "", "")
-    assert all(words in loud.err for words in ("opening ", "source: assumed", ": checked", "the inputs took"))
+    quiet, loud = cli("check", *GRID_FLAGGED), cli("check -v", *GRID_FLAGGED)
+    assert (loud.out, quiet.err, cli("check", *GRID_FLAGGED).err) == (quiet.out, "", "")
+    assert all(words in loud.err for words in ("opening ", "source: option", ": checked", "the inputs took"))
     caplog.clear()
     with caplog.at_level(logging.INFO, "internalize"):
         internalize.check(GRID_INPUTS)

@@ -28,7 +28,7 @@ def test_compare_takes_the_policies_that_fit_or_those_named(cli):
     assert policies("lto.o") == ["none", "lto", "generic", "entry-points", "host-aware"]
     assert policies("lto.o", "--policy", "generic", "--policy", "lto") == ["generic", "lto"]
     assert cli("compare lto.o --policy generic").json["comparisons"][0]["tightest"] is None
-    assert "finished code" in cli("compare nvcc-app").err
+    assert "compiled code" in cli("compare nvcc-app").err
 
 
 @tools.needs_llvm()

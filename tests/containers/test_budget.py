@@ -11,7 +11,7 @@ from internalize.containers.budget import Budget
 from internalize.containers.reader import Bytes
 from internalize.model import NestedPath
 from tests.support import samples
-from tests.support.paths import GRID_INPUTS, HIP
+from tests.support.paths import GRID_FLAGGED, HIP
 from tests.support.samples import GFX90A
 
 CODE = (HIP / "main.gfx90a.co").read_bytes()
@@ -50,7 +50,7 @@ def test_a_bomb_under_a_memory_cap(tmp_path, stated, message):
 
 
 def test_ordinary_work_fits_under_that_cap():
-    assert samples.under_a_memory_cap("check", *GRID_INPUTS).returncode == 1
+    assert samples.under_a_memory_cap("check", *GRID_FLAGGED).returncode == 1
 
 
 def outcome(decompress, *arguments):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import internalize
 from tests.support import samples, tools
-from tests.support.paths import DEVRT, FIXTURES, GRID, GRID_LOST, HIP, expected
+from tests.support.paths import DEVRT, DEVRT, FIXTURES, GRID, GRID_LOST, HIP, expected
 from tests.support.samples import GFX90A
 
 CODE = (HIP / "main.gfx90a.co").read_bytes()
@@ -209,7 +209,7 @@ def test_a_sycl_wrapper_that_is_still_ir(cli):
 @pytest.mark.parametrize("padding", [b"\n", b"\r\n", bytes(3), b"\n" * 8])
 def test_padding_after_bitcode(cli, padding):
     Path("padded").write_bytes(BITCODE + padding)
-    run = cli("check padded")
+    run = cli("check --policy amdgpu-lto padded", DEVRT)
     assert (run.lost, run.json["problems"]) == (GRID_LOST, [])
 
 

@@ -110,6 +110,6 @@ def test_a_device_library_that_ships_beside_finished_code(cli):
     library = f"{HEADER}define void @helper() {{\n  ret void\n}}\n".encode()
     Path("a.whl").write_bytes(samples.zipped({"libtwo.so": HEALTHY, "helper.ll": library}))
     run = cli("check a.whl")
-    assert (run.code, run.json["inputs"][-1]["outcome"]) == (0, "excluded")
+    assert (run.code, run.json["inputs"][-1]["outcome"]) == (3, "unchecked")
     Path("a.whl").write_bytes(samples.zipped({"libtwo.so": HEALTHY, "k.ll": (HEADER + samples.KERNEL).encode()}))
     assert "k" in cli("check a.whl").needs()

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import samples
-from tests.support.paths import DEVRT, FIXTURES, GRID, GRID_INPUTS, GRID_LOST, HIP
+from tests.support.paths import DEVRT, FIXTURES, GRID, GRID_FLAGGED, GRID_INPUTS, GRID_LOST, HIP
 from tests.support.samples import HEADER, KERNEL
 
 BITCODE = (GRID / "grid.22.full.bc").read_bytes()
@@ -70,13 +70,13 @@ def test_an_empty_need_file_is_not_a_clean_check(cli):
 
 
 def test_findings_in_the_readable_part_still_exit_1(cli):
-    run = cli("check absent", *GRID_INPUTS)
+    run = cli("check absent", *GRID_FLAGGED)
     assert (run.code, run.lost, len(run.json["problems"])) == (1, GRID_LOST, 1)
 
 
 def test_a_file_that_aborts_llvm_spoils_no_other(cli):
     Path("bad.ll").write_text(INVALID + DEBUG_FLAG)
-    run = cli("check", GRID_INPUTS[0], "bad.ll", *GRID_INPUTS[1:])
+    run = cli("check --policy amdgpu-lto", GRID_INPUTS[0], "bad.ll", *GRID_INPUTS[1:])
     assert (run.lost, [problem["origin"] for problem in run.json["problems"]]) == (GRID_LOST, ["bad.ll"])
 
 
@@ -94,8 +94,8 @@ def test_any_name_and_standard_input(cli, monkeypatch):
     names = ["мой каталог/устройство.txt", "装置 1", "host\udcff.bc"]
     for source, name in zip(GRID_INPUTS, names, strict=True):
         shutil.copy(source, name)
-    assert cli("check", *names).lost == GRID_LOST
-    assert cli.text("check", *names).code == 1
+    assert cli("check --policy amdgpu-lto", *names).lost == GRID_LOST
+    assert cli.text("check --policy amdgpu-lto", *names).code == 1
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO((GRID / "app-flag").read_bytes())))
     assert cli("check -").lost == GRID_LOST
 

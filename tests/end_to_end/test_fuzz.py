@@ -32,4 +32,4 @@ def test_no_truncated_file_passes_as_clean(tmp_path, name):
 
 def problems(data, folder):
     (folder / "input").write_bytes(data)
-    return internalize.check([folder / "input"], internalize.Options(need=["counter"])).problems
+    return internalize.check([folder / "input"], internalize.Options(need=["counter"], policy="driver")).problems

@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 
 from tests.support import samples
-from tests.support.paths import COMMAND, GRID, GRID_INPUTS, GRID_LOST, HIP
+from tests.support.paths import COMMAND, GRID, GRID_FLAGGED, GRID_INPUTS, GRID_LOST, HIP
 
 CHECK = f"""
 import internalize
 def lost(jobs):
-    report = internalize.check({[str(path) for path in GRID_INPUTS]}, internalize.Options(jobs=jobs))
+    options = internalize.Options(jobs=jobs, policy="amdgpu-lto")
+    report = internalize.check({[str(path) for path in GRID_INPUTS]}, options)
     assert not report.problems, report.problems
     return sorted(finding.symbol for finding in report.findings)
 """
@@ -83,9 +84,9 @@ def test_a_log_line_of_a_megabyte_hides_nothing(cli, filler):
 
 @pytest.mark.parametrize("flag", ["--timeout", "--max-memory", "--max-depth", "--max-count", "--jobs"])
 def test_an_absurd_limit_is_refused_and_a_high_one_works(cli, flag):
-    run = cli(f"check {flag} {10**30}", *GRID_INPUTS)
+    run = cli(f"check {flag} {10**30}", *GRID_FLAGGED)
     assert (run.code, flag in run.err, "takes at most" in run.err) == (2, True, True)
-    assert cli(f"check {flag} 999999999{'K' * (flag == '--max-memory')}", *GRID_INPUTS).lost == GRID_LOST
+    assert cli(f"check {flag} 999999999{'K' * (flag == '--max-memory')}", *GRID_FLAGGED).lost == GRID_LOST
 
 
 def test_nesting_under_a_huge_depth_limit(cli):

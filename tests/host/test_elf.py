@@ -44,7 +44,7 @@ def test_offload_to_the_host_processor(cli, name, lost):
 
 @pytest.mark.parametrize("version", [19, 22])
 def test_an_object_predicts_its_link(cli, version):
-    run = cli("check", GRID / f"grid.{version}.o", FIXTURES / f"common/devrt.{version}.full.bc")
+    run = cli("check --policy amdgpu-lto", GRID / f"grid.{version}.o", FIXTURES / f"common/devrt.{version}.full.bc")
     assert (run.needs("host"), run.lost) == (GRID_NEEDS, GRID_LOST)
 
 

@@ -84,14 +84,12 @@ def test_what_a_pattern_matches(cli, pattern, given, file, matches):
     assert bool(FilePatterns([pattern], [given]).matching(NestedPath(file))) == matches
 
 
-def test_an_object_that_is_newer_than_its_program_is_checked_on_its_own(cli):
+def test_the_time_of_an_object_does_not_separate_it_from_its_program(cli):
     for name in ("app-normal", "grid.22.o"):
         shutil.copy(GRID / name, ".")
-    assert cli("check .").code == 0
+    before = cli("check .")
     os.utime("app-normal", (0, os.path.getmtime("grid.22.o") - 60))
-    run = cli("check .")
-    assert (run.code, run.rules) == (1, cli("check grid.22.o").rules)
-    assert "./grid.22.o is newer than ./app-normal, so it is checked on its own" in run.json["notes"]
+    assert (before.code, cli("check .").out) == (0, before.out)
 
 
 def test_excluding_a_program_leaves_out_its_link(cli):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.paths import COMMAND, GRID_INPUTS, GRID_LOST, ROOT
+from tests.support.paths import COMMAND, GRID_FLAGGED, GRID_INPUTS, GRID_LOST, ROOT
 
 EXAMPLE = ROOT / "examples/plugin"
 
@@ -28,7 +28,9 @@ def installed(tmp_path):
 
 @pytest.mark.parametrize("option", ["--preserve=constant-tables", "--policy=amdgpu-tables"])
 def test_the_example_through_its_entry_points(installed, option):
-    assert installed("check", option, *GRID_INPUTS).stdout.endswith("5 of 13 host symbols cannot be resolved\n")
+    assert installed("check", "--policy=amdgpu-lto", option, *GRID_INPUTS).stdout.endswith(
+        "5 of 13 host symbols cannot be resolved\n"
+    )
 
 
 def test_a_plugin_is_listed_but_not_imported_until_it_is_named(installed):
@@ -36,12 +38,12 @@ def test_a_plugin_is_listed_but_not_imported_until_it_is_named(installed):
     assert listing.returncode == 0
     assert "constant-tables" in listing.stdout
     assert "amdgpu-tables" in listing.stdout
-    assert installed("check", *GRID_INPUTS, importable=False).returncode == 1
-    assert installed("check", "--preserve=constant-tables", *GRID_INPUTS, importable=False).returncode == 3
+    assert installed("check", *GRID_FLAGGED, importable=False).returncode == 1
+    assert installed("check", "--preserve=constant-tables", *GRID_FLAGGED, importable=False).returncode == 3
 
 
 def test_a_function_named_on_the_command_line(cli):
-    run = cli.cd(EXAMPLE)("check --preserve keep_tables:constant_tables", *GRID_INPUTS)
+    run = cli.cd(EXAMPLE)("check --preserve keep_tables:constant_tables", *GRID_FLAGGED)
     assert run.lost == GRID_LOST - {"table"}
 
 

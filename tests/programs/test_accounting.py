@@ -171,9 +171,9 @@ def test_a_bare_cubin_beside_a_program_is_not_checked_by_it(cli):
     assert (run.code, [item["outcome"] for item in run.json["inputs"]]) == (3, ["checked", "unchecked"])
 
 
-def test_a_library_of_ir_is_excused_only_inside_a_package(cli):
+def test_a_library_of_ir_is_unchecked_in_a_package_too(cli):
     library = samples.device("library.ll", "define void @helper() {\n  ret void\n}")
     Path("all.whl").write_bytes(
         samples.zipped({"app": (HIP / "app").read_bytes(), library: Path(library).read_bytes()})
     )
-    assert (cli("check", HIP / "app", library).code, cli("check all.whl").code) == (3, 0)
+    assert (cli("check", HIP / "app", library).code, cli("check all.whl").code) == (3, 3)

@@ -16,7 +16,7 @@ from markdown_it import MarkdownIt
 from internalize.commands import SUMMARIES, named
 from internalize.facts.rules import rule_texts
 from tests.support import rules, samples, tools
-from tests.support.paths import DEVRT, FIXTURES, GRID, GRID_INPUTS, GRID_LOST, HIP, ROOT
+from tests.support.paths import DEVRT, FIXTURES, GRID, GRID_FLAGGED, GRID_INPUTS, GRID_LOST, HIP, ROOT
 
 FORMATS = {name: named(name).formats for name in SUMMARIES if named(name).uses}
 SCHEMA = json.loads(resources.files("internalize.report").joinpath("report.schema.json").read_text())
@@ -112,8 +112,11 @@ def test_lines_come_from_debug_info_or_the_entry_name(cli):
     assert place("grid.22.o", "callback") == ("grid.c", source_line("int callback"))
     assert place("grid.22.o", "grid_points") == ("grid.c", None)
     line = source_line("int dead_only")
-    assert f"::error file=grid.c,line={line}," in cli.text("check --format github", GRID / "grid.debug.o").out
-    results = cli.text("check --format sarif", GRID / "grid.debug.o").json["runs"][0]["results"]
+    assert (
+        f"::error file=grid.c,line={line},"
+        in cli.text("check --policy amdgpu-lto --format github", GRID / "grid.debug.o").out
+    )
+    results = cli.text("check --policy amdgpu-lto --format sarif", GRID / "grid.debug.o").json["runs"][0]["results"]
     assert line in [result["locations"][0]["physicalLocation"]["region"]["startLine"] for result in results]
 
 
@@ -136,7 +139,7 @@ def test_github_has_one_command_for_each_finding(nasty):
 
 
 def test_junit(cli, nasty):
-    root = ElementTree.fromstring(cli.text("check --format junit absent", *GRID_INPUTS).out)
+    root = ElementTree.fromstring(cli.text("check --format junit absent", *GRID_FLAGGED).out)
     assert {case.get("name") for case in root.iterfind(".//testcase[failure]")} == GRID_LOST
     assert (root.get("failures"), root.get("errors")) == ("6", "1")
     names = {case.get("name") for case in ElementTree.fromstring(nasty("check", "junit")).iter("testcase")}

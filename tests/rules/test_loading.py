@@ -156,7 +156,7 @@ def test_findings_with_one_cause_and_fix_are_one_block(cli):
     lost = cli("check", GRID / "app-flag").lost
     for format in ("text", "markdown"):
         text = cli.text(f"check --format {format}", GRID / "app-flag").out.replace("\\", "")
-        assert text.count("the finished image has no such symbol") == 1
+        assert text.count("the compiled image has no such symbol") == 1
         assert [name for name in lost if name not in text] == []
 
 

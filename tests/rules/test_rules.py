@@ -6,7 +6,7 @@ import pytest
 
 from internalize.gpus.processors import PROCESSORS
 from tests.support import samples
-from tests.support.paths import GRID_INPUTS, GRID_LOST, HIP
+from tests.support.paths import GRID_FLAGGED, GRID_LOST, HIP
 from tests.support.samples import KERNEL, device
 
 V = "addrspace(1) global i32 0"
@@ -114,9 +114,9 @@ def test_targets_never_merge(cli):
 
 
 def test_predicates_can_be_added_and_dropped(cli):
-    assert cli("check --preserve host-referenced", *GRID_INPUTS).code == 0
-    assert "kernel_used" in cli("check --no-preserve has-uses", *GRID_INPUTS).lost
-    kept = cli("check --keep grid_*,table", *GRID_INPUTS)
+    assert cli("check --preserve host-referenced", *GRID_FLAGGED).code == 0
+    assert "kernel_used" in cli("check --no-preserve has-uses", *GRID_FLAGGED).lost
+    kept = cli("check --keep grid_*,table", *GRID_FLAGGED)
     assert kept.lost == GRID_LOST - {"grid_points", "table"}
     assert "only a what-if" in kept.json["notes"][0]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import samples, tools
-from tests.support.paths import DEVRT, FIXTURES, GRID_INPUTS, GRID_LOST, GRID_NEEDS, expected
+from tests.support.paths import DEVRT, FIXTURES, GRID_FLAGGED, GRID_INPUTS, GRID_LOST, GRID_NEEDS, expected
 
 
 def grid(version, lto="full", suffix=""):
@@ -17,15 +17,15 @@ CROSS = "cross_def.{0}.bc cross_use.{0}.bc ../common/devrt.22.{0}.bc"
 LIBRARY = "--need exported_only --need hidden_only"
 GRID_BUILDS = {
     **{f"grid.{v}.{lto}.normal": f"{grid(v, lto)} --policy lto" for v in (19, 22) for lto in ("full", "thin")},
-    **{f"grid.{v}.full.flag": grid(v) for v in (19, 22)},
+    **{f"grid.{v}.full.flag": f"{grid(v)} --policy amdgpu-lto" for v in (19, 22)},
     **{f"grid.{v}.thin.flag": f"{grid(v, 'thin')} --policy amdgpu-thinlto" for v in (19, 22)},
     **{f"grid.{v}.compile": f"grid.{v}.o --llvm {v} --policy amdgpu" for v in (19, 22)},
     **{f"grid.{v}.prelink": f"grid.{v}.o --llvm {v} --policy amdgpu-prelink" for v in (19, 22)},
-    "grid.22.full-O0.flag": grid(22, "full", "-O0"),
+    "grid.22.full-O0.flag": f"{grid(22, 'full', '-O0')} --policy amdgpu-lto",
     "grid.22.thin-O0.flag": f"{grid(22, 'thin', '-O0')} --policy amdgpu-thinlto",
     "grid.22.link-O0": f"{grid(22)} -O0",
     "grid.22.generic": f"{grid(22)} --policy generic",
-    "grid.22.twice": "compile.22.bc ../common/devrt.22.full.bc grid.22.host.ll",
+    "grid.22.twice": "compile.22.bc ../common/devrt.22.full.bc grid.22.host.ll --policy amdgpu-lto",
     "library.full.normal": f"library.full.bc {LIBRARY} --policy lto",
     "library.thin.normal": f"library.thin.bc {LIBRARY} --policy lto",
     "library.full.flag": f"library.full.bc {LIBRARY}",
@@ -45,22 +45,22 @@ def test_grid_builds(cli, build, lost):
 
 
 def test_the_reference_failure(cli):
-    run = cli("check", *GRID_INPUTS)
+    run = cli("check", *GRID_FLAGGED)
     assert run.needs("host") == GRID_NEEDS
     assert len(GRID_NEEDS) == 13
     assert run.rules == {("internalized", name) for name in GRID_LOST}
     assert run.json["images"][0]["policy"] == "amdgpu-lto"
     assert "its only user never_called is hidden and dead" in run.findings["dead_only"]["cause"]
-    assert cli.text("check", *GRID_INPUTS).out.endswith("\n6 of 13 host symbols cannot be resolved\n")
+    assert cli.text("check", *GRID_FLAGGED).out.endswith("\nfailed: 6 of 13 host symbols cannot be resolved\n")
     assert cli("check --policy host-aware", *GRID_INPUTS).code == 0
 
 
 def test_inputs_come_in_any_order(cli):
-    assert cli("check", *reversed(GRID_INPUTS)).lost == GRID_LOST
+    assert cli("check --policy amdgpu-lto", *reversed(GRID_INPUTS)).lost == GRID_LOST
 
 
 def test_without_host_code_the_needs_are_inferred(cli):
-    run = cli("check", *GRID_INPUTS[:2])
+    run = cli("check --policy amdgpu-lto", *GRID_INPUTS[:2])
     assert run.needs("inferred") == GRID_NEEDS
     assert run.lost == GRID_LOST
     assert run.findings["grid_points"]["needed_by"].startswith("inferred from !omp_offload.info")

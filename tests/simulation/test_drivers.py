@@ -1,4 +1,4 @@
-"""What is assumed when nothing shows how IR is linked, and the output of other toolchains."""
+"""The verdict when nothing shows how IR is linked, and the output of other toolchains."""
 
 import re
 import shutil
@@ -15,31 +15,46 @@ TOOLCHAINS = FIXTURES / "toolchains"
 
 
 @pytest.mark.parametrize(
-    ("path", "habit"),
+    ("path", "code", "policy", "source"),
     [
-        (TOOLCHAINS / "grid.o", "for OpenMP built this way, LLVM 22's driver does not pass it"),
-        (HIP / "rdc-main.22.old.o", "for HIP built this way, LLVM 22's driver passes it"),
-        (TOOLCHAINS / "globals.o", "for SYCL built this way, LLVM 21's driver passes it"),
+        (HIP / "rdc-main.22.old.o", 0, "amdgpu-lto", "driver"),
+        (TOOLCHAINS / "globals.o", 1, "amdgpu-lto", "driver"),
+        (TOOLCHAINS / "loop.o", 0, "lto", "driver"),
+        (TOOLCHAINS / "grid.o", 3, "lto", "driver"),
     ],
 )
-def test_an_assumed_flag_is_said_once(cli, path, habit):
+def test_with_no_evidence_of_the_link_the_driver_decides(cli, path, code, policy, source):
     run = cli("check", path)
-    [note] = [note for note in run.json["notes"] if "assumed" in note]
-    assert habit in note
-    assert {image["policy_from"] for image in run.json["images"]} == {"assumed"}
+    assert (run.code, {(image["policy"], image["policy_from"]) for image in run.json["images"]}) == (
+        code,
+        {(policy, source)},
+    )
 
 
-def test_one_note_stands_for_the_missing_runtime(cli):
-    run = cli("check --policy amdgpu-lto --strict", TOOLCHAINS / "loop.o")
-    [note] = run.json["notes"]
-    assert (run.json["findings"], "_kernel_environment" in note) == ([], True)
+def test_what_only_the_flag_would_lose_is_a_warning_and_the_report_says_how_to_choose(cli):
+    run = cli("check", TOOLCHAINS / "grid.o")
+    finding = run.findings["grid_points"]
+    assert (finding["rule"], finding["severity"]) == ("internalized", "warning")
+    assert finding["cause"].startswith("only if linked with")
+    assert "--policy driver" in run.err
+    assert cli("check --policy driver", TOOLCHAINS / "grid.o").code == 0
+
+
+def test_for_ir_of_no_known_producer_the_pass_is_the_question(cli):
+    run = cli("check --need v", samples.device("by-hand.ll", "@v = protected addrspace(1) global i32 0"))
+    assert (run.code, run.json["images"][0]["policy"]) == (1, "amdgpu-lto")
+
+
+def test_the_flag_without_the_device_runtime_is_never_clean(cli):
+    run = cli("check --policy amdgpu-lto", TOOLCHAINS / "loop.o")
+    assert (run.code, "_kernel_environment" in run.err) == (3, True)
 
 
 @pytest.mark.parametrize("name", ["grid", "loop"])
 def test_what_the_flag_loses_with_the_real_runtime(cli, name):
     lost = set(expected("toolchains")["lost"][name])
     assert cli("check", TOOLCHAINS / f"{name}-flagged").lost == lost
-    assert cli("check", TOOLCHAINS / f"{name}.o", TOOLCHAINS / "libompdevice.a").lost == lost
+    assert cli("check --policy amdgpu-lto", TOOLCHAINS / f"{name}.o", TOOLCHAINS / "libompdevice.a").lost == lost
 
 
 def test_the_objects_explain_their_program_and_an_older_baseline_still_accepts_it(cli):

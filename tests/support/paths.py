@@ -10,6 +10,7 @@ GRID = FIXTURES / "openmp-grid-points"
 HIP = FIXTURES / "hip-basic"
 DEVRT = FIXTURES / "common/devrt.22.full.bc"
 GRID_INPUTS = [GRID / "grid.22.full.bc", DEVRT, GRID / "grid.22.host.ll"]
+GRID_FLAGGED = ["--policy", "amdgpu-lto", *GRID_INPUTS]
 COMMAND = [sys.executable, "-m", "internalize"]
 
 

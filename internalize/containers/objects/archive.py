@@ -75,4 +75,4 @@ def _check_bsd_index(index: Bytes, word: str, archive: Bytes) -> None:
     archive.slice(max((offset for _, offset in pairs), default=0), _HEADER_SIZE, "the last indexed member")
 
 
-CONTAINER = Container(lambda data: data.starts_with((MAGIC, THIN_MAGIC)), members)
+CONTAINER = Container(lambda data: data.starts_with((MAGIC, THIN_MAGIC)), members, is_library=True)

@@ -7,6 +7,7 @@ import re
 import stat
 
 from ..budget import Budget
+from ..endings import empty_program
 from ..format import Container, Part
 from ..reader import Bytes, part_of
 from .links import followed
@@ -33,7 +34,10 @@ def members(data: Bytes, budget: Budget) -> list[Part]:
         elif stat.S_ISREG(mode) and count > 1 and len(names.setdefault(inode, [])) + 1 < count and not size:
             names[inode].append(name)  # Of a file's hard links, the last has the contents.
         elif stat.S_ISREG(mode):
-            files.append(Part(name, part_of(data, start, size, "the member"), kind="file"))
+            cause = empty_program(name, size, mode)
+            files.append(
+                Part(name, data.error(cause) if cause else part_of(data, start, size, "the member"), kind="file")
+            )
             links |= dict.fromkeys(names.pop(inode, ()), f"/{name}")
     raise data.error(f"damaged cpio archive: no header at offset {at:,}")
 

@@ -8,6 +8,7 @@ from typing import Self
 
 from ...errors import LimitError
 from ..budget import Budget
+from ..endings import empty_program
 from ..format import Container, Part
 from ..reader import Bytes, Stream, part_of
 from .links import followed
@@ -50,6 +51,8 @@ def members(data: Bytes, budget: Budget) -> Iterator[Part]:
                 name = info.name.removeprefix("./")
                 if info.issparse():
                     yield Part(name, data.error("a sparse member cannot be read; unpack the file first"), kind="file")
+                elif info.isreg() and (cause := empty_program(name, info.size, info.mode)):
+                    yield Part(name, data.error(cause), kind="file")
                 elif info.isreg():
                     contents = part_of(data, info.offset_data, info.size, "the member")
                     files.append(Part(name, contents, kind="file"))

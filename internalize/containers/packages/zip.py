@@ -8,6 +8,7 @@ import zlib
 
 from ...errors import InputError
 from ..budget import Budget
+from ..endings import empty_program
 from ..format import Container, Part
 from ..reader import Bytes, Stream
 from .links import followed
@@ -45,7 +46,8 @@ def members(data: Bytes, budget: Budget) -> list[Part]:
         ):
             links[info.filename] = os.fsdecode(link.all())
         else:
-            files.append(Part(info.filename, read, kind="file"))
+            cause = empty_program(info.filename, info.file_size, info.external_attr >> 16)
+            files.append(Part(info.filename, data.error(cause) if cause else read, kind="file"))
     return [*files, *followed(links, files, data)]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from array import array
 from collections.abc import Iterator, Set
 from typing import Any
 
@@ -17,7 +18,8 @@ _ALIASES = {"fp": "x29", "lr": "x30"}
 _CONDITIONAL = ("b.", "cbz", "cbnz", "tbz", "tbnz")
 _READS_ONLY = ("cmp", "cmn", "tst", "ccmp", "nop", "bti", "hint", "pac", "aut", "prfm", "dmb")
 _ADRP_REACH = 128
-_B, _BL, _LDR = 0x14000000, 0x94000000, 0xF9400000
+_B, _BL, _LDR, _ADD = 0x14000000, 0x94000000, 0xF9400000, 0x91000000
+_CLEAR_X0 = (0xD2800000, 0xAA1F03E0)  # mov x0, #0; mov x0, xzr
 
 
 class AArch64(ConstantTracker):
@@ -25,7 +27,6 @@ class AArch64(ConstantTracker):
     ARGUMENTS = ("x0", "x1", "x2", "x3", "x4", "x5")
     RESULT = "x0"
     VOLATILE = tuple(f"x{n}" for n in (*range(19), 30))
-    CLEARS_FIRST = (b"\0\0\x80\xd2", b"\xe0\x03\x1f\xaa")  # mov x0, #0; mov x0, xzr
 
     def disassembler(self) -> Any:
         import capstone
@@ -45,24 +46,22 @@ class AArch64(ConstantTracker):
 
     @staticmethod
     def loads_of(code: Bytes, base: int, slots: Set[int]) -> Iterator[tuple[int, int, tuple[int, ...]]]:
-        """`ldr` has only a slot's low bits. The page comes from an `adrp` into its base register shortly before."""
-        highs = {((_LDR | (slot & 0xFFF) >> 3 << 10) >> 16).to_bytes(2, "little") for slot in slots}
-        lows = {slot & 0xFFF for slot in slots}
-        if not slots:
-            return
-        for start, piece in code.windows(1 << 17, OVERLAP):
-            for high in (at for needle in highs for at in occurrences(piece, needle)):
-                at, word = start + high - 2, int.from_bytes(piece[high - 2 : high + 2], "little")
-                low, register = (word >> 10 & 0xFFF) << 3, word >> 5 & 31
-                if high % 4 != 2 or low not in lows:
-                    continue
-                for before in range(at - 4, max(at - _ADRP_REACH, -4), -4):
-                    [other] = code.unpack("I", before, "an instruction")
-                    if other & 31 == register and (page := _page(other, base + before)) is not None:
-                        if page << 12 | low in slots:
-                            entries = (base + before, base + before - 4) if before == at - 4 else ()
-                            yield base + at + 4, page << 12 | low, entries
-                        break
+        for end, slot, adrp in _paired_with_adrp(code, base, slots, _LDR, scale=3):
+            yield end, slot, (adrp, adrp - 4) if adrp == end - 8 else ()
+
+    @staticmethod
+    def addresses_taken(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int, int]]:
+        return ((end, target) for end, target, _ in _paired_with_adrp(code, base, targets, _ADD, scale=0))
+
+    def first_arguments(self, code: bytes, base: int) -> Iterator[int]:
+        pages: dict[int, int] = {}
+        for at, word in enumerate(array("I", code)):
+            if word in _CLEAR_X0:
+                yield 0
+            elif (page := _page(word, base + 4 * at)) is not None:
+                pages[word & 31] = page
+            elif word & 0xFFC0001F == _ADD and word >> 5 & 31 in pages:
+                yield pages[word >> 5 & 31] << 12 | word >> 10 & 0xFFF
 
     def step(self, mnemonic: str, operands: str, end: int) -> None:
         first, _, rest = operands.partition(", ")
@@ -112,6 +111,29 @@ class AArch64(ConstantTracker):
         if register.startswith("w"):
             register, value = "x" + register[1:], value & 0xFFFFFFFF if isinstance(value, int) else None
         self.state[_ALIASES.get(register, register)] = value
+
+
+def _paired_with_adrp(
+    code: Bytes, base: int, targets: Set[int], opcode: int, *, scale: int
+) -> Iterator[tuple[int, int, int]]:
+    """`ldr` and `add` have only an address's low bits. The page comes from an `adrp` shortly before.
+
+    Yields the end of each instruction that completes one of `targets`, that target, and where its `adrp` is.
+    """
+    lows = {target & 0xFFF for target in targets}
+    highs = {((opcode | low >> scale << 10) >> 16).to_bytes(2, "little") for low in lows}
+    for start, piece in code.windows(1 << 17, OVERLAP) if targets else ():
+        for high in (at for needle in highs for at in occurrences(piece, needle)):
+            at, word = start + high - 2, int.from_bytes(piece[high - 2 : high + 2], "little")
+            low, register = (word >> 10 & 0xFFF) << scale, word >> 5 & 31
+            if high % 4 != 2 or low not in lows:
+                continue
+            for before in range(at - 4, max(at - _ADRP_REACH, -4), -4):
+                [other] = code.unpack("I", before, "an instruction")
+                if other & 31 == register and (page := _page(other, base + before)) is not None:
+                    if page << 12 | low in targets:
+                        yield base + at + 4, page << 12 | low, base + before
+                    break
 
 
 def _page(word: int, address: int) -> int | None:

@@ -49,7 +49,6 @@ class Call(NamedTuple):
 STACK = -(1 << 40)
 """Stack addresses are negative, and so never those of the file."""
 _PIECE, _RUN = 96, 1 << 14
-_ARGUMENT_SETUP = 96
 _new = tuple.__new__  # Half the cost of calling a NamedTuple class.
 
 
@@ -61,8 +60,6 @@ class ConstantTracker(ABC):
     """The registers of the first six arguments."""
     RESULT: str
     VOLATILE: tuple[str, ...]
-    CLEARS_FIRST: tuple[bytes, ...]
-    """The instructions that set the first argument to 0."""
     _falls_through: bool
 
     def __init__(self, got: Mapping[int, int]) -> None:
@@ -89,15 +86,21 @@ class ConstantTracker(ABC):
     def loads_of(code: Bytes, base: int, slots: Set[int]) -> Iterator[tuple[int, int, tuple[int, ...]]]:
         """The end of each instruction that may read a GOT slot, the slot, and where a PLT entry would start."""
 
+    @staticmethod
+    @abstractmethod
+    def addresses_taken(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int, int]]:
+        """The end of each instruction that seems to put one of `targets` in a register, and which."""
+
+    @abstractmethod
+    def first_arguments(self, code: bytes, base: int) -> Iterator[int]:
+        """The constants that these bytes seem to put in the first argument. This is far quicker than a sweep."""
+
     def follow_run(self, code: bytes, address: int) -> int:
         """A quicker way to `step` through the start of `code`, up to its first branch at most. Returns how far."""
         return 0
 
     def arguments(self) -> tuple[Value, ...]:
         return tuple(map(self.state.get, self.ARGUMENTS))
-
-    def may_pass_null(self, code: Bytes, end: int) -> bool:
-        return any(code.find(clear, max(end - _ARGUMENT_SETUP, 0), end) >= 0 for clear in self.CLEARS_FIRST)
 
     def thunk(self, code: Bytes, start: int) -> Call | None:
         """The jump that code starts with, if it leaves the arguments as they are."""

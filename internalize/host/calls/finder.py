@@ -8,16 +8,17 @@ the callee has no name, as in a stripped, statically linked CUDA runtime, or is 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 from .constant_tracker import Call, Loaded, Parameter, Returned, Value
-from .search import Mentions
+from .search import NO_MENTIONS, Mentions
 from .space import AddressSpace, CodeSection
 
 _SMALL_CONSTRUCTOR = 512
 _LONGEST_THUNK, _LONGEST_REST, _FOR_EACH_CALL = 32, 4096, 512
+_ARGUMENT_SETUP = 96
 _NO_THREAD_LIMIT = 0xFFFFFFFF
 _DEEPEST_CALLBACK, _DEEPEST_LAUNCH = 2, 3
 
@@ -32,11 +33,12 @@ class CallSite(NamedTuple):
 
 
 class CallFinder:
-    def __init__(self, space: AddressSpace, mentions: Mentions) -> None:
+    def __init__(self, space: AddressSpace, mentions: Mentions = NO_MENTIONS) -> None:
         self._space = space
         self._code = sorted(space.code, key=lambda code: code.address)
         self._names = dict(mentions.addresses)
         self._direct, self._indirect = mentions.direct.keys(), mentions.indirect.keys()
+        self._mentions = {**mentions.direct, **mentions.indirect}
         self._tracker = space.tracker()
         self._tracker.allowance += _FOR_EACH_CALL * (len(self._direct) + len(self._indirect))
         self._calls: dict[int, Call] = {}
@@ -99,15 +101,28 @@ class CallFinder:
         """The functions that call one of the named ones."""
         return {self._function_around(end - 1)[0] for end in self._direct}
 
-    def passing_null(self) -> set[int]:
-        """The functions that call one of the named ones with 0 as its first argument."""
+    def passing(self, is_wanted: Callable[[int, str], bool]) -> dict[int, int]:
+        """The functions that call a named one with a wanted constant as its first argument, and that constant."""
+
+        def may_pass(end: int, name: str) -> bool:
+            if not (code := self._code_at(end - 1)):
+                return False
+            start = max(end - _ARGUMENT_SETUP, code.address)
+            before = code.data.read(start - code.address, end - start, "a call")
+            return any(is_wanted(first, name) for first in self._tracker.first_arguments(before, start))
+
         # A large library has tens of thousands of such calls, so the bytes are looked at before the instructions.
-        ends = ((end, self._code_at(end - 1)) for end in self._direct | self._indirect)
-        self._sweep_mentions(
-            end for end, code in ends if code and self._tracker.may_pass_null(code.data, end - code.address)
-        )
-        calls = (call for call in self._calls.values() if call.callee in self._names and call.first == 0)
-        return {self._function_around(call.end - 1)[0] for call in calls}
+        self._sweep_mentions(end for end, name in self._mentions.items() if may_pass(end, name))
+        return {
+            self._function_around(end - 1)[0]: first
+            for end, callee, (first, *_) in self._calls.values()
+            if callee in self._names and type(first) is int and is_wanted(first, self._names[callee])
+        }
+
+    def taking(self, targets: Mapping[int, str]) -> dict[int, str]:
+        """The functions that take one of these addresses, each with its name in `targets`."""
+        found = (self._tracker.addresses_taken(code.data, code.address, targets.keys()) for code in self._code)
+        return {self._function_around(end - 1)[0]: targets[target] for each in found for end, target in each}
 
     def passed_to_them(self, addresses: Container[int]) -> dict[int, str]:
         """For each of `addresses` that is an argument of a call to one of the named functions, that function."""

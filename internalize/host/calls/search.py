@@ -23,6 +23,9 @@ class Mentions(NamedTuple):
         return Mentions(*({at: name for at, name in found.items() if name in names} for found in self))
 
 
+NO_MENTIONS = Mentions({}, {}, {})
+
+
 def search(space: AddressSpace, functions: Mapping[int, str]) -> Mentions:
     tracker, addresses, indirect = space.tracker(), dict(functions), {}
     slots = {slot: functions[target] for slot, target in space.got.items() if target in functions}

@@ -35,5 +35,11 @@ class AddressSpace(Protocol):
     def constructors(self) -> Iterable[int]:
         """Addresses in the functions that may register a fat binary."""
 
+    def read_only_data(self) -> Iterable[tuple[int, Bytes]]:
+        """The sections that hold string constants, each with its address."""
+
+    def pointer_at(self, address: int) -> int | None:
+        """None if the address is not in the file's data."""
+
     def text_at(self, address: int) -> str | None:
         """The C string there, or None if the address is not in the file's data."""

@@ -38,6 +38,7 @@ _CLOBBERS_MORE = (
 )
 _displacement = struct.Struct("<i").unpack_from
 _LEA = re.compile(rb"\x48\x8d[\x0d\x35\x3d]....", re.S)  # From [rip + disp32], into rcx, rsi or rdi.
+_OPCODE_LEA = 0x8D
 _CALL_OR_JUMP = frozenset({0xE8, 0xE9})
 _FROM_RIP = frozenset(range(5, 64, 8))  # A ModRM byte.
 _ANY_BYTE = frozenset(range(256))
@@ -51,7 +52,8 @@ class X86(ConstantTracker):
     ARGUMENTS: tuple[str, ...] = ("rdi", "rsi", "rdx", "rcx", "r8", "r9")
     RESULT = "rax"
     VOLATILE: tuple[str, ...] = ("rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11")
-    CLEARS_FIRST = (b"\x31\xff", b"\xbf\0\0\0\0")  # xor edi, edi; mov edi, 0
+    SETS_FIRST = re.compile(rb"\x31\xff|\xbf(?=(....))|\x48\x8d\x3d(....)", re.S)
+    """xor with itself, mov of a number, and lea from rip."""
 
     def __init__(self, got: Mapping[int, int]) -> None:
         super().__init__(got)
@@ -80,6 +82,15 @@ class X86(ConstantTracker):
                 # A PLT entry may put endbr64, a bnd prefix or mold's `mov r11d` before its jump.
                 starts = (end - 6 - lead for lead in (0, 1, 4, 5, 6, 10))
                 yield end, slot, tuple(start for start in starts if start % 8 == 0)
+
+    @staticmethod
+    def addresses_taken(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int, int]]:
+        return ((end, to) for end, to, opcode in references(code, base, targets, _FROM_RIP) if opcode == _OPCODE_LEA)
+
+    def first_arguments(self, code: bytes, base: int) -> Iterator[int]:
+        for match in self.SETS_FIRST.finditer(code):
+            number, distance = match.groups(bytes(4))
+            yield base + match.end() + _displacement(distance)[0] if match[2] else _displacement(number)[0]
 
     def step(self, mnemonic: str, operands: str, end: int) -> None:
         state = self.state
@@ -149,6 +160,7 @@ class X86(ConstantTracker):
 class X86Windows(X86):
     ARGUMENTS = ("rcx", "rdx", "r8", "r9")
     VOLATILE = ("rax", "rcx", "rdx", "r8", "r9", "r10", "r11")
+    SETS_FIRST = re.compile(rb"[\x31\x33]\xc9|\xb9(?=(....))|\x48\x8d\x0d(....)", re.S)
 
     def arguments(self) -> tuple[Value, ...]:
         """The fifth is on the stack, after room for the first four."""

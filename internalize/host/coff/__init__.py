@@ -14,7 +14,7 @@ from ...errors import InputError, attempt
 from ...passes.archives import LinkInput
 from .. import images
 from ..entries import BY_STRING, ENTRY_SECTION
-from ..format import HostCode, HostFormat
+from ..format import HostCode, HostFormat, Launch
 from ..tables import is_table, with_tables
 
 
@@ -39,7 +39,8 @@ def read(data: Bytes, place: ContainerContext) -> HostCode:
 
 
 def _with_lookups(host: HostCode, file: coff.Coff) -> HostCode:
-    from ..calls.registrations import with_registrations
+    from ..calls.launches import unregistered_launches
+    from ..calls.registrations import is_runtime_function, with_registrations
     from ..calls.search import search
     from .memory import CoffMemory
     from .space import CoffSpace
@@ -48,7 +49,11 @@ def _with_lookups(host: HostCode, file: coff.Coff) -> HostCode:
     space = CoffSpace(memory)
     has_table = any(ENTRY_SECTION.fullmatch(section.name) for section in file.sections)
     host = with_tables(host, memory, memory.tables)
-    return with_registrations(host, space, search(space, space.functions), space.imported, has_table=has_table)
+    mentions = search(space, space.functions)
+    host = with_registrations(host, space, mentions.only(is_runtime_function), space.imported, has_table=has_table)
+    found = {} if host.problems else unregistered_launches(host, space, mentions)
+    launches = (Launch(f"the function at {start:#x}", by_nvcc=not kernel) for start, kernel in sorted(found.items()))
+    return replace(host, unregistered=tuple(launches))
 
 
 def _images(data: Bytes, host: HostCode, budget: Budget) -> Iterator[Part]:

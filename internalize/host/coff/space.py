@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ...containers.reader import Bytes
 from .. import tables
 from ..calls.constant_tracker import ConstantTracker
+from ..calls.launches import LAUNCH
 from ..calls.registrations import is_runtime_function
 from ..calls.space import CodeSection
 from ..calls.x86_64 import X86Windows, references
@@ -24,6 +26,7 @@ class CoffSpace:
         self.functions = {at: name for name, at in memory.externals.items() if is_runtime_function(name)}
         """The runtime's functions. One that is linked in statically has no name in a PE file."""
         self.imported = set(self.functions.values())
+        self.functions |= {at: name for name, at in memory.externals.items() if name in LAUNCH}
         self.functions |= self._import_thunks()
 
     def _import_thunks(self) -> dict[int, str]:
@@ -62,6 +65,15 @@ class CoffSpace:
         """The table of constructors is merged into other data, so this is the code that names a wrapper."""
         wanted = self.wrappers.keys()
         return (end - 1 for code in self.code for end, _, _ in references(code.data, code.address, wanted))
+
+    def read_only_data(self) -> list[tuple[int, Bytes]]:
+        sections = (section for section in self._memory.sections if section.name.startswith(".rdata"))
+        return [(section.address, self._memory.file.contents(section)) for section in sections]
+
+    def pointer_at(self, address: int) -> int | None:
+        section = self._memory.section_of(address)
+        is_data = section and not section.is_code and address + 8 <= section.address + section.size
+        return self._memory.pointer(address, "a kernel's handle") if is_data else None
 
     def text_at(self, address: int) -> str | None:
         section = self._memory.section_of(address)

@@ -52,10 +52,9 @@ class Bindings:
     def launchers(self, names: Iterable[str], handles: Mapping[int, str], kernels: Collection[str]) -> dict[str, str]:
         """For each of `kernels` that one of the exported `names` launches or stands for, the first such name."""
         from ..calls.finder import CallFinder
-        from ..calls.search import Mentions
 
         wanted = {address for address, kernel in handles.items() if address and kernel in kernels}
-        finder = CallFinder(self._space, Mentions({}, {}, {}))
+        finder = CallFinder(self._space)
         found: dict[str, str] = {}
         for name in sorted(names):
             symbol = self.exported[name]
@@ -80,11 +79,16 @@ class Bindings:
         passed = CallFinder(self._space, search(self._space, functions)).passed_to_them(handles)
         return {handles[address]: name for address, name in passed.items()}
 
-    def calls_cuda(self, name: str) -> bool:
-        """Whether an exported function calls the CUDA runtime. Without .symtab, that cannot be seen."""
-        from ..calls.finder import CallFinder
-        from ..calls.search import Mentions
+    @cached_property
+    def _cuda_runtime(self) -> set[int]:
+        from ..calls.launches import static_cuda_runtime
 
         symbols = symbols_in(self._file, elf.SHT_SYMTAB)
-        runtime = {s.st_value for s in symbols if s.type == elf.STT_FUNC and re.match(r"(__)?cuda[A-Z]", s.name)}
-        return bool(CallFinder(self._space, Mentions({}, {}, {})).mentioned_from(self.exported[name].st_value, runtime))
+        named = {s.st_value for s in symbols if s.type == elf.STT_FUNC and re.match(r"(__)?cuda[A-Z]", s.name)}
+        return named or set(static_cuda_runtime(self._space, "cuda"))
+
+    def calls_cuda(self, name: str) -> bool:
+        """Whether an exported function calls the CUDA runtime that is linked into this file."""
+        from ..calls.finder import CallFinder
+
+        return bool(CallFinder(self._space).mentioned_from(self.exported[name].st_value, self._cuda_runtime))

@@ -18,7 +18,7 @@ from .memory import ElfMemory
 from .space import ElfSpace
 
 _NVCC_TEMPORARY = r"^(?:tmpxft_\w+-\d+_)?(.*?)(?:\.compute_\w+)?\.cudafe1\.cpp$"
-_SIGNS = (b"__hipRegister", b"__cudaRegister", SYCL_REGISTER.encode(), b"__device_stub_")
+_SIGNS = (b"__hipRegister", b"__cudaRegister", SYCL_REGISTER.encode(), b"__device_stub_", b"PopCallConfiguration")
 
 
 def with_lookups(host: HostCode, file: Elf) -> HostCode:
@@ -35,12 +35,15 @@ def with_lookups(host: HostCode, file: Elf) -> HostCode:
 
 
 def _with_calls(host: HostCode, memory: ElfMemory) -> HostCode:
+    from ..calls.launches import LAUNCH
     from ..calls.registrations import is_runtime_function, with_registrations
     from ..calls.search import search
-    from .launches import LAUNCH, unregistered
+    from .launches import unregistered
 
     functions, imported = {}, set()
-    for symbol in memory.symbols_named("__hipRegister", "__cudaRegister", SYCL_REGISTER, "cudaLaunchKernel"):
+    for symbol in memory.symbols_named(
+        "__hipRegister", "__cudaRegister", SYCL_REGISTER, "cudaLaunchKernel", "hipLaunchKernel"
+    ):
         name = symbol.name.partition("@")[0]
         if name in LAUNCH:
             functions[memory.address_of(symbol)] = name
@@ -56,7 +59,7 @@ def _with_calls(host: HostCode, memory: ElfMemory) -> HostCode:
     # With a registration unread, any stub could be the one that it is for.
     if host.problems:
         return host
-    return replace(host, unregistered=tuple(unregistered(host, memory, space, mentions.only(LAUNCH.__contains__))))
+    return replace(host, unregistered=tuple(unregistered(host, memory, space, mentions)))
 
 
 def _sources(memory: ElfMemory, wrappers: Mapping[int, Wrapper]) -> dict[LookupScope, str]:

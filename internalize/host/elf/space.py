@@ -55,6 +55,13 @@ class ElfSpace:
                 slots = range(section.sh_addr, section.sh_addr + memory.file.contents(section).size - 7, 8)
                 yield from (memory.pointer(slot, "a constructor") for slot in slots)
 
+    def read_only_data(self) -> list[tuple[int, Bytes]]:
+        sections = (section for section in self._memory.sections if section.name.startswith(".rodata"))
+        return [(section.sh_addr, self._memory.file.contents(section)) for section in sections]
+
+    def pointer_at(self, address: int) -> int | None:
+        return self._memory.pointer(address, "a kernel's handle") if self._memory.holds_pointer(address) else None
+
     def text_at(self, address: int) -> str | None:
         start, data = self._last_read
         if not data or not 0 <= address - start < data.size:
