@@ -25,7 +25,9 @@ _HARMLESS = re.compile(
     re.X,
 )
 # Options for LLVM itself that decide which passes run, and so which uses are left.
-_CHANGES_PASSES = re.compile(r"internalize|passes|opt-(?:bisect|disable)|openmp-opt-disable|import|lto|dead|globalopt")
+_CHANGES_PASSES = re.compile(
+    r"amdgpu-int|internalize|passes|opt-(?:bisect|disable)|openmp-opt-disable|import|lto|dead|globalopt"
+)
 
 
 @dataclass

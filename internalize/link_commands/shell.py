@@ -36,6 +36,7 @@ _ARGUMENTS = re.compile(
     r"\s*(?:--?[A-Za-z]|@\S|\S+\.(?:o|a|bc|so)(?:\s|\Z))|[^\"#]*\s(?:-Wl,|-Xoffload-linker|--offload-)"
 )
 """A line that cannot be a command of its own."""
+_OFFLOADS = re.compile(r"\A(?!.* -c\b).* -(?:-offload|-hip-link|fopenmp|fsycl|shared)")
 _WANTS_VALUE = re.compile(r"\s(?:-o|-L|-l|-mllvm|-X[-\w]+)\s*\Z")
 _DEEPEST_RESPONSE_FILE, _WORDS_BEFORE_TOOL = 16, 16
 
@@ -91,13 +92,18 @@ def _whole_lines(text: str) -> list[str]:
     is_open = False
     for line in "\n".join(lines).replace("\\\n", " ").split("\n"):
         has_tool = any(_is_tool(os.path.basename(word)) for word in line.split()[:_WORDS_BEFORE_TOOL])
-        is_second_link = " -o " in line and is_open and " -o " in found[-1][0]
-        if is_open and not (has_tool or is_second_link) and (_ARGUMENTS.match(line) or _WANTS_VALUE.search(found[-1][-1][-40:])):
+        if is_open and not has_tool and _continues(found[-1], line):
             found[-1].append(line)
         else:
             found.append([line])
             is_open = has_tool and not _BANNER.match(line) and not line.lstrip().startswith("#")
     return [" ".join(pieces) for pieces in found]
+
+
+def _continues(before: list[str], line: str) -> bool:
+    if " -o " in line:  # A command has one output.
+        return not any(" -o " in piece for piece in (before[0], before[-1])) and bool(_OFFLOADS.search(before[0]))
+    return bool(_ARGUMENTS.match(line) or _WANTS_VALUE.search(before[-1][-40:]))
 
 
 def _shell_line(line: str, folder: str, origin: str) -> tuple[list[Job], str]:

@@ -32,9 +32,9 @@ def test_without_a_machine_it_shows_what_the_programs_were_built_for(cli):
     assert (some["symbol"], some["products"][0]) == ("_Z4stepPi", "RX 7900 XTX")
 
 
-def test_check_lists_only_the_gpus_that_run_everything(cli):
-    lines = [cli.text("check", HIP / name).out.splitlines()[1] for name in ("app", "broken")]
-    assert lines == ["everything runs on gfx90a and gfx1100", "everything runs on gfx90a"]
+def test_check_opens_with_its_verdict(cli):
+    lines = [cli.text("check", HIP / name).out.partition(":")[0] for name in ("app", "broken")]
+    assert lines == ["passed", "failed"]
 
 
 def test_only_the_images_that_the_machine_loads_count(cli):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import internalize
 from tests.support import samples, tools
-from tests.support.paths import DEVRT, DEVRT, FIXTURES, GRID, GRID_LOST, HIP, expected
+from tests.support.paths import DEVRT, FIXTURES, GRID, GRID_LOST, HIP, expected
 from tests.support.samples import GFX90A
 
 CODE = (HIP / "main.gfx90a.co").read_bytes()

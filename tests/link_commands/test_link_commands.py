@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from internalize.link_commands import sources
+from internalize.link_commands.version_script import VersionScript
 from tests.support import cases, samples, tools
 from tests.support.paths import DEVRT, FIXTURES, GRID, GRID_LOST, GRID_NEEDS, HIP
 from tests.support.tools import FLAG
@@ -155,3 +157,27 @@ def test_the_errors_of_a_failed_link_are_not_commands(cli):
         "/usr/bin/clang-linker-wrapper: error: 'clang' failed\n"
     )
     assert cli("check --link-command make.log").json["problems"] == []
+
+
+@pytest.mark.parametrize(
+    ("script", "is_local"),
+    [
+        ("A { local: grid*; }; B { global: grid_p*; };", False),
+        ("A { global: grid*; }; B { local: grid_p*; };", True),
+        ("A { global: grid_points; }; B { local: grid*; };", False),
+        ("A { local: grid*; global: grid_p*; };", False),
+        ("{ global: *; local: grid*; };", True),
+    ],
+)
+def test_which_pattern_of_a_version_script_wins(script, is_local):
+    """lld/ELF/SymbolTable.cpp, scanVersionScript: an exact name, then the last node's glob, then a lone star."""
+    Path("order.map").write_text(script)
+    assert VersionScript(["order.map"]).makes_local("grid_points") == is_local
+
+
+def test_pop_state_ends_whole_archive():
+    for name in ("one.a", "two.a"):
+        Path(name).write_bytes(samples.archive({"grid.o": Path("grid.o").read_bytes()}))
+    Path("link.txt").write_text(f"{OMP} -Wl,--push-state,--whole-archive one.a -Wl,--pop-state two.a -o app")
+    [command] = sources.named("link.txt")
+    assert [file.path for file in command.files if file.whole_archive] == ["one.a"]

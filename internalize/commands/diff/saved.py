@@ -84,7 +84,8 @@ def _refuse_partial(document: Any, name: str) -> None:
         raise InputError(name, "only a report from check or symbols describes a whole build")
     if any(image.get("omitted_needs") for image in document["images"]):
         raise InputError(name, "it was saved with --omit-resolved, and so does not say which names resolved")
-    if not document["problems"] and not any(image.get("needs") or image.get("symbols") for image in document["images"]):
+    has_names = any(image.get("needs") or image.get("symbols") for image in document["images"])
+    if not (has_names or document["problems"] or document.get("omitted_images")):
         raise InputError(name, "this report lists no needs and no symbols")
 
 

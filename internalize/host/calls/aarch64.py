@@ -19,6 +19,7 @@ _CONDITIONAL = ("b.", "cbz", "cbnz", "tbz", "tbnz")
 _READS_ONLY = ("cmp", "cmn", "tst", "ccmp", "nop", "bti", "hint", "pac", "aut", "prfm", "dmb")
 _ADRP_REACH = 128
 _B, _BL, _LDR, _ADD = 0x14000000, 0x94000000, 0xF9400000, 0x91000000
+_NOP = b"\x1f\x20\x03\xd5"
 _CLEAR_X0 = (0xD2800000, 0xAA1F03E0)  # mov x0, #0; mov x0, xzr
 
 
@@ -51,7 +52,10 @@ class AArch64(ConstantTracker):
 
     @staticmethod
     def addresses_taken(code: Bytes, base: int, targets: Set[int]) -> Iterator[tuple[int, int]]:
-        return ((end, target) for end, target, _ in _paired_with_adrp(code, base, targets, _ADD, scale=0))
+        yield from ((end, target) for end, target, _ in _paired_with_adrp(code, base, targets, _ADD, scale=0))
+        for at in occurrences(code.view(), _NOP, 0, code.size - 4):  # lld relaxes a near pair to nop and adr.
+            if (target := _adr(code.unpack("I", at + 4, "an instruction")[0], base + at + 4)) in targets:
+                yield base + at + 8, target or 0
 
     def first_arguments(self, code: bytes, base: int) -> Iterator[int]:
         pages: dict[int, int] = {}
@@ -60,6 +64,8 @@ class AArch64(ConstantTracker):
                 yield 0
             elif (page := _page(word, base + 4 * at)) is not None:
                 pages[word & 31] = page
+            elif word & 31 == 0 and (address := _adr(word, base + 4 * at)) is not None:
+                yield address
             elif word & 0xFFC0001F == _ADD and word >> 5 & 31 in pages:
                 yield pages[word >> 5 & 31] << 12 | word >> 10 & 0xFFF
 
@@ -136,9 +142,15 @@ def _paired_with_adrp(
                     break
 
 
+def _distance(word: int) -> int:
+    distance = (word >> 5 & 0x7FFFF) << 2 | word >> 29 & 3
+    return distance - (distance >> 20 << 21)
+
+
+def _adr(word: int, address: int) -> int | None:
+    return address + _distance(word) if word & 0x9F000000 == 0x10000000 else None
+
+
 def _page(word: int, address: int) -> int | None:
     """The page that an `adrp` at this address gives."""
-    if word & 0x9F000000 != 0x90000000:
-        return None
-    pages = (word >> 5 & 0x7FFFF) << 2 | word >> 29 & 3
-    return (address >> 12) + pages - (pages >> 20 << 21)
+    return (address >> 12) + _distance(word) if word & 0x9F000000 == 0x90000000 else None
