@@ -68,6 +68,8 @@ class AArch64(ConstantTracker):
                 yield address
             elif word & 0xFFC0001F == _ADD and word >> 5 & 31 in pages:
                 yield pages[word >> 5 & 31] << 12 | word >> 10 & 0xFFF
+            elif word & 0xFFC0001F == _LDR and word >> 5 & 31 in pages:
+                yield from filter(None, [self._got.get(pages[word >> 5 & 31] << 12 | (word >> 10 & 0xFFF) << 3)])
 
     def step(self, mnemonic: str, operands: str, end: int) -> None:
         first, _, rest = operands.partition(", ")
