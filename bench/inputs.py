@@ -71,6 +71,15 @@ def large_programs(folder):
     (folder / "needs.txt").write_text("".join(names))
 
 
+def corpus(folder, count):
+    """Small independent programs, each with some kernels and some unused variables."""
+    (folder / "corpus").mkdir()
+    numbers = random.Random(1)
+    for n in range(count):
+        ir = TRIPLE + "".join(map(_kernel, range(numbers.randint(1, 12)))) + _variables(numbers.randrange(4))
+        subprocess.run([LLVM / "opt", "-o", folder / f"corpus/{n}.bc"], input=ir, text=True, check=True)
+
+
 def shipped_libraries(folder, cache):
     for name, wheel in SHIPPED.items():
         with zipfile.ZipFile(wheel.download(cache)) as archive:

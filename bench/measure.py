@@ -41,3 +41,8 @@ def measure(folder, *commands):
 def best(costs):
     """The least of each figure: a busy machine only ever adds."""
     return costs[0]._replace(cpu=min(c.cpu for c in costs), wall=min(c.wall for c in costs))
+
+
+def total(costs):
+    cpu, wall = sum(cost.cpu for cost in costs), sum(cost.wall for cost in costs)
+    return costs[0]._replace(cpu=cpu, wall=wall, megabytes=max(cost.megabytes for cost in costs))

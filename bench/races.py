@@ -9,12 +9,15 @@ from functools import cache
 from typing import NamedTuple
 
 from field import truth
+from tests.support import reductions
 
 from .inputs import GRID, LLVM, OPENMP_19, ROCSPARSE, RUNTIME_19
-from .measure import measure
+from .measure import measure, total
 
 PRODUCT = [sys.executable, "-m", "internalize"]
 FLAG = "-amdgpu-internalize-symbols"
+REDUCE_SECONDS = 120
+"""llvm-reduce is stopped after this long, so its real time is longer."""
 
 
 class Race(NamedTuple):
@@ -75,10 +78,7 @@ def real_generic(folder):
 def real_policies(folder):
     builds = (_generic("plain.bc"), _amdgpu("plain.bc"), _lld("plain.bc"), _lld("plain.bc", f"-plugin-opt={FLAG}"))
     costs = [measure(folder, *commands) for commands in builds]
-    total = costs[0]._replace(
-        cpu=sum(c.cpu for c in costs), wall=sum(c.wall for c in costs), megabytes=max(c.megabytes for c in costs)
-    )
-    return total, [_names(cost) for cost in costs]
+    return total(costs), [_names(cost) for cost in costs]
 
 
 def real_extraction(folder):
@@ -120,6 +120,22 @@ def real_openmp_links(folder):
         names |= _names(measure(folder, extract, _nm("loop.co")))
         program.unlink()  # Or it would be checked in place of its objects.
     return cost, names
+
+
+def real_reduction(folder):
+    """As a maintainer would: the variable is exported without the flag, and lost with it."""
+    link = f"{LLVM}/ld.lld -shared -plugin-opt=mcpu=gfx90a $2 $1 -o $1.co && {LLVM}/llvm-nm -D -j --defined-only $1.co"
+    script = f"names() {{ {link}; }}\nnames $1 | grep -qx unused_7 && names $1 -plugin-opt={FLAG} > $1.txt"
+    (folder / "test.sh").write_text(f"#!/bin/sh\n{script} && ! grep -qx unused_7 $1.txt\n")
+    (folder / "test.sh").chmod(0o755)
+    cost = measure(folder, ["timeout", str(REDUCE_SECONDS), LLVM / "llvm-reduce", "--test=./test.sh", "plain.bc"])
+    return cost, True
+
+
+def real_corpus(folder):
+    files = sorted(folder.glob("corpus/*.bc"))
+    costs = [[measure(folder, *_lld(file, *flag)) for file in files] for flag in ([], [f"-plugin-opt={FLAG}"])]
+    return total([*costs[0], *costs[1]]), [sum(len(_names(cost)) for cost in each) for each in costs]
 
 
 def bare_import(folder):
@@ -230,6 +246,22 @@ RACES = [
         )
         # To measure its bytes, each policy's result is optimized and compiled once more, which the real builds skip.
         for options, target in ((["--no-bytes"], 0.6), ([], 1.5))
+    ),
+    Race(
+        "reduce plain.bc",
+        ["reduce", "unused_7", "plain.bc", "--policy=lto,amdgpu-lto"],
+        real_reduction,
+        lambda report: reductions.passes(report["test"]) and reductions.ir_lines(report["test"]) <= 20,
+        0.1,
+        "wall",
+    ),
+    Race(
+        "compare --each on 500 modules",
+        ["compare", "corpus", "--each", "--no-bytes", "--policy=lto,amdgpu-lto"],
+        real_corpus,
+        lambda report: [sum(c["scores"][at]["exported"] for c in report["comparisons"]) for at in (0, 1)],
+        0.3,
+        "wall",
     ),
     SPARSE,
     beside_release(SPARSE),

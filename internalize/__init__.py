@@ -9,7 +9,21 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .api import apply, check, compare, diagnose, diff, images, runs_on, symbols, why
+    from .api import (
+        Simulation,
+        apply,
+        check,
+        compare,
+        diagnose,
+        diff,
+        images,
+        parse_ir,
+        reduce,
+        runs_on,
+        simulate,
+        symbols,
+        why,
+    )
     from .errors import InputError, InternalizeError, PluginError, UsageError
     from .indexes.format import Index, Lookup
     from .model import Module, Symbol
@@ -23,8 +37,9 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 __all__ = [
     "Context", "Finding", "Image", "Index", "InputError", "InternalizeError", "Limits", "Lookup", "Module",
-    "Options", "PluginError", "Policy", "Report", "Symbol", "UsageError",
-    "apply", "check", "compare", "diagnose", "diff", "get_policy", "images", "render", "runs_on", "symbols", "why",
+    "Options", "PluginError", "Policy", "Report", "Simulation", "Symbol", "UsageError",
+    "apply", "check", "compare", "diagnose", "diff", "get_policy", "images", "parse_ir", "reduce", "render",
+    "runs_on", "simulate", "symbols", "why",
 ]  # fmt: skip
 
 _HOMES = ("errors", "model", "options", "results", "indexes.format", "policy.registry", "report.render", "api")
@@ -33,7 +48,7 @@ _HOMES = ("errors", "model", "options", "results", "indexes.format", "policy.reg
 def __getattr__(name: str) -> object:
     if name in __all__:
         for home in _HOMES:
-            module = importlib.import_module(f"{__name__}.{home}")
-            if hasattr(module, name):
-                return getattr(module, name)
+            value = getattr(importlib.import_module(f"{__name__}.{home}"), name, None)
+            if getattr(value, "__module__", "").startswith(f"{__name__}."):  # Not functools.reduce, say.
+                return value
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

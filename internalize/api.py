@@ -10,8 +10,13 @@ from .commands.compare import compare
 from .commands.diagnose import diagnose
 from .commands.diff import diff
 from .commands.images import images
+from .commands.in_memory import Simulation, parse_ir, simulate
+from .commands.reduce import reduce
 from .commands.runs_on import runs_on
 from .commands.symbols import symbols
 from .commands.why import why
 
-__all__ = ["apply", "check", "compare", "diagnose", "diff", "images", "runs_on", "symbols", "why"]
+__all__ = [
+    "Simulation", "apply", "check", "compare", "diagnose", "diff", "images", "parse_ir", "reduce", "runs_on",
+    "simulate", "symbols", "why",
+]  # fmt: skip

@@ -6,7 +6,10 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+if TYPE_CHECKING:
+    import networkx
 
 Kind = Literal["function", "variable", "alias", "ifunc"]
 Action = Literal["preserved", "internalized", "hidden", "discarded", "removed"]
@@ -83,6 +86,10 @@ class Symbol(NamedTuple):
     """Its name in that input. A link renames local symbols that clash."""
     code: tuple[Code, ...] = ()
 
+    def __repr__(self) -> str:
+        kind = "kernel" if self.is_kernel else self.kind
+        return f"<Symbol {self.name}: {self.linkage} {self.visibility} {kind}{'' if self.defined else ' declaration'}>"
+
     @property
     def is_local(self) -> bool:
         return self.linkage in LOCAL
@@ -156,15 +163,15 @@ class OffloadInfo(NamedTuple):
     flags: int
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Module:
     """One translation unit, or the result of linking several."""
 
     name: str
-    symbols: Mapping[str, Symbol] = field(repr=False)
+    symbols: Mapping[str, Symbol]
     triple: str = ""
     arch: str = ""
-    comdats: Mapping[str, str] = field(default_factory=dict, repr=False)
+    comdats: Mapping[str, str] = field(default_factory=dict)
     """Each comdat's selection kind."""
     flags: Mapping[str, int] = field(default_factory=dict)
     """The module flags that hold an integer."""
@@ -177,6 +184,19 @@ class Module:
     assembly: str = ""
     partial: bool = False
     """Some function bodies were not read, so their references are absent."""
+
+    def __repr__(self) -> str:
+        target = " ".join(filter(None, (self.triple, self.arch))) or "no target"
+        return f"<Module {self.name} for {target}: {len(self.symbols):,} symbols>"
+
+    def graph(self) -> networkx.DiGraph[str]:
+        """An edge leads from each symbol to those that it refers to. A node's attribute `symbol` is its `Symbol`."""
+        import networkx
+
+        graph: networkx.DiGraph[str] = networkx.DiGraph()
+        graph.add_nodes_from((name, {"symbol": symbol}) for name, symbol in self.symbols.items())
+        graph.add_edges_from((name, ref) for name, symbol in self.symbols.items() for ref in symbol.refs)
+        return graph
 
     def with_symbols(self, symbols: Iterable[Symbol]) -> Module:
         return replace(self, symbols={symbol.name: symbol for symbol in symbols})

@@ -6,15 +6,19 @@ Each option is declared here once. The command line and the settings file are bo
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, fields
-from typing import Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from .base.textio import PathLike
 from .errors import UsageError
 from .facts.releases import RELEASES
 from .gpus.parse import as_required, as_typed, check_modes
 from .gpus.runtimes import Release
+
+if TYPE_CHECKING:
+    from .policy.policies import Policy
+    from .policy.predicates import PredicateLike
 
 T = TypeVar("T")
 Value = Literal["text", "path", "switch", "number", "count", "size"]
@@ -76,19 +80,21 @@ class Options:
     link_command: Sequence[PathLike] = _option(
         (), Flag(BUILD, "FILE", "a link line or the output of -###, which then gives the inputs; - is stdin", "path")
     )
-    policy: str | None = _option(
+    policy: str | Policy | None = _option(
         None,
         Flag(
             BUILD,
             "NAME",
-            "the build steps to simulate; default: the link command's, else the driver's",
+            "the build to simulate, such as lto or amdgpu-lto+rpc-client; default: what the inputs show",
             plugin="policy",
         ),
     )
-    preserve: Sequence[str] = _option(
+    preserve: Sequence[PredicateLike] = _option(
         (), Flag(BUILD, "P", "add a predicate, by name or as module:function", separators=",", plugin="predicate")
     )
-    no_preserve: Sequence[str] = _option((), Flag(BUILD, "P", "drop a predicate", separators=",", plugin="predicate"))
+    no_preserve: Sequence[PredicateLike] = _option(
+        (), Flag(BUILD, "P", "drop a predicate", separators=",", plugin="predicate")
+    )
     keep: Sequence[str] = _option((), Flag(BUILD, "GLOB[,GLOB]", "LLVM's public API list", separators=","))
     keep_file: Sequence[PathLike] = _option((), Flag(BUILD, "FILE", "the same, one pattern a line", "path"))
     builtin: Sequence[PathLike] = _option((), Flag(BUILD, "LIB", "link LIB as -mlink-builtin-bitcode does", "path"))
@@ -162,12 +168,7 @@ class Options:
         if self.library_path and not self.with_libraries:
             raise UsageError("-L has no effect without --with-libraries")
         for option in declared(Options):
-            # A string is a sequence too, and would be read a letter at a time.
-            if option.is_list and isinstance(getattr(self, option.name), str | os.PathLike):
-                raise UsageError(f"{option.name} takes a list, not a single string")
-            values = getattr(self, option.name) if option.is_list else [getattr(self, option.name)]
-            if any(isinstance(value, str) and not value.strip(f" \t\n{option.flag.separators}") for value in values):
-                raise UsageError(f"--{option.key} has an empty value, as from a variable that is not set")
+            option.check(getattr(self, option.name))
         for name, read in (("arch", as_typed), ("require_arch", as_required)):
             typed = getattr(self, name)
             if (targets := [target for text in typed for target in read(text)]) != list(typed):
@@ -187,6 +188,20 @@ class Option(NamedTuple):
     def key(self) -> str:
         """Its name in a settings file, and after the two dashes of its flag."""
         return self.name.replace("_", "-")
+
+    def check(self, given: object) -> None:
+        values = [given]
+        if self.is_list:
+            # A string is a collection too, and would be read a letter at a time.
+            if isinstance(given, str | bytes) or not isinstance(given, Collection):
+                raise UsageError(
+                    f"{self.name} takes a list, not a single {type(given).__name__.replace('str', 'string')}"
+                )
+            values = list(given)
+        if any(isinstance(value, str) and not value.strip(f" \t\n{self.flag.separators}") for value in values):
+            raise UsageError(f"--{self.key} has an empty value, as from a variable that is not set")
+        if self.is_list and not self.flag.plugin and not all(isinstance(v, str | os.PathLike) for v in values):
+            raise UsageError(f"{self.name} takes a list of {'paths' if self.flag.value == 'path' else 'strings'}")
 
 
 def declared(*owners: type[Options | Limits]) -> Iterator[Option]:

@@ -158,6 +158,9 @@ class PolicyScore(NamedTuple):
     instructions: int
     bytes: int | None = None
     """After one more default<O2>, so that policies with no optimizer of their own can be compared."""
+    code_bytes: int | None = None
+    data_bytes: int | None = None
+    """The two parts of `bytes`, where that is machine code."""
 
 
 class Difference(NamedTuple):
@@ -175,6 +178,34 @@ class Comparison(NamedTuple):
     tightest: str | None
     """Of the policies that lose nothing, the smallest, and then the one that exports least."""
     bytes_of: Literal["machine code", "bitcode"] | None = None
+    shared_errors: tuple[str, ...] = ()
+    """The `other_errors` that every policy has, so that none of the policies is to blame."""
+
+
+class PolicyTotal(NamedTuple):
+    """One policy over all the programs. The counts of what is new are against the first policy."""
+
+    policy: str
+    programs: int
+    lost: int
+    code_bytes: int | None
+    data_bytes: int | None
+    """Both are for the programs that could be compiled under every policy."""
+    newly_lost: int
+    newly_kept: int
+    other_errors: int = 0
+    """Apart from the shared ones."""
+
+
+class Shift(NamedTuple):
+    """A name that a policy exports and the first policy does not, or the reverse."""
+
+    policy: str
+    program: str
+    symbol: str
+    needed: bool
+    exported: bool
+    reason: str
 
 
 class Story(NamedTuple):
@@ -304,8 +335,8 @@ class Report:
     exempted: tuple[Exempted, ...] = ()
     is_gate: bool = True
     """Its findings decide the exit status."""
-    misses_a_gpu: bool = False
-    """--require-arch is not met, which fails any command."""
+    has_unmet_demand: bool = False
+    """--require-arch, or the --strict of `compare`, is not met. That fails even a command that is no gate."""
     strict: bool = False
     omit_resolved: bool = False
     """The JSON then counts the needs that resolve, and does not list them."""
@@ -314,6 +345,12 @@ class Report:
     accepted: tuple[Accepted, ...] = ()
     stale: tuple[BaselineEntry, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
+    totals: tuple[PolicyTotal, ...] = ()
+    shifts: tuple[Shift, ...] = ()
+    is_corpus: bool = False
+    """Its programs are many, and are shown only as totals."""
+    test: str = ""
+    """The lit test that `reduce` made."""
     stories: tuple[Story, ...] = ()
     diagnoses: tuple[Diagnosis, ...] = ()
     changes: tuple[Change, ...] = ()
@@ -333,7 +370,7 @@ class Report:
 
     @property
     def exit_code(self) -> int:
-        if self.misses_a_gpu or (self.is_gate and self.status == "findings"):
+        if self.has_unmet_demand or (self.is_gate and self.status == "findings"):
             return 1
         if self.problems:
             return 3

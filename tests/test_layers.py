@@ -9,8 +9,8 @@ from internalize.commands import SUMMARIES
 from tests.support.paths import ROOT
 
 LAYERS = """
-    errors base facts gpus model producers options results
-    containers ir passes policy link_commands device host indexes inputs programs simulation
+    errors base facts gpus model policy producers options results
+    containers ir passes link_commands device host indexes inputs programs simulation
     rules resolution diagnosis commands report api cli __main__ __init__
 """.split()  # noqa: SIM905
 COMMANDS = {name.replace("-", "_") for name in SUMMARIES}

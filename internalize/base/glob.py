@@ -60,10 +60,11 @@ class GlobList:
     """Patterns that match whole names, byte by byte. An invalid one is skipped, as LLVM skips it."""
 
     def __init__(self, patterns: Iterable[str] = (), *, globs: bool = True) -> None:
+        self.patterns = list(patterns)
         self.invalid: list[tuple[str, str]] = []
         self._exact: set[str] = set()
         self._globs: list[tuple[str, re.Pattern[bytes]]] = []
-        for pattern in patterns:
+        for pattern in self.patterns:
             if not globs or not _SPECIAL.search(pattern):
                 self._exact.add(pattern)
                 continue

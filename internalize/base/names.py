@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from .demangler import demangled
 
@@ -102,7 +103,7 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun if count == 1 else re.sub('(?<=r)y$', 'ie', noun) + 's'}"
 
 
-def listing(items: list[str], most: int = 3) -> str:
+def listing(items: Sequence[str], most: int = 3) -> str:
     """`a`, `a and b`, or `a, b, c and 4 more`."""
     if len(items) > most:
         items = [*items[:most], f"{len(items) - most:,} more"]

@@ -160,12 +160,12 @@ def _refuse_plugins(path: str, key: str, value: Any) -> None:
     if not _OPTIONS[key].flag.plugin:
         return
     from ..policy.policies import DRIVER
-    from ..policy.registry import POLICIES, PREDICATES
+    from ..policy.registry import POLICIES, PREDICATES, is_built_in
 
     known = {"policy": [*POLICIES.built_in], "predicate": [*PREDICATES.built_in]}.get(_OPTIONS[key].flag.plugin, [])
     known += [DRIVER] if key == "policy" else []
     for name in value if _OPTIONS[key].is_list else [value]:
-        if name not in known:
+        if name not in known and not (key == "policy" and is_built_in(name)):
             raise UsageError(
                 f"{path}: {key} '{name}' is not built in{did_you_mean(name, known)}. Loading a plugin runs its "
                 "code, so settings may name one only with --allow-plugins"

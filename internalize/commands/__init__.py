@@ -1,4 +1,4 @@
-"""The commands. Each module in the list exports one as `COMMAND`, builds on `run.py`, and imports no other."""
+"""The commands. Each module in the list exports one as `COMMAND`, builds on `analysis.py`, and imports no other."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ SUMMARIES = {
     "symbols": "list every symbol's fate, and the reason",
     "why": "tell the story of one symbol",
     "compare": "put policies side by side",
+    "reduce": "write the smallest lit test in which two policies differ on a symbol",
     "apply": "write the internalized module, or the public API list that serves the host",
     "images": "list or extract the device images",
     "diagnose": "go from a runtime log to the cause",

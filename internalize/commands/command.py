@@ -11,7 +11,9 @@ from ..results import Report
 
 DEFAULTS = Options()
 GATE_FORMATS = ("text", "json", "sarif", "github", "junit", "markdown", "html")
-View = Literal["findings", "diagnoses", "changes", "written", "symbols", "images", "comparisons", "stories", "gpus"]
+View = Literal[
+    "findings", "diagnoses", "changes", "written", "symbols", "images", "comparisons", "stories", "gpus", "test"
+]
 
 
 class Argument:
@@ -23,6 +25,11 @@ class Argument:
 
 _INPUT = "IR, object, archive, library, executable or directory; - is stdin"
 INPUTS = Argument("inputs", is_read=True, nargs="*", metavar="INPUT", help=_INPUT)
+
+
+def policy_names(given: Sequence[str] | None) -> list[str]:
+    """For a --policy that takes several."""
+    return [name for text in given or () for name in text.split(",") if name]
 
 
 class Listing(NamedTuple):

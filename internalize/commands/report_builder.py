@@ -79,7 +79,7 @@ class ReportBuilder:
             notes=tuple(dict.fromkeys((*self.notes, *unused))),
             exempted=tuple(sorted(set(self._exempted), key=lambda item: (item.exemption.name, item.subject))),
             is_gate=is_gate,
-            misses_a_gpu=not is_gate and any(fault.gpu and fault.is_error for fault in faults),
+            has_unmet_demand=not is_gate and any(fault.gpu and fault.is_error for fault in faults),
             strict=self.options.strict and is_gate,
             omit_resolved=self.options.omit_resolved,
             accepted=tuple(self._accepted),

@@ -15,7 +15,7 @@ from ..results import Report, Story
 from ..rules.inspection import Inspection, inspect_compiled
 from ..rules.link_inspection import LinkInspector
 from ..rules.unresolved.nearest import NameIndex
-from ..simulation.simulator import Simulation
+from ..simulation.simulator import SimulatedLink
 from ..simulation.uses import Uses, as_users
 from .analysis import Analysis
 from .command import DEFAULTS, INPUTS, Argument, Command
@@ -70,7 +70,7 @@ def _outlines(image: DeviceImage, inspection: Inspection, wanted: str) -> Iterat
         yield Story(name, image.origin, image.target, policy, definition, rows.get(name), needs.get(name), finding)
 
 
-def _with_references(stories: list[Story], simulation: Simulation) -> Iterator[Story]:
+def _with_references(stories: list[Story], simulation: SimulatedLink) -> Iterator[Story]:
     from ..simulation.graph import ReferenceGraph
 
     graph, uses = ReferenceGraph(simulation.result), Uses(simulation)

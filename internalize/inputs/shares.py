@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from itertools import accumulate
@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ..base.textio import PathLike
 from ..containers.endings import is_archive_name
+from ..errors import UsageError
 from ..model import NestedPath
 from ..options import Options
 from .outcomes import Diagnostic, Unchecked
@@ -22,6 +23,14 @@ class Override(NamedTuple):
     options: Options
     must_match_an_input: bool = True
     """False if the command line has replaced the inputs that the override was written for."""
+
+
+def check_paths(paths: Sequence[PathLike], options: Options) -> None:
+    is_list = isinstance(paths, Collection) and not isinstance(paths, str | bytes)
+    if not (is_list and all(isinstance(path, str | os.PathLike) for path in paths) and (paths or options.link_command)):
+        raise UsageError(
+            "the inputs must be a list of one path or more, unless --link-command gives them; simulate takes IR itself"
+        )
 
 
 @dataclass(eq=False)
@@ -53,6 +62,8 @@ class Share:
     override: Override | None = None
     claims: Sequence[_Claim] = field(default=(), repr=False)
     """Those of every override, the most exact one last."""
+    is_corpus: bool = False
+    """Each file is a program of its own."""
 
     @property
     def is_partial(self) -> bool:

@@ -70,6 +70,11 @@ def choose(path: PathLike | None, limits: Limits) -> None:
             raise UsageError(f"--llvm-library is LLVM {release}; leave it out, since llvmlite's LLVM {ours} is newer")
 
 
+def bitcode_of(value: object) -> bytes | None:
+    """If it is one of llvmlite's modules."""
+    return bytes(value.as_bitcode()) if isinstance(value, load().ModuleRef) else None
+
+
 def is_users() -> bool:
     return _LIBRARY.get() is not None
 

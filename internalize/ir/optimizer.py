@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from ..base.names import decode
 from ..base.worker import isolated
-from ..containers.objects.elf import SHF_ALLOC, Elf
+from ..containers.objects.elf import SHF_ALLOC, SHF_EXECINSTR, Elf
 from ..containers.reader import Bytes
 from ..errors import InputError
 from ..model import Module, NestedPath
@@ -135,10 +135,12 @@ def optimized(module: Module, arch: str) -> bytes:
     return llvm.last_bitcode(ir)
 
 
-def loaded_size(bitcode: bytes, arch: str) -> int:
-    """The bytes in the sections of its machine code that are loaded."""
+def loaded_size(bitcode: bytes, arch: str) -> tuple[int, int]:
+    """The bytes of code and of data that the loader maps."""
     file = Elf(Bytes(llvm.emit_object(llvm.parse(bitcode, ""), arch, 2), NestedPath("")))
-    return sum(section.sh_size for section in file.sections if section.sh_flags & SHF_ALLOC)
+    loaded = [section for section in file.sections if section.sh_flags & SHF_ALLOC]
+    code = sum(section.sh_size for section in loaded if section.sh_flags & SHF_EXECINSTR)
+    return code, sum(section.sh_size for section in loaded) - code
 
 
 def compile_to_object(module: Module, limits: Limits) -> bytes:

@@ -133,6 +133,13 @@ def _keep_only(module: llvm.LLVMModule, changes: _Changes) -> None:
     llvm.run_passes(module, ["globaldce"])
 
 
+def read_whole(ir: bytes | str, name: str, limits: Limits) -> Module:
+    [unit] = read_all([(name, ir)], limits, jobs=1)
+    if isinstance(unit, InputError):
+        raise unit
+    return unit.whole()
+
+
 def read_all(inputs: Sequence[Input], limits: Limits, jobs: int) -> Iterator[Unit | InputError]:
     """Small files share a worker. If it dies, each gets its own, so that one bad file spoils no other."""
     if inputs:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ..facts.releases import LlvmRelease
 from ..model import DISCARDABLE, LINKONCE, WEAK, WEAK_FOR_LINKER, Decision, Module, Symbol
-from .internalize import internalize
+from .internalize import Preserve, internalize
 from .ir_mover import Mover
 from .symbol_resolution import hidden_elsewhere, least_visible
 
@@ -32,16 +32,21 @@ def llvm_link(modules: Sequence[Module], name: str) -> tuple[Module, list[Decisi
     return linked, dropped + hidden_elsewhere(modules, linked, "llvm-link")
 
 
-def link_builtin(unit: Module, library: Module, release: LlvmRelease) -> tuple[Module, list[Decision]]:
-    """Links only what the unit needs, then internalizes what that brought in."""
+def link_builtin(
+    unit: Module, library: Module, release: LlvmRelease, patch: Callable[[Module], Preserve]
+) -> tuple[Module, list[Decision]]:
+    """Links only what the unit needs, then internalizes what that brought in, unless `patch` preserves it."""
     mover = Mover(unit.name, unit)
     brought = _ModuleLinker(mover, library, only_needed=True).run()
     refusal = f"it was linked in from the builtin library {library.name}"
 
-    def is_the_units(symbol: Symbol) -> str | None:
-        return None if symbol.name in brought else "it did not come from a builtin library"
+    linked = mover.finish()
+    patched = patch(linked)
 
-    return internalize(mover.finish(), is_the_units, release, BUILTIN, refusal, only=brought)
+    def preserve(symbol: Symbol) -> str | None:
+        return patched(symbol) if symbol.name in brought else "it did not come from a builtin library"
+
+    return internalize(linked, preserve, release, BUILTIN, refusal, only=brought)
 
 
 def _overrides(source: Symbol, existing: Symbol | None) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from ..gpus.triples import family
+from .predicates import PredicateLike, name_of
 
 AMDGPU_FLAG = "-amdgpu-internalize-symbols"
 DRIVER = "driver"
@@ -18,26 +19,48 @@ Stage = Literal[
 ]  # fmt: skip
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Policy:
     """The steps of a build, and the predicates that its Internalize pass asks."""
 
     name: str
     description: str
     stages: tuple[Stage, ...] = ("llvm-link", "internalize")
-    predicates: tuple[str, ...] = ()
-    """Names of registered predicates, or `module:function`."""
+    predicates: tuple[PredicateLike, ...] = ()
+    """Functions, names of registered predicates, or `module:function`."""
     flag_pipeline: str | None = None
     """Where the AMDGPU flag adds the pass. Whether it does depends on the release, the target and -O."""
+    added: tuple[PredicateLike, ...] = ()
+    """Those that were derived. They model a patch to the pass, so the pass of -mlink-builtin-bitcode asks them too."""
 
     def __post_init__(self) -> None:
         if unknown := set(self.stages) - set(get_args(Stage)):
             raise ValueError(f"unknown stages: {', '.join(sorted(unknown))}")
+        for predicate in self.predicates:
+            name_of(predicate)
 
-    def derive(self, name: str, description: str, *predicates: str) -> Policy:
+    def __repr__(self) -> str:
+        return f"<Policy {self.name}: {self.description}>"
+
+    def derive(self, name: str, description: str, *predicates: PredicateLike) -> Policy:
         """This policy with more predicates."""
-        merged = tuple(dict.fromkeys(self.predicates + predicates))
-        return replace(self, name=name, description=description, predicates=merged)
+        new = tuple(predicate for predicate in dict.fromkeys(predicates) if predicate not in self.predicates)
+        return replace(
+            self, name=name, description=description, predicates=self.predicates + new, added=self.added + new
+        )
+
+    def plus(self, predicate: PredicateLike) -> Policy:
+        name = name_of(predicate)
+        return self.derive(f"{self.name}+{name}", f"{self.description}, plus {name}", predicate)
+
+    def minus(self, predicate: PredicateLike) -> Policy:
+        name = name_of(predicate)
+        kept, added = (tuple(p for p in each if name_of(p) != name) for each in (self.predicates, self.added))
+        description = f"{self.description}, without {name}"
+        return replace(self, name=f"{self.name}+no-{name}", description=description, predicates=kept, added=added)
+
+    def asks(self, predicate: PredicateLike) -> bool:
+        return name_of(predicate) in map(name_of, self.predicates)
 
     def fits(self, triple: str) -> bool:
         return self.flag_pipeline is None or family(triple) in ("amdgpu", "")
@@ -71,10 +94,10 @@ BUILT_IN = {
             "thinlto", "thin-link", "internalize", "optimize", "object-link",
         ),
         _GENERIC,
-        _GENERIC.derive("entry-points", "generic, but kernels are preserved", "entry-points"),
-        _GENERIC.derive(
+        Policy("entry-points", "generic, but kernels are preserved", predicates=("api-list", "entry-points")),
+        Policy(
             "host-aware", "generic, but kernels and all that the host looks up are preserved",
-            "entry-points", "rpc-client", "sanitizer", "host-referenced",
+            predicates=("api-list", "entry-points", "rpc-client", "sanitizer", "host-referenced"),
         ),
     )
 }  # fmt: skip

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ..base.glob import GlobList
 from ..base.names import listing
+from ..errors import UsageError
 from ..facts.releases import RPC_CLIENTS
 from ..model import KERNEL_CONVENTIONS, Module, Symbol
 
@@ -35,6 +36,18 @@ class Context:
 
 
 Predicate = Callable[[Symbol, Context], str | None]
+PredicateLike = Predicate | str
+
+
+def name_of(predicate: PredicateLike) -> str:
+    """What a predicate is called in reports. A built-in function has the name that it is registered under."""
+    if isinstance(predicate, str):
+        return predicate
+    if not callable(predicate):
+        raise UsageError(
+            f"a predicate is a name or a function of a symbol and a context, not {type(predicate).__name__}"
+        )
+    return str(getattr(predicate, "__name__", type(predicate).__name__)).strip("<>").replace("_", "-")
 
 
 def entry_points(symbol: Symbol, context: Context) -> str | None:
@@ -73,6 +86,6 @@ def api_list(symbol: Symbol, context: Context) -> str | None:
 
 
 BUILT_IN: dict[str, Predicate] = {
-    predicate.__name__.replace("_", "-"): predicate
+    name_of(predicate): predicate
     for predicate in (entry_points, rpc_client, sanitizer, host_referenced, has_uses, api_list)
 }

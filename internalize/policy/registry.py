@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, reduce
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar, cast
 
@@ -12,7 +12,7 @@ from ..errors import PluginError, UsageError
 from ..model import Symbol
 from . import policies, predicates
 from .policies import Policy
-from .predicates import Context, Predicate
+from .predicates import Context, Predicate, PredicateLike, name_of
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
@@ -67,7 +67,7 @@ class Registry(Generic[T]):
 
     def entries(self) -> list[RegistryEntry]:
         listed = [
-            RegistryEntry(name, value.description, False, value.predicates)
+            RegistryEntry(name, value.description, False, tuple(map(name_of, value.predicates)))
             if isinstance(value, Policy)
             else RegistryEntry(name, value.__doc__ or "", False)
             for name, value in self.built_in.items()
@@ -82,16 +82,43 @@ PREDICATES = Registry("predicate", "internalize.predicates", predicates.BUILT_IN
 POLICIES = Registry("policy", "internalize.policies", policies.BUILT_IN, lambda value: isinstance(value, Policy))
 
 
-def get_policy(name: str) -> Policy:
-    """A built-in or installed policy, for a plugin to derive its own from."""
-    return POLICIES.get(name)
+def get_policy(name: str | Policy) -> Policy:
+    """A built-in or installed policy, or one that is derived from it as in `BASE+PREDICATE+no-PREDICATE`."""
+    if isinstance(name, Policy):
+        return name
+    if not isinstance(name, str):
+        raise UsageError(f"a policy is a name such as 'amdgpu-lto' or a Policy, not {type(name).__name__}")
+    base, *changes = name.split("+")
+    policy = POLICIES.get(base)
+    for change in changes:
+        PREDICATES.get(predicate := change.removeprefix("no-"))
+        if change != predicate and not policy.asks(predicate):
+            raise UsageError(f"{name}: {policy.name} has no predicate {predicate} to drop")
+        policy = policy.plus(predicate) if change == predicate else policy.minus(predicate)
+    return policy
 
 
-def predicate(name: str) -> Predicate:
-    """The named predicate. A plugin is wrapped, so that its faults carry its name."""
-    function = PREDICATES.get(name)
-    if name in PREDICATES.built_in:
-        return function
+def is_built_in(name: str) -> bool:
+    """Whether a policy can be had without running anyone else's code."""
+    base, *changes = name.split("+")
+    return base in POLICIES.built_in and all(change.removeprefix("no-") in PREDICATES.built_in for change in changes)
+
+
+def by_name(given: Iterable[PredicateLike]) -> dict[str, Predicate]:
+    """Functions that share a name, as lambdas do, are numbered. Only a built-in one has a built-in name."""
+    found: dict[str, Predicate] = {}
+    for predicate in dict.fromkeys(given):
+        name = name_of(predicate)
+        function = PREDICATES.get(predicate) if isinstance(predicate, str) else predicate
+        if function is not PREDICATES.built_in.get(name):
+            name = f"{name} #{len(found) + 1}" if name in found or name in PREDICATES.built_in else name
+            function = _guarded(function, name)
+        found[name] = function
+    return found
+
+
+def _guarded(function: Predicate, name: str) -> Predicate:
+    """So that the faults of a user's predicate carry its name."""
 
     def guarded(symbol: Symbol, context: Context) -> str | None:
         try:

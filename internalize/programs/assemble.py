@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from ..base import log
 from ..containers.format import InputFile
-from ..errors import UsageError
 from ..host.lists import requested_needs
 from ..inputs.commands import Commands
 from ..inputs.contents import Contents, DeviceIR
@@ -16,7 +15,7 @@ from ..inputs.load import load
 from ..inputs.machines import Deployment, files_of
 from ..inputs.outcomes import Diagnostic, Unchecked
 from ..inputs.patterns import FilePatterns
-from ..inputs.shares import Share
+from ..inputs.shares import Share, check_paths
 from ..ir import llvm
 from ..model import NestedPath
 from ..options import Options
@@ -83,8 +82,7 @@ def _files(read: _Read, options: Options) -> tuple[str, ...]:
 
 def _read(share: Share, keep_data: bool) -> _Read:
     paths, options = share.paths, share.options
-    if isinstance(paths, str | os.PathLike) or not (paths or options.link_command):
-        raise UsageError("the inputs must be a list of one path or more, unless --link-command gives them")
+    check_paths(paths, options)
     llvm.choose(options.llvm_library, options.limits)
     patterns = FilePatterns(options.exclude, (*paths, *options.builtin))
 

@@ -61,10 +61,13 @@ def sort_into_links(
     sorter = _Sorter(contents, hosts)
     sorter.by_commands(commands.all)
     excluded = [item for command, reason in commands.excluded for item in sorter.exclude(command, reason)]
-    sorter.drop_archived_copies()
-    sorter.by_programs()
-    has_requests = bool(share.options.need or share.options.need_file)
-    sorter.by_symbols(named={os.fspath(path) for path in share.paths}, has_requests=has_requests)
+    if share.is_corpus:
+        sorter.by_files()
+    else:
+        sorter.drop_archived_copies()
+        sorter.by_programs()
+        has_requests = bool(share.options.need or share.options.need_file)
+        sorter.by_symbols(named={os.fspath(path) for path in share.paths}, has_requests=has_requests)
     groups = [replace(group, whole_archive=share.options.whole_archive) for group in sorter.groups]
     return groups, [*excluded, *sorter.lineage.doubts.values()]
 
@@ -120,6 +123,14 @@ class _Sorter:
         programs = (host for host in self._contents.hosts if host.is_linked and not host.place.origin.parts)
         product = next((host for host in programs if real_paths[host.place.origin.file] == output), None)
         return LinkInputs(hosts, ir, command=command, product=product)
+
+    def by_files(self) -> None:
+        files: dict[NestedPath, tuple[list[HostCode], list[DeviceIR]]] = {}
+        for module in self._ir:
+            files.setdefault(module.place.input, ([], []))[1].append(module)
+        for host in self._hosts:
+            files.setdefault(host.place.input, ([], []))[0].append(host)
+        self.groups += (LinkInputs(hosts, ir) for hosts, ir in files.values())
 
     def drop_archived_copies(self) -> None:
         """A build folder has both an archive and the objects that it was made from."""

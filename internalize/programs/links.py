@@ -14,6 +14,7 @@ from ..gpus.triples import same_platform
 from ..inputs.contents import DeviceIR
 from ..link_commands.command import LinkCommand
 from ..model import Module, NestedPath
+from ..options import Limits
 from ..passes.archives import link_input, select
 
 if TYPE_CHECKING:
@@ -38,6 +39,16 @@ class DeviceLink:
     """The links of the same program for each of its targets."""
     command: LinkCommand | None = None
     flag_is_unused: bool = False
+
+    @classmethod
+    def of(cls, modules: Sequence[Module], builtins: Sequence[Module], limits: Limits, arch: str = "") -> DeviceLink:
+        """For modules that are in memory."""
+        from ..ir.reader import Unit
+
+        places = (ContainerContext.of(NestedPath(module.name)) for module in modules)
+        taken = [DeviceIR(Unit(m, m.name, limits), place, "ir", None) for m, place in zip(modules, places, strict=True)]
+        triple, arch = max(ir.triple for ir in taken), arch or max(ir.arch for ir in taken)
+        return cls(triple, arch, taken, builtins=[Unit(module, module.name, limits) for module in builtins])
 
     @cached_property
     def lacks_openmp_runtime(self) -> bool:

@@ -34,13 +34,17 @@ def with_requested(
         names.setdefault(_program(image), set()).update(image.definitions(), image.other_names())
     known, pairing = set[str]().union(*(image.all_names() for image in images)), Pairing(images)
     for candidates, batch in _by_files(needs, judged, paths):
-        by_programs: dict[tuple[object, ...], list[Need]] = {}
+        by_owners: dict[frozenset[object], list[Need]] = {}
         for need in with_raw_names(batch, known):
-            by_programs.setdefault(tuple(key for key in names if need.symbol in names[key]), []).append(need)
-        for having, alike in by_programs.items():
+            by_owners.setdefault(frozenset(key for key in names if need.symbol in names[key]), []).append(need)
+        for having, alike in by_owners.items():
             covered = {_target(image) for image in candidates if _program(image) in having}
-            meant = [image for image in candidates if _program(image) in having or _target(image) not in covered]
-            pairing.assign_requested(alike, meant, kinds)
+            by_program: dict[object, list[DeviceImage]] = {}
+            for image in candidates:
+                if _program(image) in having or _target(image) not in covered:
+                    by_program.setdefault(_program(image) if _program(image) in having else (), []).append(image)
+            for meant in by_program.values():
+                pairing.assign_requested(alike, meant, kinds)
     return pairing.paired(images)
 
 

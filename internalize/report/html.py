@@ -10,7 +10,7 @@ from string import Template
 from ..base.names import demangle, printable
 from ..commands import named
 from ..results import Comparison, Report, Support
-from . import wording
+from . import corpus, wording
 from .gpu_table import GpuTable, explanation
 from .json import inert
 from .markup import Markup, join, tag
@@ -28,7 +28,16 @@ def _asset(name: str) -> str:
 
 def render(report: Report) -> str:
     headline, status = wording.summary(report), report.status
-    if report.comparisons and not report.problems:
+    if report.is_corpus:
+        headline = corpus.headline(report)
+        status = (
+            "findings"
+            if any(total.newly_lost for total in report.totals)
+            else "incomplete"
+            if report.problems
+            else "clean"
+        )
+    elif report.comparisons and not report.problems:
         headline = "; ".join(dict.fromkeys(map(wording.tightest, report.comparisons)))
         status = "clean" if all(comparison.tightest for comparison in report.comparisons) else "findings"
     is_table = named(report.command).view == "gpus"
@@ -58,12 +67,25 @@ def _summary(report: Report) -> Iterator[Markup]:
     yield _list((f"Could not check: {problem}" for problem in report.problems), "problems")
     if named(report.command).view == "gpus":
         yield from _gpus(GpuTable(report.gpus))
-    for comparison in report.comparisons:
+    if report.is_corpus:
+        yield from _corpus(report)
+    else:
+        yield corpus.plot(report.totals)
+    for comparison in () if report.is_corpus else report.comparisons:
         yield from (tag("h2", wording.compared(comparison)), _scores(comparison))
+        yield _list(wording.shared_errors(comparison))
     if not report.comparisons:
         title, images = tag("summary", f"Images ({len(report.images):,})"), _list(map(wording.heading, report.images))
         yield tag("details", title, images, open="" if len(report.images) <= _OPEN_IMAGES else None)
     yield _list((*wording.remarks(report), *map(wording.stale_message, report.stale)), "notes")
+
+
+def _corpus(report: Report) -> Iterator[Markup]:
+    rows = (tag("tr", *(tag("td", cell) for cell in row)) for row in corpus.rows(report.totals))
+    yield tag("table", tag("tr", *(tag("th", title) for title in corpus.TITLES)), *rows, class_="scores")
+    yield corpus.plot(report.totals)
+    for title, items in corpus.sections(report):
+        yield from (tag("h2", title), _list(items))
 
 
 def _gpus(table: GpuTable) -> Iterator[Markup]:
@@ -110,7 +132,7 @@ def _scores(comparison: Comparison) -> Markup:
     rows = [tag("tr", *(tag("th", title) for title in wording.SCORE_TITLES))]
     for score in comparison.scores:
         style = "loses" if score.lost or score.other_errors else None
-        cells = (tag("td", cell) for cell in wording.score_cells(score))
+        cells = (tag("td", cell) for cell in wording.score_cells(score, comparison))
         rows.append(tag("tr", *cells, class_="tightest" if score.policy == comparison.tightest else style))
     return tag("table", *rows, class_="scores")
 

@@ -12,6 +12,7 @@ from ..model import Decision, NestedPath
 from ..results import SCHEMA, Accepted, Finding, Image, Report
 
 Json = dict[str, Any]
+_BY_COMMAND = ("totals", "shifts", "comparisons", "stories", "diagnoses", "changes", "written", "test")
 _HIDDEN = {Finding: ("fat_binaries",), Decision: ("symbol", "users"), Accepted: ("is_ignored",)}
 
 
@@ -47,7 +48,7 @@ def document(report: Report) -> Json:
         "omitted_images": [_image(image) for image in report.omitted_images if not report.omit_resolved],
         "accepted": _plain(report.accepted),
         "stale": [entry.as_json() for entry in report.stale],
-        **{key: _plain(getattr(report, key)) for key in ("comparisons", "stories", "diagnoses", "changes", "written")},
+        **{key: _plain(getattr(report, key)) for key in _BY_COMMAND},
         "gpus": _plain(report.gpus) if named(report.command).view == "gpus" else [],
         "exemptions": _exemptions(report),
     }

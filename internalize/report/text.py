@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from ..base.names import demangle, plural
 from ..commands import named
 from ..results import Comparison, Difference, Image, Report, Story
-from . import wording
+from . import corpus, wording
 from .gpu_table import GpuTable
 from .terminal import Page
 from .wording import RepeatedFinding, display
@@ -26,7 +26,7 @@ def render(report: Report, *, colour: bool = False, limit: int | None = None, pr
     _BODIES.get(view, _check)(page, report)
     page.gap()
     for note in page.some(report.notes, "notes"):
-        page.line(("note: ", "note"), note)
+        page.line(("; note: " if report.test and not report.written else "note: ", "note"), note)
     for entry in page.some(report.stale, "stale entries"):
         page.line(("warning: ", "warning"), wording.stale_message(entry))
     if problems:
@@ -171,16 +171,39 @@ def _images(page: Page, report: Report) -> None:
     _findings(page, report)
 
 
+def _corpus(page: Page, report: Report) -> None:
+    page.line((corpus.headline(report), "strong"))
+    page.gap()
+    page.table(corpus.TITLES, list(corpus.rows(report.totals)), numbers=range(1, 7))
+    for title, items in corpus.sections(report):
+        page.gap()
+        page.line((f"{title}:" if items else title, "strong"))
+        for item in page.some(items, "lines", "  "):
+            page.line(f"  {item}")
+
+
+def _test(page: Page, report: Report) -> None:
+    for line in () if report.written else report.test.splitlines():
+        page.line(line)
+
+
 def _compare(page: Page, report: Report) -> None:
+    if report.is_corpus:
+        _corpus(page, report)
+        return
     for comparison in report.comparisons:
         page.gap()
         page.line((wording.compared(comparison), "strong"))
         page.gap()
         page.table(
-            wording.SCORE_TITLES, [wording.score_cells(score) for score in comparison.scores], numbers=range(1, 7)
+            wording.SCORE_TITLES,
+            [wording.score_cells(score, comparison) for score in comparison.scores],
+            numbers=range(1, 7),
         )
         page.gap()
         page.line((wording.tightest(comparison), "good" if comparison.tightest else "error"))
+        for line in wording.shared_errors(comparison):
+            page.line(line)
     for comparison in report.comparisons:
         if comparison.differences and len(report.comparisons) > 1:
             page.gap()
@@ -257,4 +280,11 @@ def _reach(page: Page, story: Story) -> None:
         )
 
 
-_BODIES = {"symbols": _symbols, "images": _images, "comparisons": _compare, "stories": _why, "gpus": _gpus}
+_BODIES = {
+    "symbols": _symbols,
+    "images": _images,
+    "comparisons": _compare,
+    "stories": _why,
+    "gpus": _gpus,
+    "test": _test,
+}

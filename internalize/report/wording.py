@@ -262,10 +262,14 @@ def compared(comparison: Comparison) -> str:
 SCORE_TITLES = ("policy", "lost needs", "exported", "internalized", "removed", "instructions", "bytes")
 
 
-def score_cells(score: PolicyScore) -> list[str]:
-    lost = f"{len(score.lost):,}" + (
-        f" (+{plural(len(score.other_errors), 'link error')})" if score.other_errors else ""
-    )
+def shared_errors(comparison: Comparison) -> list[str]:
+    names = listing(comparison.shared_errors)
+    return [f"every policy shares the link errors for {names}; `internalize check` explains them"] if names else []
+
+
+def score_cells(score: PolicyScore, comparison: Comparison) -> list[str]:
+    errors = len(score.other_errors) - len(comparison.shared_errors)
+    lost = f"{len(score.lost):,}" + (f" (+{plural(errors, 'link error')})" if errors else "")
     return [
         score.policy,
         lost,
@@ -280,7 +284,7 @@ def tightest(comparison: Comparison) -> str:
         cost = "" if size is None else f", at {size:,} bytes of {comparison.bytes_of}"
         return f"the tightest policy that loses nothing is {comparison.tightest}{cost}"
     return (
-        "no policy here serves the host"
+        "each of these policies loses a need or has a link error"
         if any(s.lost or s.other_errors for s in comparison.scores)
         else "the host needs nothing"
     )

@@ -14,7 +14,7 @@ from ..programs.build import Build
 from ..programs.images import CompiledImage, SimulatedImage
 from ..programs.links import DeviceLink
 from ..simulation.pipeline import Pipelines
-from ..simulation.simulator import Simulation
+from ..simulation.simulator import SimulatedLink
 from .faults import Attribution, Fault, FaultKind
 from .fixes import Advice, DropFlag
 from .inspection import Inspection
@@ -36,14 +36,14 @@ class Trials:
     def __init__(self, source: SimulatedImage, planner: Pipelines) -> None:
         self.source = source
         # On a tie the user's or the command's policy is the answer, then the plainest build, then the usual one.
-        stated = [planner.pipeline(source.link).policy.name] if planner.options.policy or source.link.command else []
+        stated = [None] if planner.options.policy or source.link.command else []
         others = [name for name in fitting(source.triple) if _could_have_run(BUILT_IN[name], source.link)]
         names = dict.fromkeys((*stated, "none", "lto", default_name(source.triple), *others))
         self._inspector = LinkInspector(source, planner, [planner.pipeline(source.link, name) for name in names])
-        self._done: dict[str, Simulation | None] = {}
+        self._done: dict[str, SimulatedLink | None] = {}
         self.notes: list[str] = []
 
-    def __iter__(self) -> Iterator[Simulation]:
+    def __iter__(self) -> Iterator[SimulatedLink]:
         for pipeline in self._inspector.pipelines:
             if (name := pipeline.policy.name) not in self._done:
                 try:
@@ -103,11 +103,11 @@ def _by_policy(trials: Trials, image: CompiledImage, needs: Sequence[Need], lost
     return {}
 
 
-def _lost_in(simulation: Simulation, needs: Sequence[Need]) -> set[str]:
+def _lost_in(simulation: SimulatedLink, needs: Sequence[Need]) -> set[str]:
     return {need.symbol for need in simulation.exports.unresolved(needs)}
 
 
-def _fits(simulation: Simulation, link: DeviceLink, image: CompiledImage, needs: list[Need], lost: Set[str]) -> bool:
+def _fits(simulation: SimulatedLink, link: DeviceLink, image: CompiledImage, needs: list[Need], lost: Set[str]) -> bool:
     predicted, pipeline = _lost_in(simulation, needs), simulation.pipeline
     if not (pipeline.flag_acts_at_link and pipeline.has_full_lto and link.lacks_openmp_runtime):
         return predicted == lost
@@ -125,7 +125,7 @@ def _could_have_run(policy: Policy, link: DeviceLink) -> bool:
 
 
 def _causes(
-    simulation: Simulation, link: DeviceLink, needs: Sequence[Need], lost: Set[str], *, needs_api_list: bool
+    simulation: SimulatedLink, link: DeviceLink, needs: Sequence[Need], lost: Set[str], *, needs_api_list: bool
 ) -> dict[str, Fault]:
     causes, found = SimulatedCauses(simulation, link, {need.symbol for need in needs}), {}
     # A version script leaves the same file as the flag does, so only the link command can tell them apart.

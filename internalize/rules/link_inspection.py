@@ -16,7 +16,7 @@ from ..programs import needs as image_needs
 from ..programs.images import SimulatedImage
 from ..simulation import drivers, fates
 from ..simulation.pipeline import Pipeline, Pipelines
-from ..simulation.simulator import Depth, Simulation, Simulator
+from ..simulation.simulator import Depth, SimulatedLink, Simulator
 from ..simulation.uses import used_by_code
 from . import RULES
 from .faults import Fault, FaultKind, Reach
@@ -91,7 +91,7 @@ class LinkInspector:
         needs = [need for need in self.needs if not _is_probe(need) or need.symbol in self._used]
         return Inspection(needs, diagnostics=self._diagnostics(pipeline, case.diagnostics), simulated=pipeline.choice)
 
-    def of_simulation(self, simulation: Simulation, *, symbols: bool = False) -> Inspection:
+    def of_simulation(self, simulation: SimulatedLink, *, symbols: bool = False) -> Inspection:
         pipeline = simulation.pipeline
         in_use = (need for need in self.needs if not _is_probe(need) or self._is_in_use(need, simulation))
         needs = image_needs.merge((*in_use, *conventions.structor_kernels(structor_kernels(simulation.result))))
@@ -111,7 +111,7 @@ class LinkInspector:
     def _used(self) -> set[str]:
         return used_by_code(self.simulator.start.modules)
 
-    def _is_in_use(self, need: Need, simulation: Simulation) -> bool:
+    def _is_in_use(self, need: Need, simulation: SimulatedLink) -> bool:
         """Judged before the symbol is made local, since the optimizer then folds its loads to zero."""
         if need.symbol not in self._used:
             return False
@@ -131,7 +131,7 @@ class LinkInspector:
         doubts = self._planner.doubts_about(pipeline, link)
         return [*found, *(Unchecked(origin, doubt, self._image.inputs) for doubt in doubts), *more]
 
-    def _retain_cost(self, simulation: Simulation) -> Iterator[str]:
+    def _retain_cost(self, simulation: SimulatedLink) -> Iterator[str]:
         retained = simulation.result.members("llvm.used") if self.link.builtins else ()
         if unused := [name for name in retained if fates.is_retained_unused(simulation, name)]:
             yield f"retain keeps {listing(unused)} in this program, although no device code uses that"

@@ -19,7 +19,7 @@ from .faults import Fault
 
 if TYPE_CHECKING:  # A check of compiled code loads no simulator.
     from ..simulation.pipeline import Pipeline
-    from ..simulation.simulator import Simulation, Simulator
+    from ..simulation.simulator import SimulatedLink, Simulator
 
 
 @dataclass
@@ -65,7 +65,7 @@ class PlannedCase(LinkCase):
 
 @dataclass
 class SimulatedCase(LinkCase):
-    simulation: Simulation
+    simulation: SimulatedLink
     lost: Sequence[Need]
 
 

@@ -23,7 +23,7 @@ from .fixes import DropFlag, Fix
 from .rule import CompiledCase, LinkCase, PlannedCase, Rule, SimulatedCase
 
 if TYPE_CHECKING:
-    from ..simulation.simulator import Simulation
+    from ..simulation.simulator import SimulatedLink
 
 _LOAD_FAILS = "the loader refuses the whole image (HSA_STATUS_ERROR_VARIABLE_UNDEFINED), or a call to it faults"
 _WEAK = "it is weak, but the loader refuses a relocation against any undefined name"
@@ -130,13 +130,13 @@ def _knows_every_input(case: LinkCase, name: str) -> bool:
     return not demangle(name).startswith("__") and not _driver_adds_libraries(link)
 
 
-def _as_linked(symbol: Symbol, simulation: Simulation) -> Symbol:
+def _as_linked(symbol: Symbol, simulation: SimulatedLink) -> Symbol:
     copies = [copy.declaration() for copy in simulation.copies.get(symbol.name, [symbol])]
     strong = next((copy for copy in copies if copy.linkage != "extern_weak"), None)
     return strong or next((copy for copy in copies if copy.visibility != "default"), copies[0])
 
 
-def _undefined(simulation: Simulation, symbol: Symbol) -> Fault:
+def _undefined(simulation: SimulatedLink, symbol: Symbol) -> Fault:
     effect = f"the link fails, or {_LOAD_FAILS}"
     if symbol.visibility != "default":
         effect = f'the link fails with "undefined {symbol.visibility} symbol"'
@@ -169,7 +169,7 @@ def with_compiled_definition(fault: Fault, compiled: Sequence[CompiledImage]) ->
     return fault._replace(severity="error", cause=cause, fixes=(f"compile {file} with -fgpu-rdc too",))
 
 
-def _is_late_call(simulation: Simulation, name: str) -> bool:
+def _is_late_call(simulation: SimulatedLink, name: str) -> bool:
     is_linked = Exemption.LATE_RUNTIME_CALL.covers(name) and any(
         copy.defined for copy in simulation.copies.get(name, ())
     )

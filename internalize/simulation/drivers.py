@@ -26,8 +26,9 @@ class Choice(NamedTuple):
     predicates: tuple[str, ...] = ()
 
 
-def choose(link: DeviceLink, options: Options, name: str | None) -> Choice:
-    """`name` is the policy that the user asked for, if any."""
+def choose(link: DeviceLink, options: Options, asked: str | policies.Policy | None) -> Choice:
+    """`asked` is the policy that the user asked for, if any."""
+    name = asked.name if isinstance(asked, policies.Policy) else asked
     command, llvm, level = link.command, options.llvm, options.opt_level
     if llvm is None:
         known = (command and command.llvm) or llvm_of(link) if command or name == policies.DRIVER else None

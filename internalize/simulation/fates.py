@@ -6,10 +6,10 @@ from ..device.predicted import is_exported, structor_kernels
 from ..model import USED_LISTS, Symbol
 from ..passes.llvm_link import BUILTIN
 from ..results import Fate, SymbolResult
-from .simulator import Simulation
+from .simulator import SimulatedLink
 
 
-def simulated(simulation: Simulation) -> tuple[SymbolResult, ...]:
+def simulated(simulation: SimulatedLink) -> tuple[SymbolResult, ...]:
     # The last link renames local symbols again, so they are found by where they came from.
     local = {(s.unit, s.source_name): s for s in simulation.result.symbols.values() if s.is_local}
     rows = {name: _row(simulation, name, copies, local) for name, copies in simulation.copies.items()}
@@ -18,7 +18,9 @@ def simulated(simulation: Simulation) -> tuple[SymbolResult, ...]:
     return tuple(rows[name] for name in sorted(rows))
 
 
-def _row(simulation: Simulation, name: str, copies: list[Symbol], local: dict[tuple[str, str], Symbol]) -> SymbolResult:
+def _row(
+    simulation: SimulatedLink, name: str, copies: list[Symbol], local: dict[tuple[str, str], Symbol]
+) -> SymbolResult:
     definitions = [symbol for symbol in copies if symbol.defined]
     first = (definitions or copies)[0]
     final = simulation.result.symbols.get(name)
@@ -41,8 +43,10 @@ def _row(simulation: Simulation, name: str, copies: list[Symbol], local: dict[tu
     return SymbolResult(name, "kernel" if first.is_kernel else first.kind, fate, exported, reason)
 
 
-def _why_preserved(simulation: Simulation, symbol: Symbol) -> str:
-    decision = simulation.last(symbol.name, "preserved")
+def _why_preserved(simulation: SimulatedLink, symbol: Symbol) -> str:
+    decisions = [each for each in simulation.history.get(symbol.name, ()) if each.action == "preserved"]
+    by_passes = [each for each in decisions if each.step in (BUILTIN, simulation.pipeline.step)]
+    decision = next(reversed(by_passes or decisions), None)
     reason = decision.reason if decision else "nothing in this build internalizes it"
     if is_retained_unused(simulation, symbol.name):
         reason += "; no device code uses it, and that is what retain costs"
@@ -51,7 +55,7 @@ def _why_preserved(simulation: Simulation, symbol: Symbol) -> str:
     )
 
 
-def is_retained_unused(simulation: Simulation, name: str) -> bool:
+def is_retained_unused(simulation: SimulatedLink, name: str) -> bool:
     """A builtin library's symbol that is in the program only because the library lists it in llvm.used."""
     history = simulation.history.get(name)
     if not history or history[0].step != BUILTIN or history[0].action != "preserved":

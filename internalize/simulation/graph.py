@@ -16,10 +16,10 @@ class ReferenceGraph:
     """Every GlobalDCE root hangs from one synthetic root."""
 
     def __init__(self, module: Module) -> None:
-        self._graph: nx.DiGraph[str] = nx.DiGraph()
+        self._graph = module.graph()
+        self._graph.remove_edges_from(list(nx.selfloop_edges(self._graph)))
         self._graph.add_node(_ROOT)
         self._graph.add_edges_from((_ROOT, name) for name in sorted(roots(module)))
-        self._graph.add_edges_from((name, ref) for name, s in module.symbols.items() for ref in s.refs if ref != name)
         for members in module.comdat_members.values():
             # A ring lets any live member keep the others.
             self._graph.add_edges_from(

@@ -29,6 +29,8 @@ class Pipeline(NamedTuple):
     source: PolicySource
     stages: tuple[Stage, ...]
     predicates: Mapping[str, Predicate]
+    builtin_predicates: Mapping[str, Predicate]
+    """Those that the pass of -mlink-builtin-bitcode asks."""
     api_list: GlobList
     llvm: int
     opt_level: int
@@ -105,23 +107,35 @@ class Pipelines:
         if not globs and any("*" in pattern for pattern in patterns):
             self.notes.append(f"LLVM {options.llvm} matches the public API list by exact name, not as globs")
         self._added = [*options.preserve, *(["api-list"] if patterns else [])]
-        for name in (*options.preserve, *options.no_preserve):
-            registry.PREDICATES.get(name)
-        if options.policy and options.policy != policies.DRIVER:
-            registry.POLICIES.get(options.policy)
+        registry.by_name((*options.preserve, *options.no_preserve))
+        if options.policy not in (None, policies.DRIVER):
+            registry.get_policy(options.policy or "")
 
-    def pipeline(self, link: DeviceLink, name: str | None = None) -> Pipeline:
-        choice = drivers.choose(link, self.options, name or self.options.policy)
-        policy = registry.POLICIES.get(choice.policy)
+    def pipeline(self, link: DeviceLink, asked: str | Policy | None = None) -> Pipeline:
+        asked = asked or self.options.policy
+        choice = drivers.choose(link, self.options, asked)
+        policy = self._as_changed(registry.get_policy(asked if isinstance(asked, Policy) else choice.policy), link)
         stages = policy.stages
         if _why_inert(policy, link, choice.llvm, choice.opt_level):
             plain = policies.BUILT_IN["lto"].stages if "thin-link" in stages else stages
             stages = tuple(stage for stage in plain if stage not in ("simplify", "internalize"))
         if choice.opt_level == 0:
             stages = tuple(stage for stage in stages if stage not in _OPTIMIZING)
-        names = [n for n in (*policy.predicates, *self._added) if n not in self.options.no_preserve]
-        predicates = {name: registry.predicate(name) for name in names if "internalize" in stages}
-        return Pipeline(policy, choice.source, stages, predicates, self._api_list, choice.llvm, choice.opt_level)
+        predicates = registry.by_name(policy.predicates if "internalize" in stages else ())
+        for_builtins = registry.by_name(p for p in policy.added if link.builtins and p != "api-list")
+        return Pipeline(
+            policy, choice.source, stages, predicates, for_builtins, self._api_list, choice.llvm, choice.opt_level
+        )
+
+    def _as_changed(self, policy: Policy, link: DeviceLink) -> Policy:
+        """With --preserve and --no-preserve it is another policy, and has another name."""
+        if "internalize" not in policy.stages and not link.builtins:
+            return policy
+        for predicate in self._added:
+            policy = policy if predicate in policy.predicates else policy.plus(predicate)
+        for predicate in self.options.no_preserve:
+            policy = policy.minus(predicate) if policy.asks(predicate) else policy
+        return policy
 
     def as_by_driver(self, link: DeviceLink) -> Pipeline:
         """The link of a driver that does not pass the flag."""
@@ -132,15 +146,20 @@ class Pipelines:
         if pipeline.flag_acts and "lto-optimize" in pipeline.stages and not is_exact():
             yield "this llvmlite hides LLVM's LTO pipeline, so the answer is approximate without --llvm-library"
 
-    def notes_on(self, pipeline: Pipeline, link: DeviceLink) -> Iterator[str]:
-        """Where the model may not be the build that the user has in mind."""
+    def _notes_on_predicates(self, pipeline: Pipeline, link: DeviceLink) -> Iterator[str]:
         policy = pipeline.policy
         if reason := _why_inert(policy, link, pipeline.llvm, pipeline.opt_level):
             yield f"{AMDGPU_FLAG} does nothing {reason}"
-        elif self._added and "internalize" not in pipeline.stages and not drivers.flag_is_unknown(link, self.options):
-            yield f"--preserve and --keep change nothing under {policy.name}, which runs no Internalize pass"
+        elif (self._added or policy.added) and not (pipeline.predicates or pipeline.builtin_predicates):
+            if "internalize" not in pipeline.stages and not drivers.flag_is_unknown(link, self.options):
+                yield f"predicates and --keep change nothing under {policy.name}, which runs no Internalize pass"
         elif pipeline.uses_flag and "api-list" in pipeline.predicates:
             yield f"the real {AMDGPU_FLAG} never reads the public API list, so with --keep this is only a what-if"
+
+    def notes_on(self, pipeline: Pipeline, link: DeviceLink) -> Iterator[str]:
+        """Where the model may not be the build that the user has in mind."""
+        policy = pipeline.policy
+        yield from self._notes_on_predicates(pipeline, link)
         if pipeline.has_full_lto and policy.flag_pipeline == "lto" and any(map(is_thin, link.outlines)):
             yield "some of this bitcode was compiled for ThinLTO; --policy amdgpu-thinlto models that link"
         if pipeline.source == "assumed" and pipeline.flag_acts and not drivers.flag_is_unknown(link, self.options):

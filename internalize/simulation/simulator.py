@@ -23,7 +23,7 @@ from ..passes.llvm_link import link_builtin, llvm_link
 from ..passes.lto import lto_link
 from ..passes.object_link import object_link
 from ..passes.rename import separate_locals
-from ..policy.policies import Stage
+from ..policy.policies import BUILT_IN, Stage
 from ..policy.predicates import Context
 from ..programs.links import DeviceLink
 from . import shortcuts
@@ -55,7 +55,7 @@ class _State(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Simulation:
+class SimulatedLink:
     """What one pipeline made of one link."""
 
     pipeline: Pipeline
@@ -111,16 +111,17 @@ class Simulator:
         self._optimizer = Optimizer(pipelines[0].opt_level, link.arch, options.limits)
         self._states: dict[tuple[Stage, ...], _State] = {}
 
-    def run(self, pipeline: Pipeline) -> Simulation:
-        state = self.start
+    def run(self, pipeline: Pipeline) -> SimulatedLink:
+        states = self._states if not pipeline.builtin_predicates else {}
+        state = start = self._start(pipeline) if pipeline.builtin_predicates else self.start
         for count, stage in enumerate(pipeline.stages, 1):
             prefix = pipeline.stages[:count]
-            state = self._states.get(prefix) or self._stage(stage, state, pipeline, self._optimizer)
+            state = states.get(prefix) or self._stage(stage, state, pipeline, self._optimizer)
             if "internalize" not in prefix and len(self._pipelines) > 1:
-                self._states[prefix] = state
-        return self._finish(pipeline, self.start, state)
+                states[prefix] = state
+        return self._finish(pipeline, start, state)
 
-    def worst_case(self, pipeline: Pipeline) -> Simulation | None:
+    def worst_case(self, pipeline: Pipeline) -> SimulatedLink | None:
         """Simulates the link as if the optimizer had removed every use that it possibly could.
 
         A name that resolves even then is sure to resolve, and no function body has to be read to know it.
@@ -136,7 +137,12 @@ class Simulator:
 
     def surely_unused(self, pipeline: Pipeline, names: Set[str]) -> bool:
         """Whether LTO removes every use of these names even without its slowest passes."""
-        if not pipeline.optimizes_after_lto or pipeline.opt_level < 2 or not llvm.is_exact():
+        if (
+            not pipeline.optimizes_after_lto
+            or pipeline.opt_level < 2
+            or pipeline.builtin_predicates
+            or not llvm.is_exact()
+        ):
             return False
         first = pipeline.stages[:1]
         state = self._states[first] = self._stage(first[0], self.start, pipeline, None)
@@ -145,13 +151,13 @@ class Simulator:
             module = self._optimizer.quick_lto(module)
         return names.isdisjoint(module.users)
 
-    def _finish(self, pipeline: Pipeline, start: _State, state: _State) -> Simulation:
+    def _finish(self, pipeline: Pipeline, start: _State, state: _State) -> SimulatedLink:
         if len(state.modules) > 1:
             state = self._stage("object-link", state, pipeline, None)
         result = replace(state.modules[0], triple=self._link.triple, arch=self._link.arch)
         emitted, decisions = (result, []) if state.compiled else always_inline(result, summarize)
         decided = state.decisions + tuple(decisions)
-        return Simulation(pipeline, start.modules, state.at_pass, state.at_link, result, emitted, decided)
+        return SimulatedLink(pipeline, start.modules, state.at_pass, state.at_link, result, emitted, decided)
 
     @cached_property
     def _excerpts(self) -> list[Excerpt]:
@@ -171,9 +177,12 @@ class Simulator:
 
     @cached_property
     def start(self) -> _State:
+        return self._start(self._pipelines[0]._replace(builtin_predicates={}))
+
+    def _start(self, pipeline: Pipeline) -> _State:
         state = _State(tuple(excerpt.module for excerpt in self._excerpts))
         for library in self._link.builtins:
-            state = state.each(partial(self._link_builtin, library.whole()))
+            state = state.each(partial(self._link_builtin, pipeline, library.whole()))
         if self._hides:
             state = state.each(self._hide)
         return state._replace(modules=tuple(separate_locals(state.modules)))
@@ -205,9 +214,10 @@ class Simulator:
         symbols = (s.with_visibility("hidden") if name in hidden else s for name, s in module.symbols.items())
         return module.with_symbols(symbols), decisions
 
-    def _link_builtin(self, library: Module, unit: Module) -> tuple[Module, list[Decision]]:
+    def _link_builtin(self, pipeline: Pipeline, library: Module, unit: Module) -> tuple[Module, list[Decision]]:
         unit, library = separate_locals([unit, library])
-        return link_builtin(unit, library, self._release)
+        patch = pipeline._replace(policy=BUILT_IN["none"], predicates=pipeline.builtin_predicates)
+        return link_builtin(unit, library, self._release, lambda linked: self._preserve(linked, patch))
 
     @cached_property
     def _read(self) -> set[str] | None:

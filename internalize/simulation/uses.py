@@ -11,7 +11,7 @@ from ..passes.global_dce import follow
 from ..results import User, UseState
 
 if TYPE_CHECKING:
-    from .simulator import Simulation
+    from .simulator import SimulatedLink
 
 
 class Use(NamedTuple):
@@ -54,7 +54,7 @@ def used_by_code(modules: Sequence[Module]) -> set[str]:
 
 
 class Uses:
-    def __init__(self, simulation: Simulation) -> None:
+    def __init__(self, simulation: SimulatedLink) -> None:
         self._simulation = simulation
 
     @cached_property

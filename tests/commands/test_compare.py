@@ -1,8 +1,11 @@
 """`compare`."""
 
 import re
+from pathlib import Path
 
-from tests.support import tools
+import pytest
+
+from tests.support import samples, tools
 from tests.support.paths import GRID_INPUTS, GRID_NEEDS, expected
 
 
@@ -58,5 +61,51 @@ def test_the_summary_is_the_table_and_the_recommendation(cli):
 
 def test_without_bytes_the_rest_is_the_same(cli):
     full, quick = (cli(f"compare {option}", *GRID_INPUTS).json["comparisons"][0] for option in ("", "--no-bytes"))
-    assert [score | {"bytes": None} for score in full["scores"]] == quick["scores"] != full["scores"]
+    assert (
+        [score | dict.fromkeys(("bytes", "code_bytes", "data_bytes")) for score in full["scores"]]
+        == quick["scores"]
+        != full["scores"]
+    )
     assert full["differences"] == quick["differences"]
+
+
+@pytest.fixture
+def corpus(cli):
+    """Each program defines the kernel `k`, so a link of them all would fail."""
+    Path("corpus").mkdir()
+    for name, variables in {"a": ["table"], "b": ["table", "spare"], "c": []}.items():
+        samples.device(f"corpus/{name}.ll", samples.KERNEL + samples.variables(variables))
+    Path("corpus/README").write_text("Programs.\n")
+
+
+def test_each_file_is_a_program_of_its_own(cli, corpus):
+    run = cli("compare corpus --each --need table --policy amdgpu-lto,amdgpu-lto+host-referenced")
+    base, patch = run.json["totals"]
+    assert (run.code, base["programs"], base["lost"], patch["lost"], patch["newly_kept"]) == (0, 3, 2, 0, 2)
+    assert (patch["code_bytes"] - base["code_bytes"], patch["data_bytes"] - base["data_bytes"]) == (0, 8)
+    assert {(shift["program"], shift["symbol"]) for shift in run.json["shifts"]} == {
+        (f"corpus/{n}.ll", "table") for n in "ab"
+    }
+
+
+@pytest.mark.parametrize(("policies", "code"), [("lto,amdgpu-lto", 1), ("amdgpu-lto,lto", 0)])
+def test_strict_fails_on_a_new_loss(cli, corpus, policies, code):
+    assert cli(f"compare corpus --each --need table --no-bytes --strict --policy {policies}").code == code
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "html"])
+def test_an_unreadable_file_does_not_stop_the_rest(cli, corpus, format):
+    Path("corpus/bad.ll").write_text(samples.HEADER + "@x = glob")
+    run = cli.text(f"compare corpus --each --policy lto,amdgpu-lto --format {format}")
+    assert (run.code, "bad.ll" in run.err, "3 programs" in run.out, "spare" in run.out) == (3, True, True, True)
+
+
+def test_errors_that_all_policies_have_are_shared(cli, corpus):
+    run = cli("compare corpus --need table --no-bytes --policy amdgpu-lto,amdgpu-lto+host-referenced")
+    assert run.json["comparisons"][0]["shared_errors"] == ["k", "table"]
+    assert [total["other_errors"] for total in run.json["totals"]] == [0, 0]
+
+
+def test_a_changed_policy_has_another_name(cli, corpus):
+    run = cli("compare corpus/a.ll --no-bytes --policy lto,amdgpu-lto --preserve rpc-client --no-preserve sanitizer")
+    assert [total["policy"] for total in run.json["totals"]] == ["lto", "amdgpu-lto+rpc-client+no-sanitizer"]

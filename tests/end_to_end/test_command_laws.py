@@ -70,8 +70,7 @@ def test_law_10_the_commands_give_one_answer(family, data):
         diagnosis = diagnosed(family, name, [build.path], options)
         if gpu in build.gpus:
             assert any(finding.symbol == name for finding in diagnosis.findings) == build.fails(name, gpu)
-            assert (status(diagnosis) == 1) == build.fails_on(gpu)
-        assert status(diagnosis) or not build.fails_on(gpu)
+        assert status(diagnosis) != (0 if build.fails_on(gpu) else 1)
         for old in (other for other in family.builds if not other.fails_on(gpu)):
             assert status(internalize.diff(old.path, build.path, options)) == build.fails_on(gpu)
 

@@ -36,7 +36,7 @@ def test_python(monkeypatch, block):
     monkeypatch.chdir(ROOT)
     defined = {}
     exec(block, defined)
-    assert defined.keys() & {"report", "constant_tables", "INDEX"}
+    assert defined.keys() & {"report", "result", "constant_tables", "INDEX"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

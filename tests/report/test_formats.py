@@ -35,6 +35,7 @@ COMMANDS = {
     "symbols": ["symbols", *GRID_INPUTS, HIP / "app"],
     "why": ["why", "*", *GRID_INPUTS],
     "compare": ["compare", *GRID_INPUTS],
+    "reduce": ["reduce", "grid_points", GRID / "grid.22.o", "--policy=lto,amdgpu-lto"],
     "apply": ["apply", *GRID_INPUTS, "-o", "out.bc"],
     "images": ["images", HIP, "--extract", "out", "--require-arch=gfx942"],
     "diagnose": ["diagnose", "--log", GRID / "run.log", GRID / "app-flag", GRID / "grid.22.o"],

@@ -11,7 +11,7 @@ from ...passes.llvm_link import BUILTIN
 from ...policy.policies import AMDGPU_FLAG
 from ...programs.links import DeviceLink
 from ...results import UseState
-from ...simulation.simulator import LINKER_OPTION, Simulation
+from ...simulation.simulator import LINKER_OPTION, SimulatedLink
 from ...simulation.uses import Uses, as_users
 from .. import locations
 from ..faults import Fault, FaultKind
@@ -22,7 +22,7 @@ from .nearest import NameIndex
 
 
 class SimulatedCauses:
-    def __init__(self, simulation: Simulation, link: DeviceLink, needed: set[str]) -> None:
+    def __init__(self, simulation: SimulatedLink, link: DeviceLink, needed: set[str]) -> None:
         self._simulation = simulation
         self._link = link
         self._needed = needed
