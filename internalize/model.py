@@ -279,6 +279,16 @@ class NestedPath(NamedTuple):
         return NestedPath(self.file, (*self.parts[:-1], path)) if self.parts else NestedPath(path)
 
 
+class Package(NamedTuple):
+    """What pip, conda or dpkg has installed."""
+
+    name: str
+    version: str
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
+
 class LookupScope(NamedTuple):
     """A file that holds host and device code, or one fat binary of it."""
 

@@ -124,6 +124,9 @@ class Options:
     library_path: Sequence[PathLike] = _option(
         (), Flag(SELECTION, "DIR", "one more folder to find them in", "path", "read", ("-L", "--library-path"))
     )
+    root: PathLike | None = _option(
+        None, Flag(SELECTION, "DIR", "resolve absolute links and library paths inside this folder", "path", "read")
+    )
     arch: Sequence[str] = _option((), Flag(SELECTION, "A", "look only at the images that run on this GPU", use="read"))
     require_arch: Sequence[str] = _option((), Flag(SELECTION, "A", "fail if no image runs on this GPU", use="read"))
 
@@ -165,6 +168,8 @@ class Options:
             raise UsageError(f"-O takes 0 to 3, not {self.opt_level}")
         if self.jobs < 1:
             raise UsageError(f"--jobs takes 1 or more, not {self.jobs}")
+        if self.root and not os.path.isdir(self.root):
+            raise UsageError(f"--root {os.fspath(self.root)}: there is no such folder")
         if self.library_path and not self.with_libraries:
             raise UsageError("-L has no effect without --with-libraries")
         for option in declared(Options):

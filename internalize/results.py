@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from .facts.exemptions import Exempted
 from .gpus.targets import CodeTarget
-from .model import Decision, Language, Location, NeedKind, NeedSource, NestedPath
+from .model import Decision, Language, Location, NeedKind, NeedSource, NestedPath, Package
 
 Severity = Literal["error", "warning"]
 Status = Literal["clean", "findings", "incomplete"]
@@ -79,6 +79,7 @@ class Finding(NamedTuple):
     program: NestedPath | None = None
     fat_binaries: int = 0
     """How many of the program's fat binaries it is about, if it is about whole ones."""
+    package: Package | None = None
 
 
 class NeedResult(NamedTuple):
@@ -242,6 +243,8 @@ class Cause(NamedTuple):
     why: str
     fix: str
     to_confirm: str | None
+    file: str | None = None
+    package: Package | None = None
 
 
 class Diagnosis(NamedTuple):
@@ -280,6 +283,7 @@ class Support(NamedTuple):
     source: str | None = None
     reason: str | None = None
     machine: str | None = None
+    package: Package | None = None
 
 
 class Change(NamedTuple):

@@ -72,6 +72,8 @@ def _run(command: Command, arguments: argparse.Namespace) -> int:
     overrides = settings.fill_in(command, arguments) if command.uses else []
     if arguments.format not in (None, *command.formats):
         raise UsageError(f"{arguments.config}: format must be one of {', '.join(command.formats)}")
+    if command.is_project_wide and arguments.root and not (arguments.inputs or arguments.link_command):
+        arguments.inputs = [arguments.root]
     if command.is_project_wide and not (arguments.inputs or arguments.link_command):
         raise UsageError("name the files to check, or list them as `inputs` in internalize.toml")
     with Progress(is_wanted=not arguments.verbose) as progress, log.step("the whole run"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -16,12 +17,13 @@ from ..errors import InputError, attempt
 from ..inputs.machines import Deployment, deployment_of
 from ..inputs.outcomes import Unchecked
 from ..inputs.shares import Share
-from ..model import NestedPath
+from ..model import NestedPath, Package
 from ..options import Options
 from ..programs import coverage
 from ..programs.assemble import assemble
 from ..programs.fat_binaries import Program
 from ..programs.images import CompiledImage, DeviceImage, SimulatedImage
+from ..programs.installed_runtimes import installed_runtimes
 from ..programs.pairing import ImageT
 from ..resolution.table import InspectedProgram, Resolution, resolve
 from ..rules import RULES, locations
@@ -54,6 +56,7 @@ class Analysis:
         report.add((*self.pipelines.notes, *others))
         report.duplicates |= build.contents.duplicates
         report.files += build.files
+        self._inputs = [NestedPath(os.fspath(path)) for path in share.paths if os.path.isdir(path)]
 
     @classmethod
     def of(cls, command: Command, paths: Sequence[PathLike], options: Options, *, keep_data: bool = False) -> Analysis:
@@ -164,15 +167,28 @@ class Analysis:
             by_file.setdefault(fault.file, []).append(locations.located(fault, lines))
         unchecked, known = self._unchecked_files(), {program.file for program in build.programs}
 
+        is_local = self.deployment.is_here or self.options.with_libraries
+        runtimes = installed_runtimes(build.contents, trusts_this_machine=is_local)
+
         def inspected(program: Program) -> InspectedProgram:
             def placed(faults: Iterable[Fault]) -> list[Fault]:
                 return [locations.located(fault, lines)._replace(program=program.file) for fault in faults]
 
             found = {i: inspections[i] for i in program.images if i in inspections}
             found = {i: v._replace(faults=placed(v.faults)) if v.faults else v for i, v in found.items()}
-            return InspectedProgram(program, found, by_file.get(program.file, ()), not _touches(unchecked, program))
+            file, is_complete = program.file, not _touches(unchecked, program)
+            source = next((top for top in self._inputs if NestedPath(file.file).is_in(top)), file.file)
+            package = self.package_of(program)
+            return InspectedProgram(
+                program, found, by_file.get(file, ()), is_complete, package, source, runtimes.get(file, ())
+            )
 
         return list(map(inspected, (*build.programs, *(Program(file) for file in by_file if file not in known))))
+
+    def package_of(self, program: Program) -> Package | None:
+        """A library's index is a folder, and has the package of its files."""
+        files = (program.file, *(fat.images[0].inputs[0] for fat in program.fat_binaries[:1]))
+        return next(filter(None, map(self.build.contents.systems.package_of, dict.fromkeys(files))), None)
 
     def resolve(self, programs: Sequence[InspectedProgram]) -> list[Resolution]:
         resolutions = list(resolve(programs, self.deployment))

@@ -13,7 +13,6 @@ from ..base.textio import PathLike
 from ..diagnosis.answers import Conclusion, Diagnoser, Doubts, deployment_with, without_inputs, worth_answering
 from ..diagnosis.logs import Log, read_log
 from ..diagnosis.named import logged_needs, unwrapped
-from ..inputs import libraries
 from ..inputs.machines import COLLECT
 from ..inputs.outcomes import Unchecked
 from ..inputs.shares import Share
@@ -34,7 +33,8 @@ def diagnose(log: PathLike, inputs: Sequence[PathLike] = (), options: Options = 
     report.files.append(os.fspath(log))
     deployment = deployment_with(read, options)
     if inputs or options.link_command:
-        return _diagnose(Analysis(report, Share(inputs, options), deployment), read)
+        has_names = any(failure.name for failure in read.failures)
+        return _diagnose(Analysis(report, Share(inputs, options, has_more_needs=has_names), deployment), read)
     diagnoses = tuple(without_inputs(failure, read) for failure in worth_answering(read.failures))
     wanted = f"to test these causes, pass the program and its objects, and as --machine the output of {COLLECT}"
     report.add([Unchecked(read.name, wanted) if diagnoses else _nothing_known(read)])
@@ -68,8 +68,9 @@ def _diagnose(analysis: Analysis, log: Log) -> Report:
 def _doubt_about_a_fix(analysis: Analysis) -> str | None:
     if analysis.options.strict:
         return "is not explained, which --strict does not accept"
-    hosts = () if analysis.options.with_libraries else analysis.build.contents.hosts
-    if unread := [*libraries.left_out(hosts), *libraries.not_found(hosts)]:
+    contents = analysis.build.contents
+    hosts = () if analysis.options.with_libraries else contents.hosts
+    if unread := [*contents.linker.left_out(hosts), *contents.linker.not_found(hosts)]:
         return f"may be about {listing(unread)}, which the program loads too; --with-libraries checks that"
     return None
 

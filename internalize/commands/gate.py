@@ -15,6 +15,7 @@ from ..resolution.table import Resolution
 from ..results import Report, Support
 from ..rules.faults import Fault
 from .acceptance import by_ignore
+from .advice import Adviser
 from .analysis import Analysis
 from .command import Command
 from .report_builder import ReportBuilder
@@ -41,6 +42,7 @@ def gate(
         analysis.list_omitted_images()
         report.add(_notes(analysis, resolutions))
         faults = [fault for resolution in resolutions for fault in query(resolution)]
+        faults = list(map(Adviser(analysis, resolutions), faults))
         ignored = share.options.ignore if share.override else ()
         report.faults += report.remaining(by_ignore(faults, ignored, analysis.deployment))
         gpus += support_rows(resolutions)

@@ -27,7 +27,7 @@ def finding_of(fault: Fault) -> Finding:
     return Finding(
         fault.kind.rule, fault.severity, fault.symbol, fault.arch, fault.needed_by, fault.cause, fault.effect,
         worded(fault.fixes), fault.origin, fault.file.file, fault.location, fault.nearest, fault.users,
-        fault.policy, fault.program, len(fault.fat_binaries),
+        fault.policy, fault.program, len(fault.fat_binaries), fault.package,
     )  # fmt: skip
 
 
@@ -85,7 +85,7 @@ def _support(resolution: Resolution, column: GpuColumn) -> Support:
     row = Support(
         str(resolution.program.file), str(column.gpu), column.extent, column.gpu.facts.products, len(column.names),
         len(column.failing), tuple(sorted({image.label for image in column.images})), oldest and str(oldest),
-        machine=machine.evidence if isinstance(machine, Machine) else None,
+        machine=machine.evidence if isinstance(machine, Machine) else None, package=resolution.inspected.package,
     )  # fmt: skip
     if not column.failing:
         return row

@@ -41,6 +41,10 @@ class Budget:
         if self._opened > _SHARING * held or self._count > held // _SMALLEST_ENTRY + _SHARING:
             raise LimitError(data.origin, "damaged: its entries share the same bytes many times over")
 
+    def allow_for(self, data: Bytes) -> None:
+        """For an input that is a folder of files."""
+        self._size += data.size
+
     def check_depth(self, data: Bytes, depth: int) -> None:
         if depth > self._limits.max_depth:
             cause = f"containers are nested more than {self._limits.max_depth} deep (raise --max-depth)"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ..facts.exemptions import Exemption
 from .objects import elf
 from .reader import Bytes
 
@@ -51,6 +52,7 @@ def shows_offloading(data: Bytes) -> bool:
 
 def dangling(name: str, target: str) -> str | None:
     """Why a link that leads nowhere leaves something unchecked, if it does."""
-    if _ENDING.search(name) or _ENDING.search(target):
+    is_drivers = Exemption.RUNTIME_LIBRARY.covers(name.rpartition("/")[2])  # A container gets these when it starts.
+    if (_ENDING.search(name) or _ENDING.search(target)) and not is_drivers:
         return f"it is a link to {target}, which cannot be found"
     return None

@@ -14,9 +14,10 @@ from .reader import Bytes
 
 Driver = Literal["", "bundler", "linker-wrapper", "nvlink"]
 """The tool that takes device code out of a fat object at link time."""
-PartKind = Literal["entry", "section", "module", "member", "stream", "file"]
+PartKind = Literal["entry", "section", "module", "member", "stream", "file", "link"]
 """An entry must be readable. A section holds blobs, one after another. A module is bitcode, and is not opened further.
-The other three may be anything: a member of an `ar` archive, a decompressed stream, or a file of a package."""
+The next three may be anything: a member of an `ar` archive, a decompressed stream, or a file of a package. A link has
+no contents, and its `same_as` is its target as written."""
 Region = Literal["", "relocatable", "prelink", "data"]
 """Set for device code that is in a host file but is not one of the images that the file's own link made: the image
 of an earlier `clang -r`, an input of nvcc's device link, or code in an ordinary data section."""
@@ -45,6 +46,14 @@ class Part(NamedTuple):
     region: Region = ""
     same_as: str = ""
     """For a link inside a package, the member that it leads to."""
+    format: str = ""
+    """Set if the container says which kind of code it is."""
+    is_postponed: bool = False
+    """It is opened only if its label turns out not to be enough."""
+
+    @property
+    def code(self) -> CodeTarget:
+        return CodeTarget.of(self.arch, self.format)
 
 
 class ContainerContext(NamedTuple):

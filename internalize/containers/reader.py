@@ -39,6 +39,9 @@ class Bytes:
         self.start = start
         self.size = len(buffer) - start if size is None else size
 
+    def __reduce__(self) -> tuple[type[Bytes], tuple[bytes, NestedPath]]:
+        return Bytes, (self.all(), self.origin)
+
     @property
     def is_mapped(self) -> bool:
         return isinstance(self._buffer, mmap.mmap)

@@ -12,8 +12,10 @@ from ..model import LookupScope, NestedPath
 from . import CONTAINERS
 from .budget import Budget
 from .endings import LFS_POINTER, says_more, should_be_read, shows_offloading
-from .format import Blob, ContainerContext, InputFile, Part
+from .file_system import FileSystem, Members
+from .format import Blob, Container, ContainerContext, InputFile, Part
 from .objects import elf, ir_text
+from .packages import image
 from .reader import SNIFFED, Bytes
 
 F = TypeVar("F")
@@ -53,7 +55,22 @@ class Link(NamedTuple):
     """The name that the same file was read under."""
 
 
-Found = Iterator[IRFile | MachineCode[F] | Unreadable | InputFile | Link]
+class Postponed(NamedTuple):
+    """A part that has a label, and has not been opened."""
+
+    part: Part
+    place: ContainerContext
+
+
+class LargeProgram(NamedTuple):
+    """A linked ELF file that has not been opened, so that a worker can take it."""
+
+    data: Bytes
+    place: ContainerContext
+
+
+Found = Iterator[IRFile | MachineCode[F] | Unreadable | InputFile | Link | Members | Postponed | LargeProgram]
+LARGE_PROGRAM = 4 << 20
 
 
 class Unpacker(Generic[F]):
@@ -65,17 +82,20 @@ class Unpacker(Generic[F]):
         recognise: Recogniser[F],
         excluded: Excluded,
         opened: list[str],
-        wanted: Callable[[str], bool],
+        wanted: Callable[[str], bool] = lambda _: True,
+        choose: Callable[[list[Part], ContainerContext], list[Part]] | None = None,
     ) -> None:
         """`opened` collects the path of each file that is read, including those that a thin archive names.
 
-        `wanted` chooses among the file's outermost parts by name.
+        `wanted` chooses among the file's outermost parts by name. `choose` is given when the file is a `LargeProgram`,
+        and may drop or postpone the entries of each fat binary.
         """
         self.budget = budget
         self._recognise = recognise
         self._excluded = excluded
         self._opened = opened
         self._wanted = wanted
+        self._choose = choose
 
     def unpack_anything(self, data: Bytes, place: ContainerContext) -> Found[F]:
         """For what a search, an archive or a package turns up, most of which has nothing to do with GPUs."""
@@ -120,7 +140,7 @@ class Unpacker(Generic[F]):
         seen: Counter[str] = Counter()
         read: dict[str, str] = {}
         for part in parts:
-            if not place.depth and not self._wanted(part.name):
+            if part.kind == "link" or (not place.depth and not self._wanted(part.name)):
                 continue
             seen[part.name] += 1
             name = part.name if seen[part.name] == 1 else f"{part.name} #{seen[part.name]}"
@@ -138,9 +158,14 @@ class Unpacker(Generic[F]):
                 yield InputFile(inner.input, "no-device-code")
                 if name.startswith("/") or ".." in name.split("/"):
                     yield Unreadable(InputError(inner.origin, "this member's name leads out of the package"), inner)
-            yield from self._part(part, inner, parent, is_again=is_again)
+            if part.is_postponed:
+                yield Postponed(part, inner)
+            else:
+                yield from self.part(part, inner, parent, is_again=is_again)
 
-    def _part(self, part: Part, place: ContainerContext, parent: Bytes | None, *, is_again: bool) -> Found[F]:
+    def part(
+        self, part: Part, place: ContainerContext, parent: Bytes | None = None, *, is_again: bool = False
+    ) -> Found[F]:
         """Its bytes are freed on return, so that the next part can be decompressed into the same memory."""
         data = attempt(place.origin, part.data) if callable(part.data) else part.data
         if isinstance(data, LimitError):
@@ -167,7 +192,12 @@ class Unpacker(Generic[F]):
         container = next((container for container in CONTAINERS if container.recognise(data)), None)
         if isinstance(container, Blob) or (container is None and host):
             yield from self._blobs(data, place, host)
-            return
+        elif not self._choose and place.origin == place.input and _is_large_program(data, self.budget):
+            yield LargeProgram(data, place)
+        else:
+            yield from self._whole(data, place, container)
+
+    def _whole(self, data: Bytes, place: ContainerContext, container: Container | None) -> Found[F]:
         code = self._recognise(data, place) if container is None or container.is_code else None
         if code is not None:
             yield MachineCode(code, data, place)
@@ -175,12 +205,40 @@ class Unpacker(Generic[F]):
             parts = container.parts(data, self.budget)
             if (container.is_package or container.is_library) and not Exemption.EMPTY_LIBC.covers(place.origin.path):
                 parts = _at_least_one(parts, data)
-            yield from self.parts(parts, container.inside(data, place), data)
+            if container.is_package:
+                yield from self._package(parts, place)
+            else:
+                yield from self.parts(parts, container.inside(data, place), data)
             if data.starts_with((elf.MAGIC, b"MZ")) and place.origin == place.input:
                 yield from self.parts(_appended(data, self.budget), place)
         elif code is None:
             ir_text.require_ir(data)
             yield IRFile("ir", data, place)
+
+    def _package(self, parts: Iterable[Part], place: ContainerContext) -> Found[F]:
+        """The members before a damaged place are still read."""
+        listed: list[Part] = []
+        damage = attempt(place.origin, lambda: listed.extend(parts))
+        if isinstance(damage, LimitError):
+            raise damage
+        members = Members(place.origin, listed)
+        if image.is_store(members):
+            yield from self.container_images(members, place)
+        else:
+            yield members
+            yield from self.parts(listed, place)
+        if damage:
+            raise damage
+
+    def container_images(self, store: FileSystem, place: ContainerContext) -> Found[F]:
+        images = image.images_in(store)
+        for number, each in enumerate(images, 1):
+            inner = place.enter(f"image {number} ({each.name})" if len(images) > 1 else "")
+            parts = image.files_of(each, store, self.budget)
+            members = Members(inner.origin, parts)
+            members.is_system, members.library_path = True, each.library_path
+            yield members
+            yield from self.parts(parts, inner)
 
     def _blobs(self, data: Bytes, place: ContainerContext, host: Bytes | None) -> Found[F]:
         """A linker leaves one blob for each translation unit, with zeros between them."""
@@ -200,9 +258,16 @@ class Unpacker(Generic[F]):
                 inner = inner.scoped(LookupScope(host.origin, "blob", blob.start - host.start))
             elif any(part.is_host for part in parts):
                 inner = inner.as_scope()
-            yield from self.parts(parts, inner)
+            yield from self.parts(self._choose(parts, inner) if self._choose else parts, inner)
             blob.slice(0, size, "").release()
             del parts
+
+
+def _is_large_program(data: Bytes, budget: Budget) -> bool:
+    if data.size < LARGE_PROGRAM or not data.starts_with(elf.MAGIC):
+        return False
+    header = elf.header(data)
+    return header.e_machine in elf.CPU_MACHINES and header.e_type != elf.ET_REL and not _appended(data, budget)
 
 
 def _at_least_one(parts: Iterable[Part], archive: Bytes) -> Iterator[Part]:

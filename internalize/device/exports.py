@@ -57,6 +57,8 @@ class Exports:
     """The AMDGPU `kernels` that the metadata note does not list."""
     unexported: set[str] = field(default_factory=set)
     """The kernels that the note lists, and whose descriptors are not exported."""
+    is_label_only: bool = False
+    """No GPU of the machine loads it, so it was not read, and its symbols are not known."""
     lack: str = ""
     """Set if it stands in for a file that an index names: what is wrong with that file."""
 

@@ -52,6 +52,14 @@ class Exemption(Enum):
         r"|cudart|nvidia-ml|amdhip64|amd_comgr|hsa-runtime64|i?omp5?|gomp|omptarget|LLVM|sycl"
         r"|ze_loader|ur_loader|OpenCL)(?:-[0-9a-f]{8}|-\d[\w.]*)?\.so[-.\w]*",
     )  # fmt: skip
+    PROFILER = "it is a profiler's library, in which no job looks a name up", "facts/libraries.txt"
+    DISPATCHER = "its library picks kernels by GPU, and is judged as a whole", "facts/libraries.txt"
+    OTHER_VENDOR = "it is for another vendor's GPUs, and a library beside it serves this one", "its targets"
+    NOT_RUN = (
+        "its package installs it as source code or for building programs", "the package's list of files",
+        r"(?s).*\.(?:py[ci]?|h|hpp|hh|cuh|inl|cmake|a|o|bc|ll|ltoir|rlib)",
+    )  # fmt: skip
+    NOT_INSTALLED = "it is conda's cache, or the kernel's view of a running system", "conda; file-hierarchy(7)"
     UNUSED_LIBRARY = "it is a library that no link takes code from", "the link, or the package that ships it"
     COMPILERS_LIBRARY = (
         "it is a compiler's own device library", "libdevice, ROCm's device libraries, libclc and Intel's libdevice",

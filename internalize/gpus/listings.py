@@ -78,6 +78,8 @@ _RELEASES = {
     "cuda": r"CUDA (?:UMD )?Version *: *(\d+\.\d+)",
 }
 _DRIVER = r"(?:(?:Driver|KMD) Version *: *|NVIDIA-SMI |, ?|^)(\d{3})\.\d{2,3}(?:\.\d+)?[ \t]*(?:[,|]|  |$)"
+_SETTING = re.compile(r"(?:\s*\d+: )?(?:export |declare -x )?(?!gcnArchName)([A-Za-z_][\w%()]*)=(.*)")
+"""`srun --label` starts each line with a number."""
 _CSV_TITLE = r"\bcompute_cap\b|\b(?:NVIDIA|Tesla|GeForce|Quadro|Orin)\b[^\n]*,"
 
 
@@ -108,11 +110,34 @@ def _devices(text: str, names: list[str], vendor: str) -> Iterator[Device]:
 
 def read_listing(text: str, *, is_log: bool = False) -> MachineListing:
     text = re.sub(COLOUR, "", text).replace("\xa0", " ")
+    text, variables = (text, _in_a_log(text)) if is_log else _without_environment(text)
     sources = _sources_for(text, is_log)
     found = [d for vendor in sources for d in _devices(text, _listed(text, sources[vendor]), vendor)]
     devices = [device for device in found if device.gpu.processor[0] != "?"]
     unknown = [str(device.gpu)[1:] for device in found if device.gpu.processor[0] == "?"]
-    return MachineListing(devices, _releases(text, is_log), _variables(text, len(devices)), unknown)
+    releases = _releases(text, is_log)
+    if (rocm := re.search(r"rocm[-/](\d+\.\d+)", variables.get("ROCM_PATH", ""))) and "rocm" not in dict(releases):
+        releases.append(Release.of(f"rocm-{rocm[1]}"))
+    return MachineListing(devices, releases, _as_they_act(variables, text, len(devices)), unknown)
+
+
+def _without_environment(text: str) -> tuple[str, dict[str, str]]:
+    """Takes out comments and what `env` or `export` printed. Only a whole line sets a variable."""
+    variables, lines, in_function = {}, [], False
+    for line in text.split("\n"):
+        setting = _SETTING.fullmatch(line)
+        if in_function or (setting and setting[2].startswith("() {")):
+            in_function = not re.fullmatch(r"(?:\d+: )?\}\s*", line)
+        elif setting:
+            variables[setting[1]] = re.sub(r"""\A(["'])(.*)\1\s*\Z""", r"\2", setting[2])
+        elif not re.match(r"\s*#", line):
+            lines.append(line)
+    return "\n".join(lines), variables
+
+
+def _in_a_log(text: str) -> dict[str, str]:
+    """A job's script may echo a whole command line."""
+    return dict(re.findall(rf"""\b({VARIABLES})=["']?([-\w.,]*)""", text))
 
 
 def _sources_for(text: str, is_log: bool) -> dict[str, list[tuple[str, Callable[[str], str | None]]]]:
@@ -126,8 +151,8 @@ def _sources_for(text: str, is_log: bool) -> dict[str, list[tuple[str, Callable[
     return sources
 
 
-def _variables(text: str, gpus: int) -> dict[str, str]:
-    variables = dict(re.findall(rf"""\b({VARIABLES})=["']?([-\w.,]*)""", text))
+def _as_they_act(every: dict[str, str], text: str, gpus: int) -> dict[str, str]:
+    variables = {name: value for name, value in every.items() if re.fullmatch(f"{VARIABLES}|LD_LIBRARY_PATH", name)}
     if re.search(r"XNACK enabled: +YES", text):
         variables.setdefault("HSA_XNACK", "1")
     is_rocminfo = _pattern(_SOURCES["amd"][0][0]).search(text)

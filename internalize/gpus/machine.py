@@ -51,8 +51,12 @@ class GpuSet:
         return next((release for release in self.releases if release.runtime == runtime), None)
 
 
+@dataclass(frozen=True)
 class Machine(GpuSet):
     """One computer. Its GPUs are in the runtime's order, and one of them can break another."""
+
+    library_path: str | None = None
+    """The job's LD_LIBRARY_PATH, if that is known."""
 
 
 class RequiredGpus(GpuSet):

@@ -93,6 +93,12 @@ def cuda_of_driver(major: int) -> Release | None:
     return RuntimeFeature("cuda", "driver", str(major)).oldest
 
 
+def last_cuda_for(processor: str) -> int | None:
+    """The last major release of the toolkit that builds code for a GPU. None if the newest one still does."""
+    row = _table().get(("cuda", "builds", processor))
+    return _version(row["loads"])[0] if row else None
+
+
 def known_releases() -> list[Release]:
     """Those that were run, and the CUDA drivers that are still in use. The oldest come first."""
     drivers = (cuda_of_driver(int(detail)) for _, kind, detail in _table() if kind == "driver")

@@ -10,6 +10,7 @@ from ..containers.budget import Budget
 from ..containers.format import ContainerContext, KpackReference, Part
 from ..containers.reader import Bytes
 from ..errors import InputError
+from ..facts.libraries import LibraryKind
 from ..model import Language, LookupScope, Module, Need
 from ..passes.archives import LinkInput
 
@@ -22,6 +23,7 @@ class Dynamic(NamedTuple):
     needed: tuple[str, ...] = ()
     rpath: tuple[str, ...] = ()
     runpath: tuple[str, ...] = ()
+    kind: LibraryKind = ""
 
 
 class Wrapper(NamedTuple):
@@ -82,6 +84,10 @@ class HostCode:
     """The CUDA runtime is linked in statically, and its functions have lost their names."""
     by_clang: bool = False
     """Its CUDA code is known to be clang's, and not nvcc's."""
+
+    @property
+    def is_dispatcher(self) -> bool:
+        return bool(self.dynamic and self.dynamic.kind == "dispatcher")
 
     @property
     def scope(self) -> LookupScope:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..containers.format import ContainerContext, InputFile
@@ -13,7 +14,10 @@ from ..device.exports import Exports
 from ..gpus.targets import CodeTarget
 from ..gpus.triples import family
 from ..host.format import HostCode
+from ..model import NestedPath
+from .file_systems import FileSystems
 from .indexes import IndexFile, IndexKinds
+from .libraries import DynamicLinker
 
 if TYPE_CHECKING:
     from ..ir.reader import Unit
@@ -62,6 +66,12 @@ class CompiledCode:
     data: Bytes | None
 
 
+class KpackArchive(NamedTuple):
+    code: CodeTarget
+    """The target in its name."""
+    file: NestedPath
+
+
 class Contents(NamedTuple):
     ir: tuple[DeviceIR, ...]
     compiled: tuple[CompiledCode, ...]
@@ -75,7 +85,11 @@ class Contents(NamedTuple):
     """Second names of files, such as links, each with the name that the file was read under."""
     real_paths: Mapping[str, str]
     """For comparing the files that were read with those that a link command names."""
+    systems: FileSystems
+    linker: DynamicLinker
     indexes: tuple[IndexFile, ...] = ()
     links: tuple[Link, ...] = ()
     """`duplicates`, and the same inside packages."""
     index_kinds: IndexKinds = IndexKinds()
+    kpack_archives: Mapping[NestedPath, Sequence[KpackArchive]] = MappingProxyType({})
+    """For each library that kpack has split, all the archives on its search path."""

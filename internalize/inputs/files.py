@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import stat
 from collections.abc import Iterable, Iterator
@@ -10,12 +11,15 @@ from typing import NamedTuple
 
 from ..base.textio import STDIN, PathLike
 from ..containers.endings import dangling, empty_program, says_more
+from ..containers.file_system import Folder
 from ..containers.format import InputFile
+from ..containers.packages import image
 from ..containers.reader import Bytes, map_file
 from ..containers.unpack import Excluded
 from ..errors import InputError, attempt
 from ..facts.exemptions import Exemption
 from ..model import NestedPath
+from .file_systems import FileSystems
 
 
 class File(NamedTuple):
@@ -31,28 +35,50 @@ class Duplicate(NamedTuple):
     """If this name says more about what it should be."""
 
 
-Met = File | Duplicate | InputFile | InputError
+class _Path(NamedTuple):
+    path: str
+    was_named: bool
+    may_be_link: bool
 
 
-def open_inputs(paths: Iterable[PathLike], excluded: Excluded) -> Iterator[Met]:
+class ImageLayout(NamedTuple):
+    """A folder that holds container images."""
+
+    path: str
+
+
+Met = File | Duplicate | ImageLayout | InputFile | InputError
+Entries = list[os.DirEntry[str]]
+_VIRTUAL = ("proc", "sys", "dev")
+
+
+def open_inputs(paths: Iterable[PathLike], excluded: Excluded, systems: FileSystems) -> Iterator[Met]:
     """Reads each file once, however often it is named or linked to."""
     seen: dict[tuple[int, int], str] = {}
     named = [os.fspath(path) for path in paths]
-    named_files = set(map(os.path.realpath, named))
-    for top in named:
-        pending = [top]
-        while pending:
-            path = pending.pop()
-            was_named = path == top or (len(named) > 1 and os.path.realpath(path) in named_files)
-            if reason := excluded(NestedPath(path)) or (not was_named and _why_skipped(path)):
-                yield InputFile(NestedPath(path), "excluded", reason)
-            elif isinstance(met := attempt(path, partial(_open, path, was_named, seen)), list):
-                pending += met
-            else:
-                yield met
+    named_files = set(map(os.path.realpath, named)) if len(named) > 1 else set()
+    pending = [_Path(path, was_named=True, may_be_link=True) for path in reversed(named)]
+    while pending:
+        path, was_named, may_be_link = pending.pop()
+        was_named = was_named or bool(named_files and os.path.realpath(path) in named_files)
+        if reason := excluded(NestedPath(path)) or (not was_named and _why_skipped(path, systems)):
+            yield InputFile(NestedPath(path), "excluded", reason)
+        elif may_be_link and (real := systems.on_disk(path)) != path:
+            yield _link_in_root(path, real, was_named)
+            pending += [_Path(real, was_named, may_be_link=False)] if os.path.exists(real) else []
+        elif isinstance(met := attempt(path, partial(_open, path, was_named, seen, systems)), list):
+            pending += (_Path(entry.path, False, entry.is_symlink()) for entry in met)
+        elif not (isinstance(met, Duplicate) and met.first == path):
+            yield met
 
 
-def _open(path: str, was_named: bool, seen: dict[tuple[int, int], str]) -> Met | list[str]:
+def _link_in_root(path: str, real: str, was_named: bool) -> Met:
+    if os.path.exists(real):
+        return Duplicate(path, real)
+    return _absent(path, FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT)), was_named)
+
+
+def _open(path: str, was_named: bool, seen: dict[tuple[int, int], str], systems: FileSystems) -> Met | Entries:
     """What is at a path. For a folder, that is its entries."""
     if path == STDIN:
         return File(map_file(path), was_named)
@@ -65,7 +91,7 @@ def _open(path: str, was_named: bool, seen: dict[tuple[int, int], str]) -> Met |
         return Duplicate(path, first, map_file(path) if is_telling else None)
     seen[status.st_dev, status.st_ino] = path
     if stat.S_ISDIR(status.st_mode):
-        return _entries(path)
+        return _folder(path, systems)
     if not (was_named or stat.S_ISREG(status.st_mode)):
         return InputFile(NestedPath(path), "no-device-code", "it is not a regular file")
     if stat.S_ISREG(status.st_mode) and (cause := empty_program(path, status.st_size, status.st_mode)):
@@ -73,7 +99,11 @@ def _open(path: str, was_named: bool, seen: dict[tuple[int, int], str]) -> Met |
     return File(map_file(path), was_named)
 
 
-def _why_skipped(path: str) -> str | None:
+def _why_skipped(path: str, systems: FileSystems) -> str | None:
+    folder, name = os.path.split(path)
+    is_cache = name == "pkgs" and os.path.isdir(os.path.join(folder, "conda-meta"))
+    if is_cache or (name in _VIRTUAL and systems.address_of(NestedPath(path)).path == name):
+        return Exemption.NOT_INSTALLED.reason
     return next((e.reason for e in (Exemption.VERSION_CONTROL, Exemption.CMAKE_PROBE) if e.covers(path)), None)
 
 
@@ -86,11 +116,16 @@ def _absent(path: str, error: OSError | ValueError, was_named: bool) -> Met:
     return InputFile(NestedPath(path), "no-device-code", cause)
 
 
-def _entries(folder: str) -> list[str]:
-    """In reverse, for a stack. Files come before folders, and links last, so that a file goes by its own name."""
+def _folder(folder: str, systems: FileSystems) -> ImageLayout | Entries:
+    """Its entries in reverse, for a stack. Files come first and links last, so that a file goes by its own name."""
     try:
         with os.scandir(folder) as entries:
             ordered = sorted(entries, key=lambda e: (e.is_symlink(), e.is_dir(follow_symlinks=False), e.name))
     except OSError as error:
         raise InputError(folder, f"cannot search it: {error.strerror}") from None
-    return [entry.path for entry in reversed(ordered)]
+    names = {entry.name for entry in ordered}
+    if not names.isdisjoint(("oci-layout", "manifest.json")) and image.is_store(Folder(folder)):
+        return ImageLayout(folder)
+    if "etc" in names and Folder(folder).is_system:
+        systems.add_root(folder)
+    return ordered[::-1]

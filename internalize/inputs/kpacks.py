@@ -16,7 +16,7 @@ from ..gpus.processors import AMD_SPIRV
 from ..gpus.targets import CodeTarget
 from ..host.format import HostCode
 from ..model import LookupScope, NestedPath
-from .contents import Contents
+from .contents import Contents, KpackArchive
 
 _ANY_GPU = "@GFXARCH@"
 
@@ -89,9 +89,17 @@ def joined(contents: Contents) -> Contents:
     found = {scope for code in compiled for scope in code.place.scopes}
     found |= {scope for part in unreadable for scope in part.place.scopes}
     inputs = (*contents.inputs, *(InputFile(file, "excluded", reason) for file, reason in passed_over.items()))
-    return contents._replace(
-        compiled=compiled, unreadable=(*unreadable, *_missing(contents.hosts, found)), inputs=inputs
-    )
+    archives = {host.place.origin: list(_archives(paths, inputs)) for same in split.values() for host, paths in same}
+    unreadable += _missing(contents.hosts, found)
+    return contents._replace(compiled=compiled, unreadable=tuple(unreadable), inputs=inputs, kpack_archives=archives)
+
+
+def _archives(templates: Iterable[str], inputs: Iterable[InputFile]) -> Iterator[KpackArchive]:
+    files = dict.fromkeys(item.file for item in inputs if item.file.path.endswith(".kpack"))
+    for start, _, end in (template.partition(_ANY_GPU) for template in templates if _ANY_GPU in template):
+        for file in files:
+            if (path := _installed_at(ContainerContext.of(file))).startswith(start) and path.endswith(end):
+                yield KpackArchive(CodeTarget.of(path.removeprefix(start).removesuffix(end)), file)
 
 
 def _missing(hosts: Iterable[HostCode], found: set[LookupScope]) -> Iterator[Unreadable]:

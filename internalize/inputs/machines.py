@@ -31,6 +31,19 @@ class Deployment(NamedTuple):
     only: Sequence[Gpu] = ()
     """From --arch: the images for other GPUs are left out."""
     notes: Sequence[str] = ()
+    stated_runtimes: frozenset[str] = frozenset()
+    """Those whose release --runtime or a log gives."""
+    is_here: bool = False
+
+    @property
+    def library_paths(self) -> list[str]:
+        paths = (machine.library_path for machine in self.machines if isinstance(machine, Machine))
+        return list(dict.fromkeys(path for path in paths if path is not None))
+
+    def with_installed(self, machine: GpuSet, installed: Sequence[Release]) -> Iterator[GpuSet]:
+        """`installed` are the releases of the runtime libraries that one program loads."""
+        open_ones = [release for release in installed if release.runtime not in self.stated_runtimes]
+        return _with_releases(machine, (open_ones, machine.releases)) if open_ones else iter([machine])
 
     @property
     def has_machine(self) -> bool:
@@ -56,7 +69,8 @@ def deployment_of(options: Options, logged: Sequence[GpuSet] = (), releases: Seq
         machines.append(RequiredGpus.of(map(Gpu.of, options.require_arch), "--require-arch"))
     given = list(map(Release.of, options.runtime))
     machines = [each for m in machines or [BuiltGpus()] for each in _with_releases(m, (given, releases, m.releases))]
-    return Deployment(machines, [Gpu.of(name).device for name in options.arch], list(_notes(machines, options)))
+    only, stated = [Gpu.of(name).device for name in options.arch], frozenset(r.runtime for r in (*given, *releases))
+    return Deployment(machines, only, list(_notes(machines, options)), stated, list(options.machine) == [HERE])
 
 
 def _with_releases(machine: GpuSet, sources: Sequence[Sequence[Release]]) -> Iterator[GpuSet]:
@@ -88,7 +102,7 @@ def machine_of(found: MachineListing, origin: str) -> Machine:
     if not (devices := as_the_runtime_sees(found.devices, found.variables, origin)):
         hiding = [f"{name}={value}" for name, value in found.variables.items() if name.endswith("_VISIBLE_DEVICES")]
         raise InputError(origin, f"{listing(hiding)} hides every GPU")
-    return Machine(tuple(devices), origin, tuple(found.releases))
+    return Machine(tuple(devices), origin, tuple(found.releases), found.variables.get("LD_LIBRARY_PATH"))
 
 
 def _notes(machines: Sequence[GpuSet], options: Options) -> Iterator[str]:

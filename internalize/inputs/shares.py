@@ -64,6 +64,8 @@ class Share:
     """Those of every override, the most exact one last."""
     is_corpus: bool = False
     """Each file is a program of its own."""
+    has_more_needs: bool = False
+    """Names from a log will be looked for in any of its images."""
 
     @property
     def is_partial(self) -> bool:

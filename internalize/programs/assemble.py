@@ -11,7 +11,7 @@ from ..containers.format import InputFile
 from ..host.lists import requested_needs
 from ..inputs.commands import Commands
 from ..inputs.contents import Contents, DeviceIR
-from ..inputs.load import load
+from ..inputs.load import Job, load
 from ..inputs.machines import Deployment, files_of
 from ..inputs.outcomes import Diagnostic, Unchecked
 from ..inputs.patterns import FilePatterns
@@ -41,7 +41,7 @@ class _Read(NamedTuple):
 def assemble(share: Share, deployment: Deployment, *, keep_data: bool = False) -> Build:
     """Reads the inputs, works out which images the programs have or will have, and gives each image its needs."""
     options, requested = share.options, requested_needs(share.options)
-    read = _read(share, keep_data)
+    read = _read(share, deployment, keep_data)
     contents = read.contents
     prelinked = tuple(CompiledImage.of(code) for code in contents.compiled if code.place.region == "prelink")
     paired = _pair_with_hosts(read, share)
@@ -80,7 +80,7 @@ def _files(read: _Read, options: Options) -> tuple[str, ...]:
     return *inputs, *read.commands.read, *lists
 
 
-def _read(share: Share, keep_data: bool) -> _Read:
+def _read(share: Share, deployment: Deployment, keep_data: bool) -> _Read:
     paths, options = share.paths, share.options
     check_paths(paths, options)
     llvm.choose(options.llvm_library, options.limits)
@@ -89,9 +89,11 @@ def _read(share: Share, keep_data: bool) -> _Read:
     def excluded(file: NestedPath) -> str | None:
         return "another share has it" if share.leaves_out(file) else patterns.excludes(file)
 
+    wants_every_image = keep_data or options.need or options.need_file or share.has_more_needs
+    job = Job(deployment.gpus if deployment.has_machine and not wants_every_image else (), deployment.library_paths)
     commands = Commands(options, excluded)
     with log.step("reading the inputs"):
-        contents = load(paths, options, excluded, keep_data=keep_data, more=commands.files)
+        contents = load(paths, options, excluded, job, keep_data=keep_data, more=commands.files)
     builtins = {os.fspath(path): load([path], options, patterns.excludes) for path in options.builtin}
     return _Read(contents, builtins, commands, patterns)
 
@@ -138,6 +140,6 @@ def _coverage(read: _Read, share: Share, images: Sequence[DeviceImage], deployme
     yield from coverage.empty_folders(share.paths, contents, has_exclusions=bool(options.exclude or share.is_partial))
     yield from coverage.debug_files(contents.hosts)
     if images and not options.with_libraries:
-        yield from coverage.libraries_left_out(contents.hosts)
+        yield from coverage.libraries_left_out(contents)
     unread = (part.place.code for part in contents.unreadable if part.place.arch)
     yield from coverage.unmatched_archs({*(image.code for image in images), *unread}, deployment, options)

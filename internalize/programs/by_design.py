@@ -19,7 +19,7 @@ from ..facts.exemptions import Exempted, Exemption
 from ..inputs.outcomes import Diagnostic
 from ..model import Need
 from ..producers import CUDA
-from .images import DeviceImage
+from .images import CompiledImage, DeviceImage
 
 _PREFIX = "_ZN7rocprim"
 _TRAMPOLINE = re.compile(r"_ZN7rocprim\w{0,40}?6detail17trampoline_kernelI")
@@ -60,7 +60,9 @@ def _suspects(needs: Sequence[Need]) -> tuple[set[str], set[str]]:
 
 
 def _absent(image: DeviceImage, names: set[str]) -> set[str]:
-    return names.difference(image.definitions(), image.other_names()) if names else names
+    if not names or (isinstance(image, CompiledImage) and image.exports.is_label_only):
+        return set()
+    return names.difference(image.definitions(), image.other_names())
 
 
 def _trampolines(image: DeviceImage, names: set[str], variant: Callable[[str], tuple[str, str] | None]) -> set[str]:

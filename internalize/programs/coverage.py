@@ -14,6 +14,7 @@ from ..facts.exemptions import Exempted, Exemption
 from ..gpus.parse import unknown_gpu
 from ..gpus.targets import CodeTarget, Gpu
 from ..host.format import HostCode
+from ..inputs import libraries
 from ..inputs.contents import Contents
 from ..inputs.indexes import IndexKinds
 from ..inputs.machines import Deployment
@@ -54,18 +55,22 @@ def builtins(libraries: Mapping[str, Contents]) -> Iterator[Unchecked]:
 
 
 def unreadable(contents: Contents, deployment: Deployment, options: Options) -> Iterator[Diagnostic]:
-    """An object whose IR is too new to read gives way to a finished program that looks up all of its names."""
-    is_needed = contents.unreadable and not options.policy
-    programs = [{need.symbol for need in host.needs} for host in contents.hosts if host.is_linked and is_needed]
-    objects = (host for host in contents.hosts if host.needs and not host.is_linked and not host.problems)
-    spare = {
-        host.scope for host in objects if any(names.issuperset(n.symbol for n in host.needs) for names in programs)
-    }
+    spare = _objects_of_programs(contents.hosts) if contents.unreadable and not options.policy else set()
+    dispatchers = {host.place.input for host in contents.hosts if host.is_dispatcher}
     for part in contents.unreadable:
-        if isinstance(part.error, TooNewError) and spare.intersection(part.place.scopes):
+        if part.place.region == "data" and part.place.input in dispatchers:
+            yield Exempted(Exemption.DISPATCHER, str(part.place.input))
+        elif isinstance(part.error, TooNewError) and spare.intersection(part.place.scopes):
             yield InputFile(part.place.input, "excluded", Exemption.TOO_NEW.reason)
         elif any(deployment.selects(CodeTarget.of(part.place.arch, format)) for format in _formats(deployment)):
             yield _unreadable(part)
+
+
+def _objects_of_programs(hosts: Sequence[HostCode]) -> set[LookupScope]:
+    """An object whose IR is too new to read gives way to a finished program that looks up all of its names."""
+    objects = [host for host in hosts if host.needs and not host.is_linked and not host.problems]
+    programs = [{need.symbol for need in host.needs} for host in hosts if host.is_linked and objects]
+    return {host.scope for host in objects if any(names.issuperset(n.symbol for n in host.needs) for names in programs)}
 
 
 def _formats(deployment: Deployment) -> tuple[str, ...]:
@@ -82,7 +87,9 @@ def registrations(hosts: Sequence[HostCode], images: Sequence[DeviceImage]) -> I
     for host in hosts:
         origin, inside = str(host.place.origin), by_scope.get(host.scope, [])
         unknown = [i for i in inside if i.exports.kernels and not i.has_host and not host.fully_read & i.scopes]
-        if not host.problems and (count := sum(image.region != "data" for image in unknown)):
+        if host.is_dispatcher:
+            yield Exempted(Exemption.DISPATCHER, origin)
+        elif not host.problems and (count := sum(image.region != "data" for image in unknown)):
             yield Unchecked(origin, _UNRECOVERED.format(plural(count, "image")), (host.place.input,), in_needs=True)
         elif host.unpaired and len({image.places[0].scopes for image in inside}) > 1:
             yield (
@@ -91,25 +98,26 @@ def registrations(hosts: Sequence[HostCode], images: Sequence[DeviceImage]) -> I
             )
 
 
-def libraries_left_out(hosts: Sequence[HostCode]) -> Iterator[str]:
-    if any(host.dynamic for host in hosts):
-        from ..inputs import libraries
-
-        if found := list(libraries.left_out(hosts)):
-            yield f"the device code in {listing(found)} is loaded too, and was not checked; --with-libraries checks it"
+def libraries_left_out(contents: Contents) -> Iterator[str]:
+    if found := contents.linker.left_out(contents.hosts):
+        yield f"the device code in {listing(found)} is loaded too, and was not checked; --with-libraries checks it"
 
 
 def without_runtimes(
     images: Sequence[DeviceImage], contents: Contents, paths: Sequence[PathLike]
 ) -> Sequence[DeviceImage]:
-    """A package may hold a copy of a runtime, which keeps kernels of its own in its data."""
+    """A package may hold a copy of a runtime or a profiler, which keeps kernels of its own in its data."""
     named = {os.fspath(path) for path in paths}
-    files = {host.place.input for host in contents.hosts if _is_runtime(host) and str(host.place.input) not in named}
+    files = {host.place.input for host in contents.hosts if _as_a_tool(host) and str(host.place.input) not in named}
     return [image for image in images if image.region != "data" or image.inputs[0] not in files] if files else images
 
 
-def _is_runtime(host: HostCode) -> bool:
-    return bool(host.dynamic and not host.needs and Exemption.RUNTIME_LIBRARY.covers(host.dynamic.soname))
+def _as_a_tool(host: HostCode) -> Exemption | None:
+    if not host.dynamic or host.needs:
+        return None
+    if host.dynamic.kind == "profiler":
+        return Exemption.PROFILER
+    return Exemption.RUNTIME_LIBRARY if Exemption.RUNTIME_LIBRARY.covers(host.dynamic.soname) else None
 
 
 def looked_up_by_string(contents: Contents, images: Sequence[DeviceImage]) -> Iterator[Diagnostic]:
@@ -117,9 +125,9 @@ def looked_up_by_string(contents: Contents, images: Sequence[DeviceImage]) -> It
     with_images = {image.inputs[0] for image in images}
     searching = []
     for host in contents.hosts:
-        if _is_runtime(host) and host.place.input not in with_images:
-            yield InputFile(host.place.input, "excluded", Exemption.RUNTIME_LIBRARY.reason)
-        elif host.by_string:
+        if (exemption := _as_a_tool(host)) and host.place.input not in with_images:
+            yield InputFile(host.place.input, "excluded", exemption.reason)
+        elif host.by_string and not host.is_dispatcher:
             searching.append(host)
     if searching:
         files = listing(list(dict.fromkeys(str(host.place.input) for host in searching)))
@@ -138,8 +146,6 @@ def nothing_found(
     contents: Contents, images: Sequence[DeviceImage], options: Options, *, has_needs: bool
 ) -> list[Unchecked]:
     if not images and not has_needs:
-        from ..inputs import libraries
-
         files = listing(list(contents.files) or [str(item.file) for item in contents.inputs])
         given = {name for host in contents.hosts for name in libraries.names_of(host)}
         names = (name for host in contents.hosts for name in libraries.wanted(host) if name not in given)
@@ -200,6 +206,7 @@ def nothing_needed(
     checked = {image for image in needs if any(need.source != "runtime" for need in needs[image])}
     # A name that was asked for in one image of a file shows that the user knows what that file is for.
     requested = {_searched_together(image, contents.index_kinds) for image in filter(_has_requests, needs)}
+    unchecked = unchecked | {host.place.input for host in contents.hosts if host.is_dispatcher}
     idle = (i for i in needs if i not in checked and not (checked and i.has_host) and unchecked.isdisjoint(i.inputs))
     left = [image for image in idle if _searched_together(image, contents.index_kinds) not in requested]
     yield from _in_data([image for image in left if image.region == "data"])

@@ -13,7 +13,7 @@ from ..facts.exemptions import Exemption
 from ..gpus.targets import CodeTarget
 from ..gpus.triples import family
 from ..host.format import HostCode
-from ..inputs.contents import Contents
+from ..inputs.contents import Contents, KpackArchive
 from ..model import LookupScope, Need, NestedPath
 from ..producers import producer_of
 from ..producers.producer import Compiler, Packaging, Producer
@@ -31,6 +31,7 @@ class FatBinary:
     """The targets of its images that could not be read."""
     link_inputs: Sequence[frozenset[CodeTarget]] = ()
     """If nvcc's device link made it, the targets of each input. The driver links those again when no image fits."""
+    kpack_archives: Sequence[KpackArchive] = ()
 
     @property
     def is_empty(self) -> bool:
@@ -78,7 +79,8 @@ class FatBinary:
     @cached_property
     def is_used(self) -> bool:
         """Whether the program may need it. nvcc also leaves fat binaries that hold only what a header put there."""
-        return self.example is not None or any(image.has_unknown_needs for image in self.images)
+        is_dispatched = self.is_in_data and bool(self.host and self.host.is_dispatcher)
+        return is_dispatched or self.example is not None or any(image.has_unknown_needs for image in self.images)
 
     @property
     def source(self) -> str:
@@ -120,6 +122,15 @@ class Program(NamedTuple):
     def targets(self) -> set[CodeTarget]:
         return {code for fat in self.fat_binaries if fat.is_used for code in fat.targets}
 
+    @property
+    def vendors(self) -> set[str]:
+        return {vendor for fat in self.fat_binaries if fat.is_used for vendor in fat.vendors}
+
+    @property
+    def is_dispatcher(self) -> bool:
+        """It picks its kernels by GPU, so it works wherever some of them load."""
+        return any(fat.host and fat.host.is_dispatcher for fat in self.fat_binaries[:1])
+
 
 def labels(fats: Iterable[FatBinary]) -> list[str]:
     """The targets that some fat binaries have, for a reader."""
@@ -152,7 +163,8 @@ def programs_of(images: Iterable[DeviceImage], prelinked: Iterable[DeviceImage],
         host = hosts.get(LookupScope(scope.host)) if scope else None
         file = _loader_of(group[0], scope, host)
         inputs = link_inputs.get(file, ()) if host and scope in host.device_links else ()
-        programs.setdefault(file, []).append(FatBinary(group, scope, host, unread.get(scope, ()), inputs))
+        archives = contents.kpack_archives.get(scope.host, ()) if scope else ()
+        programs.setdefault(file, []).append(FatBinary(group, scope, host, unread.get(scope, ()), inputs, archives))
     return [Program(file, fats) for file, fats in programs.items()]
 
 

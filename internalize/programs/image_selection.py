@@ -100,7 +100,7 @@ def loads(fat: FatBinary, machine: GpuSet) -> dict[Gpu, Load]:
     attempts = {gpu: _attempt(gpu, load) for gpu, load in alone.items()}
     in_order = [attempts[device.gpu] for device in machine.devices if device.gpu in attempts]
     blockages = fat.producer.blockages(in_order, fat.packaging, machine.release("rocm"))
-    return {gpu: load._replace(blockage=blockages.get(gpu)) for gpu, load in alone.items()}
+    return {gpu: load._replace(blockage=blockages.get(gpu, load.blockage)) for gpu, load in alone.items()}
 
 
 def _attempt(gpu: Gpu, load: Load) -> LoadAttempt:
@@ -113,10 +113,21 @@ def _load_alone(fat: FatBinary, gpu: Gpu, machine: GpuSet) -> Load:
     refused = {image: refusals(image, gpu, fat, machine) for image in images if image.code.runs_on(gpu)}
     seen = [image for image in refused if not any(refusal.hides_the_image for refusal in refused[image])]
     if chosen := _preferred(seen, gpu, fat, machine) or select(refused, gpu) or _on_jetson(images, gpu, machine):
-        return Load(chosen, next((refusal for image in chosen for refusal in refused.get(image, ())), None))
+        refusal = next((refusal for image in chosen for refusal in refused.get(image, ())), None)
+        return Load(chosen, refusal, _hidden_by_archive(fat, gpu))
     if fat.link_inputs and all(any(code.runs_on(gpu) for code in targets) for targets in fat.link_inputs):
         return Load(is_relinked=True)
     return Load(is_unread=any(code.runs_on(gpu) for code in fat.unread))
+
+
+def _hidden_by_archive(fat: FatBinary, gpu: Gpu) -> Blockage | None:
+    """kpack opens only the archive whose name fits the GPU most exactly (ROCm/TheRock issue 7081, ROCm 7.14)."""
+    fitting = select(fat.kpack_archives, gpu._replace(modes=gpu.modes if gpu.mode("xnack") else (*gpu.modes, "xnack-")))
+    first = max(fitting, key=lambda archive: len(archive.code.features), default=None)
+    if not first or not first.code.features or any(first.file in image.inputs for image in fat.images):
+        return None
+    cause = f"the runtime opens {first.file} first and stops there, but this library's code is in another archive"
+    return Blockage(gpu, cause, f"move {first.file} away, unless the job needs a library whose code is in it")
 
 
 def _preferred(images: Sequence[DeviceImage], gpu: Gpu, fat: FatBinary, machine: GpuSet) -> list[DeviceImage]:

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
 from typing import Literal
 
 from ..base.recent import Recent
+from ..facts.exemptions import Exempted, Exemption
 from ..gpus.machine import BuiltGpus, GpuSet, Machine, RequiredGpus
+from ..gpus.runtimes import Release
 from ..gpus.targets import CodeTarget, Gpu, named_by
 from ..inputs.machines import Deployment
 from ..inputs.outcomes import Diagnostic
+from ..model import Package
 from ..programs.fat_binaries import FatBinary, Program
 from ..programs.image_selection import Load, loads
 from ..programs.images import DeviceImage
@@ -21,6 +24,8 @@ from ..rules.inspection import Inspection
 from .load_faults import LoadFaults
 from .uneven_targets import uneven_targets
 
+_UNNAMED = "its kernels"
+"""Stands for the names of a fat binary whose host code does not list them."""
 _NAMES = Recent[frozenset[str]]()
 
 
@@ -39,6 +44,11 @@ class InspectedProgram:
     host_faults: Sequence[Fault] = ()
     is_complete: bool = True
     """False if some of it could not be checked, so that no name is known to resolve."""
+    package: Package | None = None
+    source: object = None
+    """The input that it was found in."""
+    runtimes: Sequence[Release] = ()
+    """The releases of the runtime libraries that it loads, where those were found."""
 
     @cached_property
     def faults(self) -> list[Fault]:
@@ -80,12 +90,17 @@ class GpuColumn:
 class Resolution:
     """One program on one machine."""
 
-    def __init__(self, inspected: InspectedProgram, machine: GpuSet) -> None:
+    def __init__(self, inspected: InspectedProgram, machine: GpuSet, left_to_others: Set[Gpu] = frozenset()) -> None:
+        """`left_to_others` are the GPUs of another vendor that the program is not held to."""
+        self.left_to_others = left_to_others
         self.inspected, self.program, self.machine = inspected, inspected.program, machine
         self.loads: dict[Gpu, dict[FatBinary, Load]] = {}
         for fat in self.program.fat_binaries:
             for gpu, load in loads(fat, machine).items():
-                self.loads.setdefault(gpu, {})[fat] = load
+                if gpu not in left_to_others:
+                    self.loads.setdefault(gpu, {})[fat] = load
+        if self.program.is_dispatcher:
+            self.loads = {gpu: _dispatched(row) for gpu, row in self.loads.items()}
         if not self.program.fat_binaries:
             self.loads = {gpu: {} for gpu in machine.gpus}
         required = set(filter(self._must_load, self.program.fat_binaries))
@@ -94,7 +109,7 @@ class Resolution:
 
     def _must_load(self, fat: FatBinary) -> bool:
         if fat.is_in_data:  # What a program does with code in its data cannot be seen, unless --need says so.
-            return any(image.needs for image in fat.images)
+            return self.program.is_dispatcher or any(image.needs for image in fat.images)
         return not fat.is_empty if isinstance(self.machine, RequiredGpus) else fat.is_used
 
     def status(self, name: str, gpu: Gpu) -> Answer | Fault:
@@ -125,7 +140,9 @@ class Resolution:
         else:
             faults = [*found.all, *(fault for gpu in self.loads for fault in found.warnings(gpu))]
         diagnostics = list(found.diagnostics())
-        if not isinstance(self.machine, Machine):  # A real machine has the exact answer.
+        if self.left_to_others and not isinstance(self.machine, BuiltGpus):
+            diagnostics.append(Exempted(Exemption.OTHER_VENDOR, str(self.program.file)))
+        if not isinstance(self.machine, Machine) and not self.program.is_dispatcher:  # A machine has the exact answer.
             # A required GPU has a fault of its own, and --arch leaves others out.
             built = {image.code.gpu.processor for image in self.inspected.inspections}
             required = set() if isinstance(self.machine, BuiltGpus) else {g.device.processor for g in self.loads}
@@ -141,6 +158,7 @@ class Resolution:
             if load.lacks_code and not (fault and fault.is_error):
                 continue  # The program does not use this fat binary here.
             names = set[str]().union(*map(inspected.names_in, load.images or fat.images))
+            names = names or ({_UNNAMED} if fault else names)
             column.names |= names
             column.images |= dict.fromkeys(load.images, fat)
             if fault:
@@ -153,6 +171,14 @@ class Resolution:
                 _add(column, inspected.inspections[image].faults, inspected.names_in(image))
         _add(column, (f for f in inspected.host_faults if not f.arch or CodeTarget.of(f.arch).runs_on(gpu)), ())
         return column
+
+
+def _dispatched(row: dict[FatBinary, Load]) -> dict[FatBinary, Load]:
+    """What a dispatcher uses on one GPU. Code in its data counts only if it registers nothing."""
+    registered = [fat for fat in row if fat.is_used and not fat.is_in_data]
+    used = {fat: row[fat] for fat in registered or row if fat.is_used}
+    suitable = {fat: load for fat, load in used.items() if not load.lacks_code}
+    return {fat: load for fat, load in suitable.items() if not load.refusal} or suitable or used
 
 
 def _add(column: GpuColumn, faults: Iterable[Fault], names_in_image: Iterable[str]) -> None:
@@ -172,7 +198,30 @@ def resolve(programs: Sequence[InspectedProgram], deployment: Deployment) -> Ite
     for machine in deployment.machines:
         if isinstance(machine, BuiltGpus):
             machine = BuiltGpus.of(_built_for(programs, deployment.only), "the rest of the code", machine.releases)
-        yield from (Resolution(program, machine) for program in programs)
+        left = _left_to_others(programs, machine)
+        for program in programs:
+            yield from (
+                Resolution(program, m, left[program]) for m in deployment.with_installed(machine, program.runtimes)
+            )
+
+
+def _left_to_others(programs: Sequence[InspectedProgram], machine: GpuSet) -> dict[InspectedProgram, set[Gpu]]:
+    """A program is held only to its own vendor's GPUs, provided that other programs serve the rest.
+
+    If it has none of those, the other programs must come with it, in one package or folder.
+    """
+    vendors = {program: program.program.vendors for program in programs}
+    served: dict[object, set[str]] = {}
+    for program in programs:
+        served.setdefault(program.package or program.source, set()).update(vendors[program])
+    by_any, present = set[str]().union(*served.values()), {gpu.facts.vendor for gpu in machine.gpus}
+
+    def left(program: InspectedProgram) -> set[Gpu]:
+        others = by_any if vendors[program] & present else served[program.package or program.source]
+        others = others - vendors[program] if vendors[program] else set()
+        return {gpu for gpu in machine.gpus if gpu.facts.vendor in others}
+
+    return {program: left(program) for program in programs}
 
 
 def _built_for(programs: Iterable[InspectedProgram], only: Sequence[Gpu]) -> Sequence[Gpu]:

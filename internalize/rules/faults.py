@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..containers.format import ContainerContext
 from ..gpus.targets import Gpu
-from ..model import Location, Need, NestedPath
+from ..model import Location, Need, NestedPath, Package
 from ..programs.fat_binaries import FatBinary
 from ..results import Severity, User
 from ..simulation.drivers import Choice
@@ -90,6 +90,7 @@ class Fault(NamedTuple):
     gpu: Gpu | None = None
     fat_binaries: tuple[FatBinary, ...] = ()
     location: Location | None = None
+    package: Package | None = None
 
     # For a name that is lost.
     need: Need | None = None

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
-from ..gpus.runtimes import Release
+from ..gpus.runtimes import Release, last_cuda_for
 from ..gpus.targets import Gpu
+from ..model import Package
 from ..policy.policies import AMDGPU_FLAG
 from ..producers import UNKNOWN_PRODUCER
 from ..producers.producer import Compiler, Producer
@@ -68,6 +70,32 @@ class UseRelease(NamedTuple):
         return f"use {self.release.as_installed}" + (" or later" if self.or_later else "")
 
 
+class OtherBuild(NamedTuple):
+    """It never promises that such a build exists."""
+
+    package: Package
+    gpu: Gpu | None
+    """Set if the installed build has no code for it."""
+    compiler: str = ""
+
+    def __str__(self) -> str:
+        if not self.gpu:
+            return f"install another build of {self.package.name}"
+        text = f"install a build of {self.package.name} for {self.gpu.device.processor}"
+        major = int(toolkit[1]) if (toolkit := re.fullmatch(r"CUDA (\d+)\.\d+", self.compiler)) else 0
+        if (last := last_cuda_for(self.gpu.device.processor)) and last < major:
+            text += f" (CUDA {last + 1} dropped this GPU, so look for a CUDA {last} build)"
+        return text
+
+
+class UseCopy(NamedTuple):
+    file: str
+    folder_in_use: str
+
+    def __str__(self) -> str:
+        return f"load {self.file}, which has no such fault: take {self.folder_in_use or '.'} off the library path"
+
+
 class DropFlag(NamedTuple):
     at_link: bool = True
     producer: Producer = UNKNOWN_PRODUCER
@@ -98,7 +126,7 @@ class Advice(StrEnum):
     )
 
 
-Fix = AddTarget | HideGpu | SetVariable | UseRelease | DropFlag | Advice | str
+Fix = AddTarget | HideGpu | SetVariable | UseRelease | OtherBuild | UseCopy | DropFlag | Advice | str
 
 
 def worded(fixes: Iterable[Fix]) -> str:

@@ -7,8 +7,9 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from ..base.names import demangle
-from ..gpus.targets import CodeTarget, select
+from ..gpus.targets import select
 from ..host.format import HostCode
+from ..inputs.libraries import programs_among
 from ..producers import producer_of
 from ..programs.build import Build
 from ..programs.images import CompiledImage
@@ -30,8 +31,12 @@ def _find(case: BuildCase) -> Iterator[Fault]:
     from ..host.elf.dynamic import Bindings
     from ..inputs.reopen import reopen
 
-    bindings = cache(lambda host: Bindings(Elf(reopen(host.place.input, case.options.limits))))
-    yield from dict.fromkeys(fault for order in _load_orders(hosts) for fault in _in_process(order, case, bindings))
+    bindings = cache(
+        lambda host: Bindings(Elf(reopen(host.place.input, case.build.contents.systems, case.options.limits)))
+    )
+    yield from dict.fromkeys(
+        fault for order in _load_orders(hosts, case.build) for fault in _in_process(order, case, bindings)
+    )
 
 
 def _fault(loser: HostCode, symbol: str, needed_by: str, cause: str, effect: str, fix: str) -> Fault:
@@ -39,15 +44,13 @@ def _fault(loser: HostCode, symbol: str, needed_by: str, cause: str, effect: str
     return Fault(FaultKind.INTERPOSED, cause, (fix, bind_locally), symbol, needed_by, effect).in_file(loser.place)
 
 
-def _load_orders(hosts: Sequence[HostCode]) -> Iterator[list[HostCode]]:
-    from ..inputs import libraries
-
-    by_name = {name: host for host in reversed(hosts) for name in libraries.names_of(host)}
-    loaded = {by_name.get(name) for host in hosts for name in libraries.wanted(host)}
-    for root in hosts:
-        if root not in loaded:
-            order = libraries.load_order(root, lambda name, _: by_name.get(name))
-            yield [host for host in order if host.needs]
+def _load_orders(hosts: Sequence[HostCode], build: Build) -> Iterator[list[HostCode]]:
+    """Each distinct order once, since an environment has many programs that load the same libraries."""
+    orders: dict[tuple[HostCode, ...], None] = {}
+    for program in programs_among(hosts):
+        loaded = (library.host for search in build.contents.linker.searches(program) for library in search.found[:1])
+        orders[tuple(host for host in dict.fromkeys((program, *loaded)) if host.needs)] = None
+    return map(list, orders)
 
 
 def _in_process(
@@ -104,21 +107,24 @@ def _other_runtime(
 
 
 def _lacking(winner: HostCode, loser: HostCode, case: BuildCase) -> dict[str, list[str]]:
-    """For each kernel that both register, the targets on which only the loser's copy runs."""
-    shared = set(winner.handles.values()) & set(loser.handles.values())
+    """For each kernel that both register, the GPUs on which only the loser's copy runs."""
+    shared, deployment = set(winner.handles.values()) & set(loser.handles.values()), case.build.deployment
+    if not shared:
+        return {}
     ours, theirs = (_images_by_kernel(host, shared, case.build) for host in (loser, winner))
     lacking = {}
     for kernel, images in ours.items():
-        targets = sorted({image.arch for image in images if case.build.deployment.selects(image.code)})
-        if gaps := [target for target in targets if not select(theirs.get(kernel, ()), CodeTarget.of(target).gpu)]:
+        gpus = {image.code.gpu for image in images if deployment.selects(image.code)}
+        gpus = {gpu for gpu in deployment.gpus if select(images, gpu)} if deployment.has_machine else gpus
+        if gaps := sorted(str(gpu) for gpu in gpus if not select(theirs.get(kernel, ()), gpu)):
             lacking[kernel] = gaps
     return lacking
 
 
 def _images_by_kernel(host: HostCode, kernels: set[str], build: Build) -> dict[str, list[CompiledImage]]:
     found: dict[str, list[CompiledImage]] = {}
-    for image in build.all_images:
-        if isinstance(image, CompiledImage) and host.scope in image.scopes:
+    for image in (image for program in build.programs if program.file == host.place.input for image in program.images):
+        if isinstance(image, CompiledImage):
             for kernel in kernels.intersection(image.exports.kernels) | kernels.intersection(image.exports.local):
                 found.setdefault(kernel, []).append(image)
     return found

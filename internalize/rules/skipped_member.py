@@ -20,7 +20,10 @@ def _find(case: BuildCase) -> Iterator[Fault]:
     contents = case.build.contents
     members = [ir for ir in contents.ir if ir.place.member and ir.place.language == SYCL.language]
     for program in (host for host in contents.hosts if members and host.is_linked and not host.problems):
-        known, data = _names_in(program, case.build), reopen(program.place.input, case.options.limits)
+        known, data = (
+            _names_in(program, case.build),
+            reopen(program.place.input, case.build.contents.systems, case.options.limits),
+        )
         for ir in members:
             kernels = (name for name, s in ir.unit.outline.symbols.items() if s.is_kernel and name not in known)
             # The code that submits a kernel has its name as a string.

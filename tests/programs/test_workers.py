@@ -2,18 +2,23 @@
 
 import errno
 import os
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
-from internalize.inputs import load, workers
+from internalize.containers import unpack
+from internalize.inputs import collector, workers
+from tests.support import builds, tools
 from tests.support.paths import FIXTURES, HIP
 
 BINARIES = [HIP / "broken", FIXTURES / "cuda-basic", FIXTURES / "sycl"]
 
 
 def fork_for_everything(monkeypatch):
-    monkeypatch.setattr(load, "_LARGE_HOST_CODE", 0)
+    monkeypatch.setattr(collector, "_LARGE_HOST_CODE", 0)
+    monkeypatch.setattr(unpack, "LARGE_PROGRAM", 0)
     monkeypatch.setattr(workers, "_BATCH_IMAGES", 1)
     monkeypatch.setattr(workers, "_MOST_PENDING", 3)
 
@@ -43,7 +48,23 @@ def test_finished_code_is_read_where_no_process_can_be_started(cli, monkeypatch)
     def refuse():
         raise OSError(errno.EAGAIN, os.strerror(errno.EAGAIN))
 
-    alone = cli("check -j 1", HIP / "broken").json
     fork_for_everything(monkeypatch)
+    alone = cli("check -j 1", HIP / "broken", HIP / "app").json
     monkeypatch.setattr(os, "fork", refuse)
-    assert cli("check -j 2", HIP / "broken").json == alone
+    assert cli("check -j 2", HIP / "broken", HIP / "app").json == alone
+
+
+@tools.needs(shutil.which("nvcc"))
+def test_images_that_no_gpu_loads_need_not_be_read(cli, monkeypatch, tmp_path):
+    family = builds.FROM_COMPILERS["cuda"](tmp_path)
+    runs = [(build, gpu) for build in family.builds for gpu in family.gpus]
+
+    def verdict(build, gpu):
+        Path("node.txt").write_text(gpu)
+        run = cli("check --machine node.txt", build.path)
+        assert run.code == build.fails_on(gpu)
+        return run.json["findings"], run.json["problems"]
+
+    whole = [verdict(*run) for run in runs]
+    monkeypatch.setattr(unpack, "LARGE_PROGRAM", 0)
+    assert [verdict(*run) for run in runs] == whole

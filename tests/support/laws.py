@@ -120,6 +120,8 @@ PACKAGES = {
     "tar.xz": lambda folder: lzma.compress(as_tar(folder), preset=0),
     "tar.zst": lambda folder: b"\x50\x2a\x4d\x18\x04" + bytes(7) + zstandard.compress(as_tar(folder)),
     "rpm": as_rpm,
+    "docker.tar": lambda folder: container_images.docker_save([as_tar(folder), container_images.layer([])]),
+    "oci.tar": lambda folder: samples.tarred(container_images.oci_files({"amd64": [as_tar(folder)]})),
 }
 
 

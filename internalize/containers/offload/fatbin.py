@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
+from ...gpus.triples import NVPTX
 from ..budget import Budget
 from ..format import Blob, Part
 from ..reader import Bytes
@@ -32,7 +33,8 @@ def read(data: Bytes, budget: Budget) -> tuple[list[Part], int]:
         at += start + length
         arch = f"sm_{sm}" + "".join(suffix for flag, suffix in _SUFFIXES.items() if flags & flag)
         contents = partial(_contents, payload, kind, flags, packed, full, budget)
-        parts.append(Part(f"{_KINDS.get(kind, 'unknown')} {arch}", contents, "nvptx64-nvidia-cuda", arch, "cuda"))
+        format = _KINDS.get(kind, "unknown")
+        parts.append(Part(f"{format} {arch}", contents, NVPTX, arch, "cuda", format=format))
     return parts, header + size
 
 

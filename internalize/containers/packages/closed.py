@@ -11,8 +11,8 @@ from ..reader import Bytes
 
 _BY_MAGIC: list[tuple[int, bytes | tuple[bytes, ...], str, str]] = [
     (0, b"7z\xbc\xaf\x27\x1c", "a 7z archive", "7z x"),
-    (0, (b"hsqs", b"sqsh"), "a squashfs image", "unsquashfs"),
-    (32, b"SIF_MAGIC", "an Apptainer image", "apptainer build --sandbox"),
+    (0, (b"hsqs", b"sqsh"), "a squashfs image", "unsquashfs -d FOLDER FILE"),
+    (32, b"SIF_MAGIC", "an Apptainer image", "apptainer build --sandbox FOLDER FILE"),
     (0, b"Rar!\x1a\x07", "a RAR archive", "unrar x"),
     (0, b"MSCF\0\0\0\0", "a cabinet file", "cabextract"),
     (0, b"xar!\0", "a xar archive", "bsdtar -xf"),

@@ -48,9 +48,13 @@ def opened(file: io.BufferedReader[Any], origin: object) -> Iterator[io.Buffered
         raise InputError(origin, f"damaged {method} data: {error}") from None
 
 
-def contents(data: Bytes, budget: Budget) -> list[Part]:
+def decompressed(data: Bytes, budget: Budget) -> Bytes:
     with opened(io.BufferedReader(Stream(data)), data.origin) as stream:
-        return [Part(_method(data.head(10)), budget.extract(data, stream), kind="stream")]
+        return budget.extract(data, stream)
+
+
+def contents(data: Bytes, budget: Budget) -> list[Part]:
+    return [Part(_method(data.head(10)), decompressed(data, budget), kind="stream")]
 
 
 CONTAINER = Container(lambda data: bool(_method(data.head(10))), contents, is_package=True)

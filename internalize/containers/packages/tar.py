@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from ...errors import LimitError
 from ..budget import Budget
@@ -12,6 +12,9 @@ from ..endings import empty_program
 from ..format import Container, Part
 from ..reader import Bytes, Stream, part_of
 from .links import followed
+
+if TYPE_CHECKING:
+    from tarfile import TarInfo
 
 _BLOCK = 512
 _LARGEST_HEADER, _MOST_DIGITS = 256 << 10, 300
@@ -34,7 +37,8 @@ def _check_extended(data: Bytes) -> None:
         at += int(record[1])
 
 
-def members(data: Bytes, budget: Budget) -> Iterator[Part]:
+def entries(data: Bytes, budget: Budget) -> Iterator[tuple[TarInfo, Part | None]]:
+    """Each header, with its contents if it is a file's."""
     import tarfile
 
     class Header(tarfile.TarInfo):
@@ -43,29 +47,37 @@ def members(data: Bytes, budget: Budget) -> Iterator[Part]:
             _check_extended(data.rest(min(stream.tell(), data.size)))
             return super().fromtarfile(archive)
 
-    files, links, stream = [], {}, Stream(data)
+    stream = Stream(data)
     try:
         with tarfile.open(fileobj=stream, mode="r:", tarinfo=Header) as archive:
             for info in archive:
                 budget.count(data)
-                name = info.name.removeprefix("./")
-                if info.issparse():
-                    yield Part(name, data.error("a sparse member cannot be read; unpack the file first"), kind="file")
-                elif info.isreg() and (cause := empty_program(name, info.size, info.mode)):
-                    yield Part(name, data.error(cause), kind="file")
-                elif info.isreg():
-                    contents = part_of(data, info.offset_data, info.size, "the member")
-                    files.append(Part(name, contents, kind="file"))
-                    yield files[-1]
-                elif info.issym() or info.islnk():
-                    links[name] = f"/{info.linkname}" if info.islnk() else info.linkname
+                yield info, _file(info, data) if info.isreg() else None
             end = archive.offset
     except (tarfile.TarError, OSError, ValueError, OverflowError, RecursionError) as error:
         raise data.error(f"truncated or damaged tar file: {error}") from None
-    yield from followed(links, files, data)
     # tarfile stops without a word at a header that it cannot read.
     if data.rest(min(end, data.size)).head(_BLOCK) != bytes(_BLOCK):
         raise data.error(f"truncated or damaged tar file: it has no end mark at offset {end:,}")
+
+
+def _file(info: TarInfo, data: Bytes) -> Part:
+    name = info.name.removeprefix("./")
+    cause = "a sparse member cannot be read; unpack the file first" if info.issparse() else None
+    cause = cause or empty_program(name, info.size, info.mode)
+    contents = data.error(cause) if cause else part_of(data, info.offset_data, info.size, "the member")
+    return Part(name, contents, kind="file")
+
+
+def members(data: Bytes, budget: Budget) -> Iterator[Part]:
+    files, links = [], {}
+    for info, file in entries(data, budget):
+        if file:
+            files.append(file)
+            yield file
+        elif info.issym() or info.islnk():
+            links[info.name.removeprefix("./")] = f"/{info.linkname}" if info.islnk() else info.linkname
+    yield from followed(links, files, data)
 
 
 CONTAINER = Container(lambda data: data.head(262)[257:] == b"ustar", members, is_package=True)

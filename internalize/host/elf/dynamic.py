@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 from ...containers.objects import elf
 from ...containers.objects.elf import Elf
 from ...containers.objects.elf_symbols import symbol_tables, symbols_in
+from ...facts.libraries import kind_of_library
 from ..format import Dynamic
 from .memory import ElfMemory
 from .space import ElfSpace
 
 _SHT_DYNAMIC = 6
 _REGISTER = "__cudaRegisterFunction"
-_NEEDED, _SONAME, _RPATH, _RUNPATH = 1, 14, 15, 29
+_NEEDED, _SONAME, _RPATH, _RUNPATH, _FILTER = 1, 14, 15, 29, 0x7FFFFFFF
 
 
 def read(file: Elf) -> Dynamic:
-    found: dict[int, list[str]] = {tag: [] for tag in (_NEEDED, _SONAME, _RPATH, _RUNPATH)}
+    found: dict[int, list[str]] = {tag: [] for tag in (_NEEDED, _SONAME, _RPATH, _RUNPATH, _FILTER)}
     for section in file.of_type(_SHT_DYNAMIC):
         data, strings = file.contents(section), file.contents(file.section_at(section.sh_link))
         for tag, value in data.records("QQ", 0, data.size // 16, "the dynamic section"):
@@ -28,7 +29,12 @@ def read(file: Elf) -> Dynamic:
             if tag in found:
                 found[tag].append(strings.string(value, "a name in the dynamic section"))
     rpath, runpath = (tuple(part for path in found[tag] for part in path.split(":")) for tag in (_RPATH, _RUNPATH))
-    return Dynamic(file.e_machine, "".join(found[_SONAME][:1]), tuple(found[_NEEDED]), rpath, runpath)
+    soname, needed = "".join(found[_SONAME][:1]), (*found[_NEEDED], *found[_FILTER])
+    return Dynamic(file.e_machine, soname, needed, rpath, runpath, kind_of_library(soname, partial(_exports, file)))
+
+
+def _exports(file: Elf, word: str) -> bool:
+    return any(s.st_shndx != elf.SHN_UNDEF for table in symbol_tables(file, elf.SHT_DYNSYM) for s in table.named(word))
 
 
 class Bindings:
