@@ -99,6 +99,9 @@ class Options:
     keep_file: Sequence[PathLike] = _option((), Flag(BUILD, "FILE", "the same, one pattern a line", "path"))
     builtin: Sequence[PathLike] = _option((), Flag(BUILD, "LIB", "link LIB as -mlink-builtin-bitcode does", "path"))
     whole_archive: bool = _option(False, Flag(BUILD, "", "link every archive member", "switch"))
+    optimize_unused_variables: bool = _option(
+        False, Flag(BUILD, "", "link NVIDIA's LTO IR with nvJitLink's option of this name", "switch")
+    )
     opt_level: int | None = _option(
         None,
         Flag(

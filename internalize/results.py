@@ -79,6 +79,8 @@ class Finding(NamedTuple):
     program: NestedPath | None = None
     fat_binaries: int = 0
     """How many of the program's fat binaries it is about, if it is about whole ones."""
+    built_for: tuple[str, ...] = ()
+    """If a whole program lacks a GPU, the targets that it has."""
     package: Package | None = None
 
 
@@ -127,6 +129,7 @@ class Image:
     compiler: str | None = None
     bundle: int | None = None
     """The version of the compressed bundle around it."""
+    is_zstd: bool | None = None
     indexed: bool | None = None
     """A library loads it by its file's name. A GPU then loads every image of that `fat_binary` that suits it."""
     has_spirv: bool | None = None
@@ -262,6 +265,23 @@ class Diagnosis(NamedTuple):
     """The likeliest first."""
     fixed: bool = False
     """The name resolves in the inputs, and nothing else that the program loads can lack it."""
+    clue: str | None = None
+    """How the log points at the first cause's file."""
+
+
+class JobResult(NamedTuple):
+    """How a job that `run` started has ended."""
+
+    status: int
+    """As a shell gives it: for a signal, 128 plus its number."""
+    signal: str | None
+    loaded: tuple[str, ...] | None
+    """The files with GPU code, and the GPU runtimes, that it loaded. None if that could not be seen."""
+    gpus: tuple[str, ...] = ()
+    runtimes: tuple[str, ...] = ()
+    variables: dict[str, str] | None = None
+    has_silent_fault: bool = False
+    """It exited 0 in spite of a confirmed fault."""
 
 
 class Support(NamedTuple):
@@ -357,6 +377,7 @@ class Report:
     """The lit test that `reduce` made."""
     stories: tuple[Story, ...] = ()
     diagnoses: tuple[Diagnosis, ...] = ()
+    job: JobResult | None = None
     changes: tuple[Change, ...] = ()
     gpus: tuple[Support, ...] = ()
     written: tuple[str, ...] = ()
@@ -374,6 +395,8 @@ class Report:
 
     @property
     def exit_code(self) -> int:
+        if self.command == "run" and self.job:
+            return self.job.status or int(self.job.has_silent_fault)
         if self.has_unmet_demand or (self.is_gate and self.status == "findings"):
             return 1
         if self.problems:

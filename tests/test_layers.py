@@ -11,7 +11,7 @@ from tests.support.paths import ROOT
 LAYERS = """
     errors base facts gpus model policy producers options results
     containers ir passes link_commands device host indexes inputs programs simulation
-    rules resolution diagnosis commands report api cli __main__ __init__
+    rules resolution diagnosis jobs commands report api cli __main__ __init__
 """.split()  # noqa: SIM905
 COMMANDS = {name.replace("-", "_") for name in SUMMARIES}
 

@@ -24,13 +24,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return USAGE
     try:
         command = named(words[0])
-        words = _expanded(words[1:])
-        has_output = any(word.startswith(("-o", "--output", "--also-write")) for word in words)
-        if has_output and not {"-h", "--help"}.intersection(words):
-            from . import old_report
-
-            old_report.void(command, words)
-        arguments = parser.command_parser(command).parse_intermixed_args(words)
+        arguments = _parsed(command, words[1:])
         with output.verbosely() if arguments.verbose else nullcontext():
             return _run(command, arguments)
     except KeyboardInterrupt:
@@ -46,6 +40,27 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python's own exit status would be 1, which a gate reads as a finding.
         output.last_words(f"unexpected {type(error).__name__}: {error} (INTERNALIZE_TRACEBACK=1 shows where)")
     return COULD_NOT_CHECK
+
+
+def _parsed(command: Command, words: list[str]) -> argparse.Namespace:
+    words, job = _split_off_job(words) if command.starts_job else (words, [])
+    words = _expanded(words)
+    has_output = any(word.startswith(("-o", "--output", "--also-write")) for word in words)
+    if has_output and not (job and output.rank()) and not {"-h", "--help"}.intersection(words):
+        from . import old_report
+
+        old_report.void(command, words)
+    arguments = parser.command_parser(command).parse_intermixed_args(words)
+    arguments.job, arguments.typed = job, {key for key, value in vars(arguments).items() if value is not None}
+    if command.starts_job and not job:
+        raise UsageError("name the job after two dashes, as in `internalize run -- python train.py`")
+    return arguments
+
+
+def _split_off_job(words: list[str]) -> tuple[list[str], list[str]]:
+    if words and not words[0].startswith(("-", "@")):
+        return [], words
+    return (words[: words.index("--")], words[words.index("--") + 1 :]) if "--" in words else (words, [])
 
 
 def _expanded(words: list[str]) -> list[str]:
@@ -76,7 +91,7 @@ def _run(command: Command, arguments: argparse.Namespace) -> int:
         arguments.inputs = [arguments.root]
     if command.is_project_wide and not (arguments.inputs or arguments.link_command):
         raise UsageError("name the files to check, or list them as `inputs` in internalize.toml")
-    with Progress(is_wanted=not arguments.verbose) as progress, log.step("the whole run"):
+    with Progress(is_wanted=not (arguments.verbose or command.starts_job)) as progress, log.step("the whole run"):
         arguments.overrides = [
             Override(patterns, options_of(command, given, progress), arguments.inputs_are_settings)
             for patterns, given in overrides
@@ -85,5 +100,8 @@ def _run(command: Command, arguments: argparse.Namespace) -> int:
     if isinstance(result, Listing):
         output.show_listing(result, command.name, arguments)
         return 0
-    output.show(result, arguments)
+    if command.starts_job:
+        output.show_after_job(result, arguments)
+    else:
+        output.show(result, arguments)
     return result.exit_code

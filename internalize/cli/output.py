@@ -71,18 +71,23 @@ def _destination(arguments: argparse.Namespace) -> str | None:
     return None if path == "-" else path
 
 
+def _stream(arguments: argparse.Namespace) -> tuple[TextIO | None, str]:
+    is_jobs = arguments.job and getattr(arguments, "output", None) != "-"
+    return (sys.stderr, "standard error") if is_jobs else (sys.stdout, "standard output")
+
+
 def _wants_colour(arguments: argparse.Namespace) -> bool:
     if arguments.color != "auto":
         return bool(arguments.color == "always")
     plain = _destination(arguments) or os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    return bool(sys.stdout) and sys.stdout.isatty() and not plain
+    return bool((stream := _stream(arguments)[0]) and stream.isatty()) and not plain
 
 
 def write(text: str, arguments: argparse.Namespace) -> None:
     if path := _destination(arguments):
         write_atomically(path, text.encode())
     else:  # The other formats are UTF-8 whatever the locale.
-        _send(sys.stdout, "standard output", text, as_utf8=arguments.format not in (None, "text"))
+        _send(*_stream(arguments), text, as_utf8=arguments.format not in (None, "text"))
 
 
 def _say_problems(problems: Sequence[Problem], limit: int | None) -> None:
@@ -100,7 +105,7 @@ def show(report: Report, arguments: argparse.Namespace) -> None:
     path = _destination(arguments)
     copies = getattr(arguments, "also_write", ())
     for file in filter(None, (path, *(file for _, file in copies))):
-        refuse_to_overwrite(file, (*report.files, arguments.config or ""))
+        refuse_to_overwrite(file, (*report.files, *arguments.job, arguments.config or ""))
     for format, file in copies:
         write_atomically(file, render(report, format).encode())
     limit = None if arguments.all else _LIST_LIMIT
@@ -124,3 +129,35 @@ def show_listing(result: Listing, command: str, arguments: argparse.Namespace) -
     from ..report import listing
 
     write(listing.render(result, command, arguments.format, colour=_wants_colour(arguments)), arguments)
+
+
+def rank() -> int:
+    """Under srun or mpirun."""
+    values = (os.environ.get(name, "") for name in ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"))
+    return next((int(value) for value in values if value.isdecimal()), 0)
+
+
+def _of_this_rank(path: str) -> str:
+    """The ranks of one job share a folder. job.json is job.3.json for rank 3."""
+    stem, ending = os.path.splitext(path)
+    return f"{stem}.{rank()}{ending}" if rank() and path != "-" and not path.startswith("/dev/") else path
+
+
+def show_after_job(report: Report, arguments: argparse.Namespace) -> None:
+    """Nothing that goes wrong here may change the job's exit status."""
+    arguments.output = arguments.output and _of_this_rank(arguments.output)
+    arguments.also_write = [(format, _of_this_rank(path)) for format, path in arguments.also_write]
+    for write_one in (show, _save_record):
+        try:
+            write_one(report, arguments)
+        except Exception as error:
+            last_words(error)
+
+
+def _save_record(report: Report, arguments: argparse.Namespace) -> None:
+    if arguments.save:
+        from ..jobs import record
+        from ..report.json import dumps
+
+        refuse_to_overwrite(path := _of_this_rank(arguments.save), (*report.files, *arguments.job))
+        write_atomically(path, dumps(record.document(report)).encode())

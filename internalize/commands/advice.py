@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from ..inputs.libraries import programs_among
 from ..inputs.shares import Share
-from ..model import NestedPath
+from ..model import NestedPath, Package
 from ..resolution.table import Resolution
 from ..rules.faults import Fault, FaultKind, Reach
-from ..rules.fixes import Fix, HideGpu, OtherBuild, SetVariable, UseCopy, UseRelease
+from ..rules.fixes import Advice, Fix, HideGpu, OtherBuild, SetVariable, UseCopy, UseRelease
 from .analysis import Analysis
 from .report_builder import ReportBuilder
 
@@ -27,16 +26,25 @@ class Adviser:
         }
         self._sound_copy = cache(self._find_sound_copy)
 
+    def package_of(self, fault: Fault) -> Package | None:
+        return self._packages.get(fault.program) if fault.program else None
+
     def __call__(self, fault: Fault) -> Fault:
         if not fault.program:
             return fault
         fixes = list(fault.fixes)
-        if package := self._packages.get(fault.program):
-            at_run_time = [fix for fix in fixes if isinstance(fix, HideGpu | SetVariable | UseRelease)]
+        if package := self.package_of(fault):
+            at_run_time = [
+                fix for fix in fixes if isinstance(fix, HideGpu | SetVariable | UseRelease) or fix is Advice.MOVE
+            ]
             lacking = fault.gpu if fault.kind is FaultKind.NO_CODE_FOR_GPU else None
             images = (image for fat in fault.fat_binaries for image in fat.images)
             other = OtherBuild(package, lacking, max((image.compiler for image in images), default=""))
-            needs_other = fault.kind is not FaultKind.REFUSED_GPU and (fault.is_error or fault.kind.reach is Reach.GPU)
+            needs_other = (
+                not fault.kind.is_of_machine
+                and fault.kind is not FaultKind.REFUSED_PATH
+                and (fault.is_error or fault.kind.reach is Reach.GPU)
+            )
             fixes = list(dict.fromkeys((*at_run_time, *([other] if needs_other else []), *fixes)))
         copy: list[Fix] = [found] if fault.is_error and (found := self._sound_copy(fault.program)) else []
         return fault._replace(fixes=(*copy, *fixes), package=package)
@@ -44,11 +52,7 @@ class Adviser:
     def _find_sound_copy(self, file: NestedPath) -> UseCopy | None:
         """A library of the same name that comes later on the search path, and has no fault."""
         contents = self._analysis.build.contents
-        searches = (
-            search for program in programs_among(contents.hosts) for search in contents.linker.searches(program)
-        )
-        hiding = (search for search in searches if any(library.host.place.input == file for library in search.found))
-        copies = dict.fromkeys(library.host.place.input for search in hiding for library in search.later)
+        copies = contents.linker.later_copies(file, contents.hosts)
         sound = next(filter(self._is_sound, copies), None)
         return UseCopy(str(sound), os.path.dirname(file.path)) if sound else None
 

@@ -54,3 +54,5 @@ class Command(NamedTuple):
     """The part of its report that matters most."""
     is_project_wide: bool = False
     """It takes the settings file's `inputs` and overrides."""
+    starts_job: bool = False
+    """The words after `--` are a command, whose standard output is not ours to write to."""

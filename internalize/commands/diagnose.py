@@ -3,109 +3,81 @@
 from __future__ import annotations
 
 import os
+from argparse import Namespace
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
 
 from ..base.fork_lock import turn
 from ..base.names import listing
 from ..base.textio import PathLike
-from ..diagnosis.answers import Conclusion, Diagnoser, Doubts, deployment_with, without_inputs, worth_answering
+from ..diagnosis.answers import deployment_with
 from ..diagnosis.logs import Log, read_log
-from ..diagnosis.named import logged_needs, unwrapped
-from ..inputs.machines import COLLECT
-from ..inputs.outcomes import Unchecked
-from ..inputs.shares import Share
-from ..model import Need
-from ..options import Options
-from ..programs.requests import with_requested
+from ..errors import UsageError
+from ..inputs.files import as_meant
+from ..inputs.machines import Deployment
+from ..options import Options, declared
 from ..results import Report
-from ..rules.faults import Fault, FaultKind
-from .analysis import Analysis
 from .command import DEFAULTS, GATE_FORMATS, INPUTS, Argument, Command
+from .diagnosing import Inquiry, from_log_alone
 from .report_builder import ReportBuilder
 
 
 @turn()
 def diagnose(log: PathLike, inputs: Sequence[PathLike] = (), options: Options = DEFAULTS) -> Report:
     """Explains the failed loads and look-ups in a runtime log."""
-    read, report = read_log(log, options), ReportBuilder(COMMAND, options)
-    report.files.append(os.fspath(log))
+    read, report = read_log(log, options), _new_report(log, options)
     deployment = deployment_with(read, options)
     if inputs or options.link_command:
-        has_names = any(failure.name for failure in read.failures)
-        return _diagnose(Analysis(report, Share(inputs, options, has_more_needs=has_names), deployment), read)
-    diagnoses = tuple(without_inputs(failure, read) for failure in worth_answering(read.failures))
-    wanted = f"to test these causes, pass the program and its objects, and as --machine the output of {COLLECT}"
-    report.add([Unchecked(read.name, wanted) if diagnoses else _nothing_known(read)])
-    return report.build(diagnoses=diagnoses)
+        return report.build(diagnoses=Inquiry(report, read, as_meant(inputs, report.notes), deployment).conclude())
+    found = _with_logged_files(log, read, deployment, options)
+    return found or report.build(diagnoses=from_log_alone(report, read, deployment))
 
 
-def _nothing_known(log: Log) -> Unchecked:
-    if log.is_empty:
-        return Unchecked(log.name, "it is empty; the runtimes write to standard error, so capture that too")
-    return Unchecked(log.name, "it holds no known load or look-up failure; AMD_LOG_LEVEL=1 makes HIP say more")
+def _new_report(log: PathLike, options: Options) -> ReportBuilder:
+    report = ReportBuilder(COMMAND, options)
+    report.files.append(os.fspath(log))
+    return report
 
 
-def _diagnose(analysis: Analysis, log: Log) -> Report:
-    # What ran is the judge, so its objects only serve to explain it, even under --policy.
-    build, report = replace(analysis.build, judged_sources=frozenset()), analysis.report
-    log = log._replace(failures=list(unwrapped(log.failures, build)))
-    needs = list(logged_needs(build, log.failures, log.name))
-    images = with_requested(build.every_image, needs, build.images, (), build.contents.index_kinds)
-    analysis.build = replace(build, every_image=images)
-    inspections = analysis.inspect()
-    has_failures = bool(worth_answering(log.failures))
-    resolutions = analysis.resolve(analysis.programs(inspections, "optional" if has_failures else "required"))
-    analysis.list_images(inspections)
-    doubts = Doubts(_doubt_about_a_fix(analysis), partial(_policies_losing, analysis))
-    conclusions = Diagnoser(log, analysis.build, resolutions, doubts).conclusions()
-    report.add((c.unchecked for c in conclusions if c.unchecked) if conclusions else [_nothing_known(log)])
-    _report_faults(report, [fault for resolution in resolutions for fault in resolution.faults], conclusions)
-    return report.build(diagnoses=tuple(conclusion.diagnosis for conclusion in conclusions))
+def _with_logged_files(path: PathLike, log: Log, deployment: Deployment, options: Options) -> Report | None:
+    """Reads what the log names, if it is on this machine, and no more than it takes to find a fault."""
+    found = None
+    for inputs in log.clues.on_disk(failure.file for failure in log.failures):
+        inquiry = Inquiry(report := _new_report(path, options), log, inputs, deployment)
+        if inquiry.resolutions:
+            report.notes.append(
+                f"the log names {listing(inputs)}, so that was read; pass the files if the job ran others"
+            )
+            found = report.build(diagnoses=inquiry.conclude())
+            if found.findings:
+                break
+    # A path that exists here need not be the file that ran, so it never shows that a failure is fixed.
+    return found if found and found.exit_code else None
 
 
-def _doubt_about_a_fix(analysis: Analysis) -> str | None:
-    if analysis.options.strict:
-        return "is not explained, which --strict does not accept"
-    contents = analysis.build.contents
-    hosts = () if analysis.options.with_libraries else contents.hosts
-    if unread := [*contents.linker.left_out(hosts), *contents.linker.not_found(hosts)]:
-        return f"may be about {listing(unread)}, which the program loads too; --with-libraries checks that"
-    return None
+def _run(given: Namespace, options: Options) -> Report:
+    if bool(given.log) == bool(given.record):
+        raise UsageError("diagnose takes either --log FILE or --record FILE")
+    if given.log:
+        return diagnose(given.log, given.inputs, options)
+    from ..jobs import record
 
-
-def _policies_losing(analysis: Analysis, name: str) -> list[str]:
-    """For a name that resolves under the chosen policy, where no finished program says what really ran."""
-    if not (source := next((image for image in analysis.build.links if name in image.link.defined), None)):
-        return []
-    from ..rules.attribution import Trials
-
-    need = Need(name, "any", "")
-    return [s.pipeline.policy.name for s in Trials(source, analysis.pipelines) if not s.exports.resolves(need)]
-
-
-def _report_faults(report: ReportBuilder, faults: Sequence[Fault], conclusions: Sequence[Conclusion]) -> None:
-    explaining = {fault: None for conclusion in conclusions for fault in conclusion.faults}
-    # A warning that the log bears out has happened, and so is an error.
-    report.faults += (fault._replace(severity="error", only_with_flag=False) for fault in explaining)
-    others = [fault for fault in faults if fault not in explaining]
-    # Where the run fails anyway, other faults would only distract from the log.
-    has_failed = any(conclusion.faults or conclusion.unchecked for conclusion in conclusions)
-    is_asked = bool(report.options.require_arch)
-    report.faults += (f for f in others if not has_failed or (is_asked and f.kind is FaultKind.NO_CODE_FOR_GPU))
-    if left := sorted({f.symbol for f in others if f.is_error} - {f.symbol for f in report.faults}):
-        report.notes.append(
-            f"not in the log, but failing too: {listing(left, most=8)}; `internalize check` explains them"
+    changed = (
+        o for o in declared(Options) if o.name != "jobs" and getattr(options, o.name) != getattr(DEFAULTS, o.name)
+    )
+    if given.inputs or any(option.name in given.typed for option in changed):
+        raise UsageError(
+            "a record holds its own files and machine, so --record takes no inputs, and only output options"
         )
+    return record.read(given.record)
 
 
 COMMAND = Command(
-    "diagnose", lambda given, options: diagnose(given.log, given.inputs, options),
-    ("--log run.log ./app grid.o", "--log run.log ./app --machine rocminfo.txt", "--log - < run.log"),
+    "diagnose", _run,
+    ("--log run.log ./app grid.o", "--log run.log .venv --machine node.txt", "--log - < run.log", "--record job.json"),
     (
         INPUTS,
-        Argument("--log", is_read=True, required=True, metavar="FILE", help="the failing job's output; - is stdin"),
+        Argument("--log", is_read=True, metavar="FILE", help="the failing job's output; - is stdin"),
+        Argument("--record", is_read=True, metavar="FILE", help="what `internalize run --save` wrote"),
     ),
     "--log FILE [INPUT...]", ("read", "model", "gate"), GATE_FORMATS, "diagnoses",
 )  # fmt: skip

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from ..base.names import plural
 from ..base.textio import PathLike
 from ..gpus.machine import Machine
+from ..inputs.files import as_meant
 from ..inputs.machines import deployment_of
 from ..inputs.outcomes import Unchecked
 from ..inputs.shares import Division, Override
@@ -33,6 +34,7 @@ def gate(
 ) -> Report:
     """`query` picks the faults that the command reports."""
     report, deployment = ReportBuilder(command, options), deployment_of(options)
+    paths = as_meant(paths, report.notes)
     division, gpus = Division(paths, options, overrides), list[Support]()
     for share in division.shares:
         analysis = Analysis(report, share, None if share.override else deployment)

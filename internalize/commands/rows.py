@@ -27,7 +27,7 @@ def finding_of(fault: Fault) -> Finding:
     return Finding(
         fault.kind.rule, fault.severity, fault.symbol, fault.arch, fault.needed_by, fault.cause, fault.effect,
         worded(fault.fixes), fault.origin, fault.file.file, fault.location, fault.nearest, fault.users,
-        fault.policy, fault.program, len(fault.fat_binaries), fault.package,
+        fault.policy, fault.program, len(fault.fat_binaries), fault.built_for, fault.package,
     )  # fmt: skip
 
 
@@ -52,7 +52,7 @@ def _image_row(image: DeviceImage, program: Program, number: int, fat: FatBinary
         basis="simulated" if image.format == "ir" else "observed", program=program.file, fat_binary=number,
         language=fat.producer.language, version=image.version or None, compiler=image.compiler or None,
         bundle=image.bundle or None, indexed=image.is_indexed or None, has_spirv=image.has_spirv or None,
-        link_inputs=tuple(sorted(link_inputs)) or None,
+        link_inputs=tuple(sorted(link_inputs)) or None, is_zstd=image.is_zstd or None,
     )  # fmt: skip
 
 

@@ -46,6 +46,8 @@ class Part(NamedTuple):
     region: Region = ""
     same_as: str = ""
     """For a link inside a package, the member that it leads to."""
+    is_zstd: bool = False
+    """NVIDIA's driver has to unpack it with zstd."""
     format: str = ""
     """Set if the container says which kind of code it is."""
     is_postponed: bool = False
@@ -79,6 +81,7 @@ class ContainerContext(NamedTuple):
     variables: tuple[str, ...] = ()
     bundle: int = 0
     is_tied: bool = False
+    is_zstd: bool = False
 
     @classmethod
     def of(cls, file: NestedPath) -> ContainerContext:

@@ -258,6 +258,8 @@ class Unpacker(Generic[F]):
                 inner = inner.scoped(LookupScope(host.origin, "blob", blob.start - host.start))
             elif any(part.is_host for part in parts):
                 inner = inner.as_scope()
+            # The driver never uses the LTO IR that a device link has left behind.
+            parts = [part for part in parts if part.format != "lto" or place.region != "prelink"]
             yield from self.parts(self._choose(parts, inner) if self._choose else parts, inner)
             blob.slice(0, size, "").release()
             del parts
@@ -301,8 +303,8 @@ def _labelled(place: ContainerContext, part: Part) -> ContainerContext:
     if part.kind == "file":
         return ContainerContext(place.origin, place.origin, place.depth)
     place = place._replace(driver=place.driver or part.driver, region=place.region or part.region)
-    if part.bundle or part.is_tied:
-        place = place._replace(bundle=part.bundle, is_tied=part.is_tied)
+    if part.bundle or part.is_tied or part.is_zstd:
+        place = place._replace(bundle=part.bundle, is_tied=part.is_tied, is_zstd=part.is_zstd)
     if part.region == "relocatable":
         place = place.scoped(
             LookupScope(NestedPath(place.origin.file, place.origin.parts[:-1]), "relocatable")

@@ -11,5 +11,6 @@ DEVICE_FORMATS = LazyList[DeviceFormat](__name__, "DEVICE", [
     "zebin",
     "cpu",
     "spirv",
+    "nvidia_lto",
     "ptx",
 ])  # fmt: skip

@@ -15,7 +15,7 @@ from ..containers.objects.elf import Elf
 from ..containers.objects.elf_symbols import SymbolTable, is_exported, symbol_tables
 from ..containers.reader import Bytes
 from ..facts.exemptions import Exempted, Exemption
-from ..gpus.processors import BY_ID
+from ..gpus.processors import BY_ID, target_id
 from ..gpus.triples import AMDGPU
 from .exports import Exports, SymbolKind
 from .format import DeviceFormat
@@ -35,8 +35,7 @@ def _target_id(file: Elf) -> str:
         return f"mach-{file.e_flags & 0xFF:#x}"
     settings = {"sramecc": file.e_flags >> 10 & 3, "xnack": file.e_flags >> 8 & 3}
     # Before code object v4 the flags cannot say "any", so they are left out.
-    features = [name + _ON_OR_OFF[value] for name, value in settings.items() if value > 1 and file.abi_version > 1]
-    return ":".join((processor, *features))
+    return target_id(processor, {n: _ON_OR_OFF[v] for n, v in settings.items() if v > 1 and file.abi_version > 1})
 
 
 def _version_2_target(note: Bytes) -> str:
@@ -111,6 +110,8 @@ def read(data: Bytes) -> Exports:
         image.unexported = {name for name, symbol in listed.items() if symbol not in image.kernels}
         image.kernels |= listed.keys() - image.unexported  # HIP knows a kernel by its .name, whatever its .symbol is.
         image.unlisted = image.kernels - listed.keys()
+    # Only for OpenCL does the compiler record each argument's type.
+    image.is_opencl = not file.data.origin.parts and any(b".type_name" in note for *_, note in file.notes())
     image.has_metadata = listed is not None or not file.abi_version
     if image.functions:
         image.undescribed = _kernel_code(image, tables[-1], names.in_last)

@@ -57,6 +57,10 @@ class Exports:
     """The AMDGPU `kernels` that the metadata note does not list."""
     unexported: set[str] = field(default_factory=set)
     """The kernels that the note lists, and whose descriptors are not exported."""
+    unused_variables: set[str] = field(default_factory=set)
+    """In NVIDIA's LTO IR, those that nvJitLink deletes under -optimize-unused-variables."""
+    is_opencl: bool = False
+    is_shader: bool = False
     is_label_only: bool = False
     """No GPU of the machine loads it, so it was not read, and its symbols are not known."""
     lack: str = ""

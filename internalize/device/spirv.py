@@ -11,6 +11,7 @@ from .exports import Exports
 from .format import DeviceFormat
 
 _OP_MEMORY_MODEL, _OP_ENTRY_POINT, _OP_VARIABLE, _OP_DECORATE = 14, 15, 59, 71
+_OPENCL_MODEL = 2
 _BUILT_IN, _LINKAGE, _IMPORT = 11, 41, 1
 _HOST_ACCESS = (6147, 6188)  # SPV_INTEL_global_variable_decorations, and SPV_INTEL_global_variable_host_access.
 _FUNCTION_END = (1 << 16 | spirv.OP_FUNCTION_END).to_bytes(4, "little")
@@ -46,6 +47,8 @@ def read(data: Bytes) -> Exports:
             break  # Everything that has a name is declared before the first function.
         if opcode == _OP_ENTRY_POINT:
             image.kernels.add(data.slice(at, size, "").string(12, "a kernel's name"))
+        elif opcode == _OP_MEMORY_MODEL:
+            image.is_shader = data.unpack("I", at + 8, "the memory model")[0] != _OPENCL_MODEL
         elif opcode == _OP_VARIABLE:
             variables.add(data.unpack("I", at + 8, "a variable")[0])
         elif opcode == _OP_DECORATE and size >= 16:

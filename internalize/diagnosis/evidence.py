@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 
 from ..gpus.machine import BuiltGpus, GpuSet, Machine
@@ -16,11 +16,20 @@ from .messages import LoggedFailure
 
 
 class Evidence:
-    def __init__(self, resolutions: Sequence[Resolution], failure: LoggedFailure) -> None:
+    def __init__(
+        self,
+        resolutions: Sequence[Resolution],
+        failure: LoggedFailure,
+        advise: Callable[[Fault], Fault],
+        indexes: Sequence[NestedPath],
+    ) -> None:
+        """`advise` gives a fault the fixes that its user can carry out."""
+        self.advise, self.indexes = advise, indexes
         self.failure, self._vendor = failure, failure.runtime.vendor if failure.runtime else ""
         machines = dict.fromkeys(resolution.machine for resolution in resolutions)
         self.releases = tuple(release for machine in machines for release in machine.releases)
         self.knows_machine = any(isinstance(machine, Machine) for machine in machines)
+        self.knows_variables = any(isinstance(machine, Machine) and machine.variables for machine in machines)
         self.gpus = self._stated_gpus(machines)
         named = [r for r in resolutions if failure.file and _stem(r.program.file.path) == _stem(failure.file)]
         self.has_file = bool(named)
@@ -52,6 +61,11 @@ class Evidence:
     def fat_binaries_of(self, file: NestedPath | None) -> list[FatBinary]:
         return [fat for program in self.programs if program.file == file for fat in program.fat_binaries]
 
+    def owners(self, faults: Iterable[Fault]) -> list[str]:
+        """The packages that have these faults, and the files that are in no package."""
+        packages = {resolution.program.file: resolution.inspected.package for resolution in self._resolutions}
+        return list(dict.fromkeys(str(packages.get(f.program) or f.program) for f in faults if f.program))
+
     def shares_gpu_with(self, other: LoggedFailure) -> bool:
         vendors = {self._vendor, other.runtime.vendor if other.runtime else ""} - {""}
         return len(vendors) < 2 and len({self.failure.gpu, other.gpu} - {""}) < 2
@@ -72,9 +86,11 @@ class Evidence:
 
     def is_unavoidable(self, faults: Sequence[Fault]) -> bool:
         """Whether the run met one of these faults of one program, whichever of its possible GPUs it used."""
-        if any(not fault.arch for fault in faults):
+        if any(fault.is_error and not fault.arch for fault in faults):
             return True
-        return all(not self._on(gpu).isdisjoint(faults) for gpu in self._possible_gpus(faults[0].program))
+        return any(fault.arch for fault in faults) and all(
+            not self._on(gpu).isdisjoint(faults) for gpu in self._possible_gpus(faults[0].program)
+        )
 
     def _possible_gpus(self, program: NestedPath | None) -> Iterable[Gpu]:
         if self.knows_machine:  # A program uses its first GPU unless it says otherwise.

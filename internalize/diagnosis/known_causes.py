@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 
 from ..rules.faults import Fault, FaultKind, Reach
 from .symptoms import Runtime
@@ -50,10 +50,19 @@ class KnownCause:
         return Fit.NEVER
 
 
-_CHECK = "internalize check PROGRAM"
-_MACHINE = "rocminfo > node.txt, or nvidia-smi > node.txt, and add --machine node.txt"
-_ROCM = "hipconfig --version, and add --runtime rocm-X.Y"
-_DRIVER = "nvidia-smi > node.txt, and add --machine node.txt"
+class Step(StrEnum):
+    """The next steps that may have been taken already."""
+
+    INPUTS = "pass the program that failed"
+    LIBRARIES = "add --with-libraries"
+    MACHINE = "save the output of rocminfo or nvidia-smi on that machine as node.txt, and add --machine node.txt"
+    ROCM = "run `hipconfig --version` there, and add --runtime rocm-X.Y"
+    LIBOMPTARGET = "run `ldd PROGRAM | grep omptarget`, and add --runtime libomptarget-N"
+    DRIVER = "save the output of nvidia-smi on that machine as node.txt, and add --machine node.txt"
+    RUN = "start the job with `internalize run -- COMMAND`, which sees what it really loads"
+
+
+_CHECK, _MACHINE, _ROCM, _DRIVER = Step.INPUTS, Step.MACHINE, Step.ROCM, Step.DRIVER
 _ON_AMD, _ON_NVIDIA = (HIP, HSA, OPENMP, SYCL), (CUDA, OPENMP, SYCL)
 _NO_CODE: Symptoms = {
     S.NO_IMAGE, S.BAD_FUNCTION, S.BAD_FILE, S.OFFLOAD, S.NO_USABLE_IMAGE, S.LAUNCH, S.WRONG_PROCESSOR,
@@ -77,7 +86,7 @@ IN_THE_INPUTS = (
     LOST_ENVIRONMENT := KnownCause(
         "a kernel that has lost its _kernel_environment runs in the wrong mode",
         "link without the Internalize option", _CHECK,
-        usually={S.NULL_FAULT, S.NOT_FOUND}, sometimes={S.CRASH, S.OFFLOAD},
+        usually={S.NULL_FAULT, S.NOT_FOUND, S.NO_THREADS}, sometimes={S.CRASH, S.OFFLOAD},
         runtimes=(OPENMP, HSA, CUDA), kinds=(FaultKind.MISSING,),
     ),
     WRONG_GPU := KnownCause(
@@ -156,7 +165,7 @@ IN_THE_INPUTS = (
     ),
     KnownCause(
         "one library's kernel reaches another library's code or runtime",
-        "link with -Wl,-Bsymbolic", f"{_CHECK} --with-libraries",
+        "link with -Wl,-Bsymbolic", Step.LIBRARIES,
         usually={S.BAD_FUNCTION, S.BAD_SYMBOL, S.NO_BINARY, S.NO_IMAGE, S.LAUNCH}, sometimes={S.BAD_FILE, S.NOT_FOUND},
         runtimes=(HIP, CUDA), kinds=(FaultKind.INTERPOSED,),
     ),
@@ -167,15 +176,35 @@ IN_THE_INPUTS = (
     BUNDLE_FOR_HSA := KnownCause(
         "the HSA loader was given an offload bundle, and takes only ELF",
         "build with --no-gpu-bundle-output, or take the code object out with `internalize images --extract`",
-        "internalize images FILE",
+        "run `internalize images FILE`",
         usually={S.BAD_IMAGE}, runtimes=(HSA,), kinds=(FaultKind.BUNDLE_FOR_HSA,),
     ),
     OTHER_RELEASE := KnownCause(
         "the compiler and libomptarget are of different LLVM releases, and disagree about the kernel's environment",
         "run it with the libomptarget of the compiler that built it, or build it with the runtime's own clang",
-        "ldd PROGRAM | grep omptarget",
+        Step.LIBOMPTARGET,
         usually={S.OTHER_RELEASE, S.OFFLOAD}, sometimes={S.NOT_FOUND, S.SIZE, S.NOT_LOADED, S.BAD_IMAGE},
         runtimes=(OPENMP,), kinds=(FaultKind.OTHER_RELEASE,), proof=S.OTHER_RELEASE,
+    ),
+    KnownCause(
+        "HIP before 6.4 cannot load code from a file whose path has a space", "move it to a path with no spaces", _ROCM,
+        usually={S.NO_BINARY, S.BAD_FUNCTION, S.BAD_FILE, S.LAUNCH}, sometimes={S.NO_IMAGE, S.BAD_SYMBOL, S.CRASH},
+        runtimes=(HIP,), kinds=(FaultKind.REFUSED_PATH,),
+    ),
+    KnownCause(
+        "the fat binary is compressed with zstd, which the driver is too old to unpack",
+        "update the driver, or build with --compress-mode=speed", _DRIVER,
+        usually={S.BAD_IMAGE, S.LAUNCH}, sometimes={S.NOT_LOADED, S.NO_BINARY},
+        runtimes=_ON_NVIDIA, kinds=(FaultKind.REFUSED_COMPRESSION,),
+    ),
+    HIDDEN_GPUS := KnownCause(
+        "a variable hides every GPU", "unset it", _MACHINE,
+        usually={S.NO_DEVICE, S.OFFLOAD, S.NO_USABLE_IMAGE, S.LAUNCH}, sometimes={S.CRASH}, kinds=(FaultKind.NO_GPU,),
+    ),
+    DISGUISED_GPU := KnownCause(
+        "HSA_OVERRIDE_GFX_VERSION names another instruction set", "unset it", _MACHINE,
+        usually={S.ILLEGAL_INSTRUCTION, S.NULL_FAULT, S.CRASH}, sometimes={S.WRONG_PROCESSOR, S.LAUNCH, S.OFFLOAD},
+        runtimes=_ON_AMD, kinds=(FaultKind.WRONG_OVERRIDE,),
     ),
     KnownCause(
         "the ROCm release does not know the GPU", "use a newer ROCm", _ROCM,
@@ -188,30 +217,52 @@ IN_THE_INPUTS = (
 OUTSIDE = (
     STALE_CACHE := KnownCause(
         "the bundle is compressed, and comgr 7.0's cache can answer it with the code object of another bundle",
-        "run with AMD_COMGR_CACHE=0, or build with --no-offload-compress", "AMD_COMGR_CACHE=0 PROGRAM",
+        "run with AMD_COMGR_CACHE=0, or build with --no-offload-compress", "run the job again with AMD_COMGR_CACHE=0",
         usually={S.NOT_FOUND}, runtimes=(HIP,),
     ),
     KnownCause(
         "the device compiler never saw the kernel, so the host asks for an empty name",
         "keep #ifdef __SYCL_DEVICE_ONLY__ away from the submission, and compile its file with -fsycl",
-        "grep -rn __SYCL_DEVICE_ONLY__ SOURCES",
+        "search the sources for __SYCL_DEVICE_ONLY__",
         usually={S.NAMELESS_KERNEL}, runtimes=(SYCL,),
     ),
-    KnownCause(
-        "rocBLAS or hipBLASLt was installed without kernels for the GPU",
+    NO_LIBRARY := KnownCause(
+        "rocBLAS was installed without kernels for the GPU",
         "install a build that has them, and point ROCBLAS_TENSILE_LIBPATH at its library folder",
-        "ls /opt/rocm/lib/rocblas/library",
+        "look for the GPU's name in /opt/rocm/lib/rocblas/library",
         usually={S.NO_LIBRARY},
+    ),
+    NO_LT_LIBRARY := KnownCause(
+        "hipBLASLt has no index for the GPU in the folder where it looks",
+        "point HIPBLASLT_TENSILE_LIBPATH at the folder that has the GPU's index, or install a build for that GPU",
+        "look for the GPU's name under hipblaslt/library",
+        usually={S.NO_LT_LIBRARY},
+    ),
+    KnownCause(
+        "the library and its index are from different ROCm releases",
+        "install both from one release, and unset any *_TENSILE_LIBPATH that points at another", Step.RUN,
+        usually={S.BAD_INDEX}, sometimes={S.NO_LIBRARY, S.NO_LT_LIBRARY},
+    ),
+    KnownCause(
+        "the SPIR-V is from a newer compiler than the runtime's, or uses what this GPU lacks",
+        "build with --offload-arch for the GPU itself", "run the job with AMD_COMGR_REDIRECT_LOGS=stderr",
+        usually={S.BAD_SPIRV}, runtimes=(HIP,),
+    ),
+    KnownCause(
+        "one of the driver's own libraries is missing or of another version, as can happen in a container",
+        "update the container toolkit, or reinstall the driver and restart the machine",
+        "run nvidia-smi where the job runs",
+        usually={S.DRIVER_START},
     ),
     KnownCause(
         "there is no cubin for the GPU, and the driver's PTX compiler is off or not installed",
         "unset CUDA_DISABLE_PTX_JIT, install libnvidia-ptxjitcompiler, or add a cubin for the GPU",
-        "env | grep PTX_JIT; ldconfig -p | grep ptxjit",
+        "run `env | grep PTX_JIT` and `ldconfig -p | grep ptxjit`",
         usually={S.NO_JIT},
     ),
     KnownCause(
         "the module's file is not where the program looks for it",
-        "install the file, or correct its path", "strace -e trace=openat PROGRAM",
+        "install the file, or correct its path", "run the job under `strace -e trace=openat`",
         usually={S.NO_FILE},
     ),
     NO_DEVICE := KnownCause(
@@ -224,37 +275,39 @@ OUTSIDE = (
         "update the driver, or build with an older toolkit", _DRIVER,
         usually={S.OLD_DRIVER},
     ),
-    KnownCause(
+    OVERRIDE := KnownCause(
         "HSA_OVERRIDE_GFX_VERSION makes the GPU pass for one that it is not like",
-        "unset it, and build for the GPU itself", "env | grep HSA_OVERRIDE",
-        usually={S.WRONG_PROCESSOR}, runtimes=(HIP, HSA, OPENMP),
+        "unset it, and build for the GPU itself", "run `env | grep HSA_OVERRIDE`",
+        usually={S.WRONG_PROCESSOR, S.ILLEGAL_INSTRUCTION}, runtimes=(HIP, HSA, OPENMP),
     ),
     KnownCause(
         "a name was passed as a string where the runtime wants the variable itself",
-        "pass the variable, with no quotes and no &", "grep -rn 'Symbol *(' SOURCES",
+        "pass the variable, with no quotes and no &", "search the sources for calls such as cudaMemcpyToSymbol",
         usually={S.BAD_SYMBOL}, runtimes=(HIP, CUDA),
     ),
     OWN_STRING := KnownCause(
         "the program looks a name up by a string of its own, and that is not in the image",
-        'correct the string, or declare the kernel extern "C"', f"{_CHECK} --need NAME",
+        'correct the string, or declare the kernel extern "C"', "run `internalize check PROGRAM --need NAME`",
         usually={S.NOT_FOUND},
     ),
     KnownCause(
         "the message has many causes that have nothing to do with loading, such as a bad pointer or a wrong mapping",
         "debug it as any other failure",
-        "run it again with AMD_LOG_LEVEL=1, and diagnose that log; for OpenMP, use LIBOMPTARGET_INFO=-1",
-        usually={S.CRASH, S.NULL_FAULT, S.BAD_VALUE, S.OFFLOAD}, sometimes={S.LAUNCH},
+        Step.RUN,
+        usually={S.CRASH, S.NULL_FAULT, S.BAD_VALUE, S.OFFLOAD}, sometimes={S.LAUNCH, S.ILLEGAL_INSTRUCTION},
     ),
     OTHER_CODE := KnownCause(
         "the code that failed is not among the inputs; it may be in a library, or in another copy of the program",
-        "give diagnose the files that really ran", "add --with-libraries",
-        sometimes=set(S),
+        "give diagnose the files that really ran", Step.LIBRARIES,
+        sometimes=set(S) - {S.DRIVER_START, S.NO_DEVICE},
     ),
 )
 """No input can show or rule out one of these."""
 # fmt: on
 
 KNOWN_CAUSES = (*IN_THE_INPUTS, *OUTSIDE)
+ONLY_WITH_A_FAULT = (OTHER_CODE, UNEVEN, HIDDEN_GPUS, DISGUISED_GPU)
+"""With no inputs, another cause says the same."""
 
 
 def cause_shown_by(fault: Fault) -> KnownCause | None:

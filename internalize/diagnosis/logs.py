@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from ..base.textio import PathLike, as_text, label, open_binary
 from ..containers.packages.stream import opened
@@ -16,6 +16,7 @@ from ..errors import InputError
 from ..gpus.listings import COLOUR, MachineListing, read_listing
 from ..options import Options
 from . import messages
+from .clues import Clues, clues_around
 from .messages import LoggedFailure
 from .symptoms import Symptom
 
@@ -31,6 +32,7 @@ _LINES_AHEAD = 8
 _LISTED_WITHIN = 1 << 20
 """A job script runs rocminfo or nvidia-smi at its start or its end."""
 MOST_FAILURES = 10_000
+_MOST_CLUES = 5
 
 
 class Log(NamedTuple):
@@ -39,21 +41,31 @@ class Log(NamedTuple):
     """Each distinct one, in the order of its first line."""
     listing: MachineListing
     is_empty: bool
+    clues: Clues
+    mentions_rocm: bool
 
 
 def read_log(path: PathLike, options: Options) -> Log:
+    with open_binary(path) as file:
+        return log_in(file, label(path), options)
+
+
+def log_in(file: BinaryIO, name: str, options: Options) -> Log:
     failures: dict[tuple[object, ...], LoggedFailure] = {}
-    number, head, tail = 1, "", ""
-    for text, end in _blocks(path, options):
-        options.progress(f"reading {label(path)}, line {number:,}")
-        for failure in _failures(text, end, number):
+    number, head, tail, clues = 1, "", "", dict[bool, Clues]()
+    for text, end in _blocks(file, name, options):
+        options.progress(f"reading {name}, line {number:,}")
+        for failure, at in _failures(text, end, number):
             key = (failure.name,) if failure.name else (failure.symptom, failure.gpu, failure.file, failure.runtime)
             if key in failures:
                 failures[key].repeat(failure)
             elif len(failures) < MOST_FAILURES:
                 failures[key] = failure
             else:
-                raise InputError(label(path), f"it names more than {MOST_FAILURES:,} symbols; pass a part of it")
+                raise InputError(name, f"it names more than {MOST_FAILURES:,} symbols; pass a part of it")
+            if len(failures) <= _MOST_CLUES and failures[key].repeats <= _MOST_CLUES:
+                is_minor = failure.is_hint or failure.symptom is Symptom.GPU
+                clues[is_minor] = clues.get(is_minor, Clues()) | clues_around(text, at, _end_of_line(text, at))
         number += text.count("\n", 0, end)
         room = min(_LISTED_WITHIN - len(head), end)
         head, tail = head + text[:room], (tail + text[room:end])[-_LISTED_WITHIN:]
@@ -62,10 +74,13 @@ def read_log(path: PathLike, options: Options) -> Log:
         if failure.symptom is Symptom.LAUNCH and not earlier.name and failure.line - earlier.line < _LINES_AHEAD:
             failure.symptom, failure.runtime = earlier.symptom, earlier.runtime
     listing = read_listing((head + tail).replace("\r", "\n"), is_log=True)
-    return Log(label(path), list(failures.values()), listing, not head.strip())
+    mentions_rocm = any(word in head or word in tail for word in ("ROCm", "HIP error", "hipError"))
+    surest = clues.get(False) or clues.get(True) or Clues()
+    return Log(name, list(failures.values()), listing, not head.strip(), surest, mentions_rocm)
 
 
-def _failures(text: str, end: int, number: int) -> Iterator[LoggedFailure]:
+def _failures(text: str, end: int, number: int) -> Iterator[tuple[LoggedFailure, int]]:
+    """Each with the start of its line."""
     counted = 0
     if len(_lines_near_keywords(text[:_SAMPLED], _SAMPLED)) > _DENSE and messages.has_none(text):
         return
@@ -89,14 +104,14 @@ def _failures(text: str, end: int, number: int) -> Iterator[LoggedFailure]:
                     failure.file = file[1] or file[2]
                 if failure.name and failure.name.endswith(".kd"):
                     failure = replace(failure, name=failure.name.removesuffix(".kd"), kind="kernel")
-                yield failure
+                yield failure, at
 
 
-def _blocks(path: PathLike, options: Options) -> Iterator[tuple[str, int]]:
+def _blocks(file: BinaryIO, name: str, options: Options) -> Iterator[tuple[str, int]]:
     """Text, and how much of it to search. The rest is look-ahead, and starts the next block."""
-    with open_binary(path) as file, opened(io.BufferedReader(file), label(path)) as plain:
+    with opened(io.BufferedReader(file), name) as plain:
         if plain.peek(8).startswith(_BINARY):
-            raise InputError(label(path), "this is a binary file or an archive, not a log; pipe the text to --log -")
+            raise InputError(name, "this is a binary file or an archive, not a log; pipe the text to --log -")
         if plain.peek(4).startswith(bytes(4)):  # A log that was truncated while the job wrote to it starts with a hole.
             while hole := len(ahead := plain.peek(1)) - len(ahead.lstrip(b"\0")):
                 plain.read(hole)
@@ -104,7 +119,7 @@ def _blocks(path: PathLike, options: Options) -> Iterator[tuple[str, int]]:
         data = stream.read(_CHUNK) + stream.readline(_LONGEST_LINE)
         while data:
             if (size := size + len(data)) > options.limits.max_decompressed:
-                raise InputError(label(path), "it holds more text than --max-decompressed allows")
+                raise InputError(name, "it holds more text than --max-decompressed allows")
             text += _plain(data)
             data = stream.read(_CHUNK) + stream.readline(_LONGEST_LINE)
             end = len(text)

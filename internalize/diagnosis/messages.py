@@ -37,6 +37,7 @@ _CUES = {
     "OpenCL": r"\b(?:(?-i:cl[A-Z_])|opencl|native api)",
 }
 """What shows that a bare number, or a text that two runtimes share, is this one's."""
+_ONLY_CUDAS = r"cudaError[A-Z]|CUDA_ERROR_|(?<![a-z])cu[A-Z]|(?i:nvidia)"
 _BEFORE_NUMBER = ("error", "status", "code", "return", "ret=", "result", "failed", "():")
 _TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 _BEFORE_CODE = ("code", "status", "error(?:_t)?", "ret(?:urns|urned)?", "result", "failed(?: with(?: hsa)?)?", r"\(\)")
@@ -69,6 +70,8 @@ class LoggedFailure:
     repeats: int = 1
     is_via_hip: bool = False
     """HIP passed on a message of the HSA loader."""
+    may_be_hips: bool = False
+    """Only the program's own words make it CUDA's, and HIP builds of many programs print those too."""
 
     def repeat(self, other: LoggedFailure) -> None:
         """Several layers of a runtime report one failure, and each knows another part of it."""
@@ -139,6 +142,7 @@ class Message:
             found.rest = tuple(rest[0].split())
         if self.template in _shared_texts() and match[0].lower() not in map(str.lower, self.names):
             found.runtime = next((r for r in (Runtime.HIP, Runtime.CUDA) if re.search(_CUES[r], line, re.I)), None)
+            found.may_be_hips = found.runtime is Runtime.CUDA and not re.search(_ONLY_CUDAS, line)
         return found
 
 
@@ -220,7 +224,11 @@ def by_number(line: str, number: int) -> Iterator[LoggedFailure]:
         for message in (message for message in messages() if message.number == code):
             if re.search(_CUES[message.layer or str(message.runtime)], before, re.I):
                 text = f"{_quoted(match)} ({message.names[0]})" if message.names else _quoted(match)
-                yield LoggedFailure(None, "any", number, text, message.symptom, message.runtime)
+                is_shared = message.runtime is Runtime.CUDA and message.template in _shared_texts()
+                may_be_hips = is_shared and not re.search(_ONLY_CUDAS, line)
+                yield LoggedFailure(
+                    None, "any", number, text, message.symptom, message.runtime, may_be_hips=may_be_hips
+                )
                 return
 
 
@@ -229,6 +237,9 @@ def of_one_line(found: list[LoggedFailure]) -> list[LoggedFailure]:
     telling = [failure for failure in found if failure.symptom is not Symptom.LAUNCH]
     if not telling:
         return found[:1]
+    if any(failure.symptom is Symptom.DRIVER_START for failure in found):  # No image has been loaded yet.
+        possible = (Symptom.NO_DEVICE, Symptom.OLD_DRIVER, Symptom.DRIVER_START)
+        telling = sorted((f for f in found if f.symptom in possible), key=lambda f: possible.index(f.symptom))
     gpu, file = (next(filter(None, (getattr(f, key) for f in found)), "") for key in ("gpu", "file"))
     runtime = next(filter(None, (failure.runtime for failure in found)), None)
     named = [replace(f, symptom=telling[0].symptom) if f.symptom is Symptom.LAUNCH else f for f in found if f.name]

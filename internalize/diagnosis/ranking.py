@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence, Set
 from typing import NamedTuple
 
+from ..model import NestedPath, Package
 from ..results import Cause, Certainty
 from ..rules.faults import Fault
 from ..rules.fixes import worded
-from .known_causes import IN_THE_INPUTS, KNOWN_CAUSES, OTHER_CODE, Fit
+from .known_causes import IN_THE_INPUTS, KNOWN_CAUSES, OTHER_CODE, Fit, Step
 from .messages import LoggedFailure
 from .suspects import Basis, Suspect
 from .symptoms import Runtime, Symptom
@@ -29,11 +30,15 @@ class Ranking(NamedTuple):
     def is_confirmed(self) -> bool:
         return self.certainty == "confirmed"
 
-    def causes(self) -> tuple[Cause, ...]:
+    def causes(self, taken: Set[str], package_of: Callable[[NestedPath], Package | None]) -> tuple[Cause, ...]:
+        """`taken` are the next steps that would add nothing."""
+
         def row(suspect: Suspect, certainty: Certainty) -> Cause:
-            kinds = [fault.kind for fault in suspect.faults] or suspect.cause.kinds
-            step = None if self.is_confirmed else suspect.to_confirm or suspect.cause.to_confirm
-            return Cause(kinds[0].rule if kinds else None, certainty, suspect.why, worded(suspect.fixes), step)
+            kinds, file = [fault.kind for fault in suspect.faults] or suspect.cause.kinds, suspect.file
+            steps = () if self.is_confirmed else (suspect.to_confirm or suspect.cause.to_confirm, Step.RUN)
+            step = next((str(step) for step in steps if step not in taken), None)
+            rule, fix = kinds[0].rule if kinds else None, worded(suspect.fixes)
+            return Cause(rule, certainty, suspect.why, fix, step, file and str(file), file and package_of(file))
 
         return tuple(row(suspect, "possible" if at else self.certainty) for at, suspect in enumerate(self.suspects))
 
@@ -52,13 +57,22 @@ class _Scored(NamedTuple):
     def order(self) -> tuple[int, ...]:
         """Code that was not given fits any log, so it comes last."""
         cause, basis = self.suspect.cause, self.suspect.basis
-        return cause is OTHER_CODE, self.unpredicted, self.is_doubtful, self.is_rare, basis, KNOWN_CAUSES.index(cause)
+        is_guess = basis is not Basis.PROVEN
+        return cause is OTHER_CODE, self.unpredicted, is_guess, self.is_rare, basis, KNOWN_CAUSES.index(cause)
 
 
 def rank(
-    suspects: Iterable[Suspect], failure: LoggedFailure, others: Sequence[LoggedFailure], *, has_file: bool
+    suspects: Iterable[Suspect],
+    failure: LoggedFailure,
+    others: Sequence[LoggedFailure],
+    *,
+    has_file: bool,
+    has_run: bool,
 ) -> Ranking:
-    """`others` are the log's messages about the same GPU. `has_file` says that one of them names an input."""
+    """`others` are the log's messages about the same GPU. `has_file` says that one of them names an input.
+
+    `has_run` says that the job is known to have loaded the code that the suspects lie in.
+    """
     scored = _scored(suspects, failure, {(other.symptom, other.runtime) for other in others})
     if not scored:
         return Ranking()
@@ -69,8 +83,23 @@ def rank(
     # Without the file, a guess at the machine could also be wrong because the message is about other code.
     is_about_inputs = has_file or (best.suspect.is_in_the_inputs and not failure.file)
     if stands_alone and is_about_inputs and not (rivals and best.is_doubtful):
-        return Ranking([best.suspect], "confirmed", best.suspect.faults)
-    return _unconfirmed(scored, "possible" if is_weak and basis is not Basis.PROVEN else "likely", stands_alone)
+        return _sole(best.suspect, has_run=has_run or has_file)
+    return _unconfirmed(scored, "likely" if _is_likely(scored, is_weak) else "possible", stands_alone)
+
+
+def _sole(suspect: Suspect, *, has_run: bool) -> Ranking:
+    if suspect.is_in_one_place and (has_run or not suspect.file):
+        return Ranking([suspect], "confirmed", suspect.faults)
+    certainty: Certainty = "likely" if suspect.is_in_the_inputs else "possible"
+    return Ranking([suspect._replace(to_confirm=Step.RUN)], certainty, suspect.faults)
+
+
+def _is_likely(scored: Sequence[_Scored], is_weak: bool) -> bool:
+    """A guess never is, unless the message has no other cause."""
+    best = scored[0].suspect
+    if best.is_in_the_inputs:
+        return best.basis is Basis.PROVEN or not is_weak
+    return not is_weak and not best.file and all(other.suspect.cause is OTHER_CODE for other in scored[1:])
 
 
 def _unconfirmed(scored: Sequence[_Scored], certainty: Certainty, first_stands_alone: bool) -> Ranking:

@@ -57,9 +57,15 @@ class Exemption(Enum):
     OTHER_VENDOR = "it is for another vendor's GPUs, and a library beside it serves this one", "its targets"
     NOT_RUN = (
         "its package installs it as source code or for building programs", "the package's list of files",
-        r"(?s).*\.(?:py[ci]?|h|hpp|hh|cuh|inl|cmake|a|o|bc|ll|ltoir|rlib)",
+        r"(?s).*\.(?:py[ci]?|h|hpp|hh|cuh|inl|cmake|a|o|bc|ll|ltoir(?:\.fatbin)?|rlib)",
     )  # fmt: skip
     NOT_INSTALLED = "it is conda's cache, or the kernel's view of a running system", "conda; file-hierarchy(7)"
+    SHADER = "it is a shader for a graphics interface, and no compute runtime loads it", "its SPIR-V memory model"
+    PROBE = "its library builds it only to ask what the driver supports", "oneDNN and oneMKL", "_"
+    NO_NAMES = (
+        "it has no kernel or variable that a host could look up", "its symbol table",
+        r"__nv_reservedSMEM_\w+|\.nv\..*",  # ptxas puts these even in an empty cubin.
+    )  # fmt: skip
     UNUSED_LIBRARY = "it is a library that no link takes code from", "the link, or the package that ships it"
     COMPILERS_LIBRARY = (
         "it is a compiler's own device library", "libdevice, ROCm's device libraries, libclc and Intel's libdevice",
@@ -67,9 +73,11 @@ class Exemption(Enum):
     )  # fmt: skip
     BY_PRODUCT = "its index shows that nothing loads it", "Triton, compiler.py; Tensile, PlaceholderLibrary.hpp"
     SYCL_BUILT_IN = (
-        "the driver or the SYCL runtime's device libraries supply it", "intel/llvm, ModuleSplitter.cpp",
+        "the driver or the SYCL runtime's device libraries supply it",
+        "intel/llvm, ModuleSplitter.cpp; cl_intel_rt_production",
         r"(?s)(?:_Z\d+)?__(?:spirv|devicelib|builtin|esimd|imf|itt|[amt]san|sycl|clc|intel|ocl)_.*"
-        r"|_*INTEL_.*|__SubDeviceID",
+        r"|_*INTEL_.*|__SubDeviceID"
+        r"|(?:_Z\d+)?intel_(?:ray_query_|get_hit_|get_ray_|has_committed_hit|is_traversal_done).*",
     )  # fmt: skip
     TOO_NEW = "its IR is too new to read, and its program is checked in its place", "the program's own needs"
     VERSION_CONTROL = "version control data", "Git, Mercurial and Subversion", r"(?s)(?:.*/)?\.(?:git|hg|svn)"

@@ -11,13 +11,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .listings import MachineListing
-from .machine import VARIABLES, Device
+from .machine import unknown_product
 from .processors import amd_gpu
 from .runtimes import Release
 from .targets import Gpu
+from .visibility import VARIABLES, Device
 
 TOPOLOGY = "/sys/class/kfd/kfd/topology"
-CUDA_DRIVER = "libcuda.so.1"
+CUDA_DRIVER, KFD = "libcuda.so.1", "/dev/kfd"
+_NO_DEVICE, _STUB = 100, 34
 _SRAM_ECC, _REVISION = 1 << 26, 0xF << 22
 _MAJOR, _MINOR = 75, 76  # CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_*
 
@@ -30,12 +32,13 @@ def here() -> MachineListing:
     """Call it in a worker, since a process that has started CUDA cannot safely fork."""
     settings = variables()
     os.environ.pop("CUDA_VISIBLE_DEVICES", None)  # It is applied later, as for any other listing.
-    nvidia, releases = _nvidia()
+    nvidia, releases, failure = _nvidia()
     amd = list(_amd())
-    unknown = [f"KFD node {device.node}" for device in amd if not device.gpu.processor]
-    return MachineListing(
-        [*(device for device in amd if device.gpu.processor), *nvidia], [*_rocm(), *releases], settings, unknown
-    )
+    if amd and os.path.exists(KFD) and not os.access(KFD, os.R_OK | os.W_OK):
+        amd, failure = [], f"AMD's driver did not start: this user may not open {KFD}, and has to join its group"
+    # The driver has listed NVIDIA's GPUs in the order that the job numbers them.
+    settings |= {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"} if nvidia else {}
+    return MachineListing([*amd, *nvidia], [*_rocm(), *releases], settings, failure)
 
 
 def _amd() -> Iterator[Device]:
@@ -51,7 +54,11 @@ def _amd() -> Iterator[Device]:
             name = amd_gpu(version // 10000, version // 100 % 100, version % 100) if version else ""
             name += "-strict" if name == "gfx1250" and not capability & _REVISION else ""
             gpu = Gpu(name, ("sramecc+" if capability & _SRAM_ECC else "sramecc-",))
-            yield Device(gpu, f"GPU-{values.get('unique_id', 0):016x}", node)
+            yield Device(
+                gpu if name else unknown_product("amd", f"KFD node {node}"),
+                f"GPU-{values.get('unique_id', 0):016x}",
+                node,
+            )
 
 
 def _rocm() -> Iterator[Release]:
@@ -61,13 +68,20 @@ def _rocm() -> Iterator[Release]:
             yield Release.of(f"rocm-{version[0]}")
 
 
-def _nvidia() -> tuple[list[Device], list[Release]]:
+def _nvidia() -> tuple[list[Device], list[Release], str]:
+    """The GPUs and the release, or why the driver did not start."""
     try:
         driver = ctypes.CDLL(CUDA_DRIVER)
     except OSError:
-        return [], []
-    if driver.cuInit(0):
-        return [], []
+        return [], [], ""
+    if (error := driver.cuInit(0)) in (_NO_DEVICE, _STUB):
+        return [], [], ""
+    if error:
+        return (
+            [],
+            [],
+            f"NVIDIA's driver did not start: cuInit gave error {error}. Its libraries may not match the kernel's",
+        )
 
     def ask(function: str, *arguments: int) -> int:
         value = ctypes.c_int()
@@ -77,4 +91,4 @@ def _nvidia() -> tuple[list[Device], list[Release]]:
     handles = [ask("cuDeviceGet", at) for at in range(ask("cuDeviceGetCount"))]
     names = (f"sm_{ask('cuDeviceGetAttribute', _MAJOR, h)}{ask('cuDeviceGetAttribute', _MINOR, h)}" for h in handles)
     version = ask("cuDriverGetVersion")
-    return [Device(Gpu(name)) for name in names], [Release("cuda", (version // 1000, version % 1000 // 10))]
+    return [Device(Gpu(name)) for name in names], [Release("cuda", (version // 1000, version % 1000 // 10))], ""

@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from .machine import VARIABLES, Device
+from .machine import unknown_product
 from .parse import product_in
 from .processors import PROCESSORS, amd_gpu
 from .runtimes import Release, cuda_of_driver
 from .targets import Gpu
+from .visibility import VARIABLES, Device
 
 _GFX = r"gfx[0-9a-f]{3,5}(?:-strict)?(?![-\w])(?::(?:sramecc|xnack)[-+])*"
 _PREFIX = r"^(?:[^\n]{0,120}?(?:[\]:|>]|\dZ|\d:\d\d(?:\.\d+)?))??[ \t]*"
@@ -28,8 +29,8 @@ class MachineListing(NamedTuple):
     devices: list[Device]
     releases: list[Release]
     variables: dict[str, str]
-    unknown: list[str]
-    """The GPUs whose targets it does not give."""
+    failure: str = ""
+    """What a driver that did not start has said."""
 
 
 def _gfx(name: str) -> str | None:
@@ -37,6 +38,10 @@ def _gfx(name: str) -> str | None:
     if name.partition(":")[0] not in PROCESSORS and (match := re.fullmatch(r"gfx(9|1\d)(\d)([01]\d)", name)):
         return amd_gpu(*map(int, match.groups()))
     return None if name == "gfx000" else name
+
+
+def _sm(capability: str) -> str | None:
+    return name if (name := f"sm_{capability.replace('.', '')}") in PROCESSORS else None
 
 
 def _product(name: str) -> str | None:
@@ -53,16 +58,20 @@ _SOURCES: dict[str, list[tuple[str, Callable[[str], str | None]]]] = {
         (rf"GFX Version{_VALUE}({_GFX})", _gfx),
         (rf"gcnArchName[ \t:='\"]+({_GFX})", _gfx),
         (rf"{_PREFIX}({_GFX})[ \t]*$", _gfx),
+        (rf"\bcompute=({_GFX})", _gfx),  # ollama
+        (
+            rf"^(?:GPU models and configuration: *)?(?:GPU \d+: )?[^\n:(]{{0,80}} \(({_GFX})\)[ \t]*$",
+            _gfx,
+        ),  # collect_env
         (rf"(?i:market_name){_VALUE}([^\n\"]*[^\s\"])", _product),
         (rf"(?:Marketing Name|Card [Ss]eries){_VALUE}([^\n\"]*[^\s\"])", _product),
         (r"\| [0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}\.\d +([^|\n]*[^|\s]) *\|", _product),
     ],
     "nvidia": [
-        (
-            rf"(?:{_PREFIX}|, ?)(\d\d?\.\d)[ \t]*(?:,|$)",
-            lambda text: name if (name := f"sm_{text.replace('.', '')}") in PROCESSORS else None,
-        ),
+        (rf"(?:{_PREFIX}|, ?)(\d\d?\.\d)[ \t]*(?:,|$)", _sm),
         (rf"{_PREFIX}(sm_\d{{2,3}})[af]?[ \t]*$", str),
+        (r"CUDA Capability Major/Minor version number: +(\d\d?\.\d)", _sm),  # deviceQuery
+        (r"(?i:library=cuda)\b[^\n]{0,80}? compute=(\d\d?\.\d)", _sm),  # ollama
         (
             r"\| +\d+  +((?:NVIDIA|Tesla|GeForce|Quadro|GRID|TITAN|Orin|[A-Z]\d)[^|\n]*?) +(?:On|Off|N/A|WDDM|TCC) *\|",
             _product,
@@ -74,12 +83,14 @@ _SOURCES: dict[str, list[tuple[str, Callable[[str], str | None]]]] = {
 _LONE = (_SOURCES["amd"][1], _SOURCES["amd"][6], _SOURCES["nvidia"][1])
 """A target alone on a line, which in a log may as well be one that the program was built for."""
 _RELEASES = {
-    "rocm": rf"(?i:(?:ROCm|HIP)[ _]version){_VALUE}(\d+\.\d+)",
+    "rocm": rf"(?i:(?:ROCm|HIP(?: runtime)?)[ _]version){_VALUE}(\d+\.\d+)",
     "cuda": r"CUDA (?:UMD )?Version *: *(\d+\.\d+)",
 }
-_DRIVER = r"(?:(?:Driver|KMD) Version *: *|NVIDIA-SMI |, ?|^)(\d{3})\.\d{2,3}(?:\.\d+)?[ \t]*(?:[,|]|  |$)"
+_DRIVER_SAYS = r"(?:CUDA Driver Version / Runtime Version +|(?i:library=cuda)\b[^\n]{0,200}? driver=)(\d+\.\d+)"
+_DRIVER = r"(?:(?:(?:Driver|KMD) Version|Nvidia driver version) *: *|NVIDIA-SMI |, ?|^)(\d{3})\.\d{2,3}(?:\.\d+)?[ \t]*(?:[,|]|  |$)"
 _SETTING = re.compile(r"(?:\s*\d+: )?(?:export |declare -x )?(?!gcnArchName)([A-Za-z_][\w%()]*)=(.*)")
 """`srun --label` starts each line with a number."""
+_QUOTED_FIELD = r"""(?m)(?:^|(?<=,)|(?<=, ))"([^",\n]*)"(?=,|$)"""
 _CSV_TITLE = r"\bcompute_cap\b|\b(?:NVIDIA|Tesla|GeForce|Quadro|Orin)\b[^\n]*,"
 
 
@@ -94,7 +105,7 @@ def _listed(text: str, sources: Iterable[tuple[str, Callable[[str], str | None]]
     for pattern, read in sources:
         found = [name for match in _pattern(pattern).findall(text) if (name := read(match.strip()))]
         if len(found) > len(names):
-            have = {Gpu.of(name).processor for name in names}
+            have = {Gpu.of(name).processor for name in set(names)}
             new = [name for name in found if Gpu.of(name).processor not in have]
             names += sorted(new, key=lambda name: bool(names) and name[0] == "?")[: len(found) - len(names)]
     return names
@@ -105,20 +116,20 @@ def _devices(text: str, names: list[str], vendor: str) -> Iterator[Device]:
     nodes = re.findall(r"\bNode: +(\d+)\s(?:[^\n]*\n)?[^\n]*Device Type: +GPU", text)
     for at, name in enumerate(names):
         uuid = uuids[at] if len(uuids) == len(names) else ""
-        yield Device(Gpu.of(name), uuid, int(nodes[at]) if len(nodes) == len(names) else None)
+        gpu = unknown_product(vendor, name[1:]) if name[0] == "?" else Gpu.of(name)
+        yield Device(gpu, uuid, int(nodes[at]) if len(nodes) == len(names) else None)
 
 
 def read_listing(text: str, *, is_log: bool = False) -> MachineListing:
     text = re.sub(COLOUR, "", text).replace("\xa0", " ")
     text, variables = (text, _in_a_log(text)) if is_log else _without_environment(text)
+    text = re.sub(_QUOTED_FIELD, r"\1", _without_cpus(text))
     sources = _sources_for(text, is_log)
-    found = [d for vendor in sources for d in _devices(text, _listed(text, sources[vendor]), vendor)]
-    devices = [device for device in found if device.gpu.processor[0] != "?"]
-    unknown = [str(device.gpu)[1:] for device in found if device.gpu.processor[0] == "?"]
+    devices = [d for vendor in sources for d in _devices(text, _listed(text, sources[vendor]), vendor)]
     releases = _releases(text, is_log)
     if (rocm := re.search(r"rocm[-/](\d+\.\d+)", variables.get("ROCM_PATH", ""))) and "rocm" not in dict(releases):
         releases.append(Release.of(f"rocm-{rocm[1]}"))
-    return MachineListing(devices, releases, _as_they_act(variables, text, len(devices)), unknown)
+    return MachineListing(devices, releases, _as_they_act(variables, text, len(devices)))
 
 
 def _without_environment(text: str) -> tuple[str, dict[str, str]]:
@@ -133,6 +144,15 @@ def _without_environment(text: str) -> tuple[str, dict[str, str]]:
         elif not re.match(r"\s*#", line):
             lines.append(line)
     return "\n".join(lines), variables
+
+
+def _without_cpus(text: str) -> str:
+    """rocminfo gives each agent's type, whatever its name is."""
+    agents = re.split(r"(?m)(?=^[^\n]{0,120}?\bAgent \d+\s*$)", text) if "Device Type" in text else [text]
+    is_cpu = re.compile(r"Device Type: +(?!GPU)\w").search
+    return "".join(
+        a.replace("Marketing Name", "") if is_cpu(a) and not re.search("Type: +GPU", a) else a for a in agents
+    )
 
 
 def _in_a_log(text: str) -> dict[str, str]:
@@ -165,6 +185,7 @@ def _releases(text: str, is_log: bool) -> list[Release]:
     rocm, cuda = (re.findall(_RELEASES[runtime], text) for runtime in ("rocm", "cuda"))
     if is_log and not re.search(r"Driver Version|NVIDIA-SMI", text):
         cuda = []  # That is the toolkit's version.
+    cuda = cuda or re.findall(_DRIVER_SAYS, text)
     if is_log and not rocm and len(installed := set(re.findall(r"/opt/rocm-(\d+\.\d+)[\w.]*/lib\b", text))) == 1:
         rocm = list(installed)
     releases = [Release.of(f"{runtime}-{v}") for runtime, found in (("rocm", rocm), ("cuda", cuda)) for v in found]

@@ -1,36 +1,18 @@
-"""The machine that a program has to run on, and the variables that hide or rename its GPUs."""
+"""The GPUs that a program has to run on."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
-from ..errors import InputError
-from .processors import amd_gpu
 from .runtimes import Release
 from .targets import Gpu
-
-VARIABLES = (
-    r"HSA_OVERRIDE_GFX_VERSION(?:_\d+)?|HSA_XNACK|(?:ROCR|HIP|CUDA)_VISIBLE_DEVICES|HIP_FORCE_SPIRV_CODEOBJECT"
-    r"|CUDA_(?:FORCE|DISABLE)_PTX_JIT"
-)
+from .visibility import Device, View, through_cuda, through_hip, through_rocr
 
 
-class Device(NamedTuple):
-    """A GPU as a tool lists it."""
-
-    gpu: Gpu
-    uuid: str = ""
-    node: int | None = None
-    """Its KFD node."""
-    number: int = 0
-    """What HIP_VISIBLE_DEVICES or CUDA_VISIBLE_DEVICES calls it."""
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class GpuSet:
     """GPUs to run on, and the releases of the runtimes that are known to be there."""
 
@@ -51,12 +33,52 @@ class GpuSet:
         return next((release for release in self.releases if release.runtime == runtime), None)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Machine(GpuSet):
-    """One computer. Its GPUs are in the runtime's order, and one of them can break another."""
+    """One computer, with a job's variables. Each runtime has its own view of its GPUs, and one can break another."""
 
-    library_path: str | None = None
-    """The job's LD_LIBRARY_PATH, if that is known."""
+    variables: tuple[tuple[str, str], ...] = ()
+
+    def variable(self, name: str) -> str | None:
+        return dict(self.variables).get(name)
+
+    @cached_property
+    def _views(self) -> dict[bool, dict[str, View]]:
+        variables, rocm = dict(self.variables), self.release("rocm")
+        listed: dict[str, list[Device]] = {}
+        for device in self.devices:
+            listed.setdefault(vendor_of(device.gpu), []).append(device)
+        direct = {vendor: View(devices) for vendor, devices in listed.items()}
+        if "nvidia" in listed:
+            direct["nvidia"] = through_cuda(listed["nvidia"], variables)
+        if "amd" not in listed:
+            return {False: direct, True: direct}
+        direct["amd"] = through_rocr(listed["amd"], variables, rocm)
+        return {False: direct, True: direct | {"amd": through_hip(direct["amd"], variables, rocm)}}
+
+    def view(self, vendors: Iterable[str], *, uses_hip: bool) -> View:
+        """Another vendor's GPUs matter only if the machine has none of these."""
+        views = self._views[uses_hip]
+        chosen = [views[vendor] for vendor in sorted(vendors) if vendor in views] or list(views.values())
+        devices = [device for view in chosen for device in view.devices]
+        culprit = "" if devices else max((view.culprit for view in chosen), default="")
+        return View(devices, culprit, all(view.is_certain for view in chosen))
+
+    def gpus_for(self, vendors: Iterable[str], *, uses_hip: bool) -> list[Gpu]:
+        """Each kind once, in the runtime's order."""
+        if (key := (frozenset(vendors), uses_hip)) not in self._gpus:
+            devices = self.view(key[0], uses_hip=uses_hip).devices
+            self._gpus[key] = list(dict.fromkeys(device.gpu for device in devices if device.gpu.facts.vendor))
+        return self._gpus[key]
+
+    @cached_property
+    def _gpus(self) -> dict[tuple[frozenset[str], bool], list[Gpu]]:
+        return {}
+
+    @cached_property
+    def gpus(self) -> list[Gpu]:
+        """Those that any runtime sees."""
+        return list(dict.fromkeys((*self.gpus_for((), uses_hip=True), *self.gpus_for((), uses_hip=False))))
 
 
 class RequiredGpus(GpuSet):
@@ -67,44 +89,10 @@ class BuiltGpus(GpuSet):
     """The GPUs that the programs were built for. They stand in when none was asked for."""
 
 
-def as_the_runtime_sees(listed: Sequence[Device], variables: Mapping[str, str], origin: str) -> list[Device]:
-    amd, nvidia, other = ([d for d in listed if d.gpu.facts.vendor == name] for name in ("amd", "nvidia", "intel"))
-    amd = [device._replace(gpu=_amd(device, at, variables, origin)) for at, device in enumerate(amd)]
-    amd = _visible(amd, variables.get("ROCR_VISIBLE_DEVICES"))
-    amd = _visible(amd, variables.get("HIP_VISIBLE_DEVICES", variables.get("CUDA_VISIBLE_DEVICES")))
-    nvidia = _visible(nvidia, variables.get("CUDA_VISIBLE_DEVICES"))
-    if variables.get("CUDA_FORCE_PTX_JIT") == "1":
-        nvidia = [device._replace(gpu=device.gpu._replace(takes="portable code")) for device in nvidia]
-    elif variables.get("CUDA_DISABLE_PTX_JIT") == "1":
-        nvidia = [device._replace(gpu=device.gpu._replace(takes="machine code")) for device in nvidia]
-    return [*amd, *nvidia, *other]
+def unknown_product(vendor: str, name: str) -> Gpu:
+    """It keeps its place among its vendor's GPUs, since the variables count them."""
+    return Gpu(f"?{vendor} {name}")
 
 
-def _amd(device: Device, position: int, variables: Mapping[str, str], origin: str) -> Gpu:
-    gpu = device.gpu
-    node = position + 1 if device.node is None else device.node  # Node 0 is usually the CPU.
-    if override := variables.get(f"HSA_OVERRIDE_GFX_VERSION_{node}") or variables.get("HSA_OVERRIDE_GFX_VERSION"):
-        if not (match := re.fullmatch(r"(\d{1,2})\.(\d{1,3})\.(\d{1,3})", override)):
-            cause = f"HSA_OVERRIDE_GFX_VERSION={override} is not three numbers such as 10.3.0, so ROCm finds no GPU"
-            raise InputError(origin, cause)
-        gpu = gpu._replace(processor=amd_gpu(*map(int, match.groups())))
-    xnack = {"1": "+", "0": "-"}.get(variables.get("HSA_XNACK", "")) or gpu.mode("xnack") or "-"
-    modes = {"sramecc": gpu.mode("sramecc"), "xnack": xnack}
-    stated = tuple(name + mode for name, mode in modes.items() if mode and name in gpu.facts.traits)
-    return Gpu(gpu.processor, stated, "portable code" if variables.get("HIP_FORCE_SPIRV_CODEOBJECT") == "1" else "")
-
-
-def _visible(devices: Sequence[Device], chosen: str | None) -> list[Device]:
-    """The runtimes read the list up to its first entry that is no GPU."""
-    numbered = [device._replace(number=at) for at, device in enumerate(devices)]
-    if chosen is None:
-        return numbered
-    visible: list[Device] = []
-    for word in map(str.strip, chosen.split(",")):
-        if word.startswith(("GPU-", "MIG-")) and not any(d.uuid.startswith(word[:4]) for d in devices):
-            return numbered  # Nothing says which is meant, so each has to work.
-        found = [d for d in numbered if word == str(d.number) or (word[:4] == "GPU-" and d.uuid.startswith(word))]
-        if len(found) != 1 or found[0] in visible:
-            break
-        visible += found
-    return visible
+def vendor_of(gpu: Gpu) -> str:
+    return gpu.facts.vendor or gpu.processor[1:].partition(" ")[0]

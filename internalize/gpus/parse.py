@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import product
 
+from ..base.tables import read_table
 from ..errors import UsageError
 from .processors import MODES, PROCESSORS, intel_gpu
 from .targets import Gpu
@@ -26,8 +27,14 @@ def _words(text: str) -> list[str]:
 
 @cache
 def _products() -> dict[str, str]:
-    spelled = ((" ".join(_words(name)), row.name) for row in PROCESSORS.values() for name in row.products)
-    short = ((key, name) for full, name in spelled for key in (full, re.sub(r"^r(?:x|tx) (?=\d{4}\b)", "", full)))
+    named = ((name, row.name) for row in PROCESSORS.values() for name in row.products)
+    more = ((name, row["name"]) for row in read_table(__file__, "products.txt") for name in row["products"].split(", "))
+    spelled = ((" ".join(_words(name)), processor) for name, processor in (*more, *named))
+    short = (
+        (key, name)
+        for full, name in spelled
+        for key in (full, re.sub(r"^r(?:x|tx) (?=\d{4}\b)|^quadro (?=[kmp]\d{3})", "", full))
+    )
     return {key.replace(" ", ""): name for key, name in short}
 
 

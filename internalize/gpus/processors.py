@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..base.tables import read_table
@@ -55,3 +56,10 @@ def intel_gpu(version: str) -> str:
 
 def amd_gpu(major: int, minor: int, step: int) -> str:
     return f"gfx{major}{minor:x}{step:x}"
+
+
+def target_id(name: str, modes: Mapping[str, str]) -> str:
+    """The runtimes drop a mode that the processor cannot choose, such as gfx1250's xnack+."""
+    row = PROCESSORS.get(name)
+    can_choose = MODES if not row or row.is_generic else row.traits
+    return ":".join((name, *(mode + modes[mode] for mode in MODES if mode in modes and mode in can_choose)))

@@ -12,7 +12,7 @@ from ..errors import UsageError
 Version = tuple[int, ...]
 Kind = Literal[
     "code-object", "bundle", "generic", "spirv", "hip-generic-on", "hip-prefers-exact", "gpu", "ptx", "cubin",
-    "driver", "sm", "hip-goes-on",
+    "driver", "sm", "hip-goes-on", "hip-force-spirv", "hip-uuid", "hip-spaces", "node-override", "zstd",
 ]  # fmt: skip
 _TITLES = {"rocm": "ROCm", "cuda": "CUDA", "libomptarget": "libomptarget"}
 RUN: dict[str, list[Version]] = {"rocm": [(6, 1), (6, 3), (6, 4), (7, 2)], "libomptarget": [(19,), (22,)]}
@@ -80,6 +80,9 @@ class RuntimeFeature(NamedTuple):
         first = self._row["loads"].partition("-")[0] if self._row else ""
         return Release(self.runtime, _version(first)) if first else None
 
+    def is_missing_from(self, release: Release | None) -> bool:
+        return release is not None and self.is_in(release) is False
+
     def is_in(self, release: Release) -> bool | None:
         """None if that is unknown."""
         if (row := self._row) is None:
@@ -90,7 +93,9 @@ class RuntimeFeature(NamedTuple):
 
 
 def cuda_of_driver(major: int) -> Release | None:
-    return RuntimeFeature("cuda", "driver", str(major)).oldest
+    """Drivers for Windows and WSL have numbers above their branch's."""
+    branches = (int(detail) for _, kind, detail in _table() if kind == "driver" and int(detail) <= major)
+    return RuntimeFeature("cuda", "driver", str(max(branches, default=0))).oldest
 
 
 def last_cuda_for(processor: str) -> int | None:

@@ -66,7 +66,7 @@ class CodeTarget(NamedTuple):
     @lru_cache(maxsize=512)
     def of(arch: str, format: str = "", has_spirv: bool = False) -> CodeTarget:
         name, *features = arch.split(":")
-        return CodeTarget(name, frozenset(features), format == "ptx", has_spirv)
+        return CodeTarget(name, frozenset(features), format in ("ptx", "lto"), has_spirv)
 
     @staticmethod
     def of_label(label: str) -> CodeTarget:

@@ -24,6 +24,16 @@ def family(triple: str) -> Family:
     return "" if not triple else "cpu" if _CPU.match(triple) else "unknown"
 
 
+def processor_in(triple: str) -> str:
+    """From LLVM 24 on, amdgpu9.0a is gfx90a, and amdgpu10.3 is gfx10-3-generic."""
+    if not (match := re.match(r"amdgpu(\d+)(?:\.(\w)(?:(\w)(s?))?)?-", triple)):
+        return ""
+    major, minor, step, is_strict = match.groups("")
+    if step:
+        return f"gfx{major}{minor}{step}" + ("-strict" if is_strict else "")
+    return "-".join(filter(None, (f"gfx{major}", minor, "generic")))
+
+
 def same_platform(first: str, second: str) -> bool:
     """Whether two triples link together. A part that one leaves open matches anything."""
     open_parts = ("", "unknown", "gpulibs")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ..containers.budget import Budget
@@ -84,6 +86,12 @@ class HostCode:
     """The CUDA runtime is linked in statically, and its functions have lost their names."""
     by_clang: bool = False
     """Its CUDA code is known to be clang's, and not nvcc's."""
+
+    @cached_property
+    def real_path(self) -> str:
+        """Where a linked file lies, as far as that is known before it is installed."""
+        file = self.place.input
+        return "" if not self.is_linked else file.member or os.path.realpath(file.file)
 
     @property
     def is_dispatcher(self) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedReader
-from typing import Any
+from io import BufferedReader, BytesIO
+from typing import Any, BinaryIO
 
 from ..base.textio import as_text
 
@@ -13,10 +13,10 @@ from ..base.textio import as_text
 class Packed:
     """After each step of `keys` or `items`, the caller takes one value in any of the four ways."""
 
-    def __init__(self, file: BufferedReader) -> None:
+    def __init__(self, file: BinaryIO) -> None:
         import msgpack
 
-        self._unpacker = unpacker = msgpack.Unpacker(file, read_size=1 << 20, strict_map_key=False)
+        self._unpacker = unpacker = msgpack.Unpacker(file, read_size=1 << 16, max_buffer_size=0, strict_map_key=False)
         self.value, self.skip, self.faults = unpacker.unpack, unpacker.skip, msgpack.UnpackException
 
     def keys(self) -> Iterator[Any]:
@@ -72,8 +72,8 @@ Cursor = Packed | Yaml
 
 
 @contextmanager
-def cursor_on(file: BufferedReader, *, is_yaml: bool) -> Iterator[Cursor]:
-    cursor = Yaml(file) if is_yaml else Packed(file)
+def cursor_on(file: BufferedReader | BytesIO, *, is_yaml: bool) -> Iterator[Cursor]:
+    cursor = Yaml(file) if is_yaml and isinstance(file, BufferedReader) else Packed(file)
     try:
         yield cursor
     except cursor.faults as error:

@@ -11,7 +11,7 @@ import os
 import re
 from collections.abc import Iterator
 from glob import escape
-from io import BufferedReader
+from io import BufferedReader, BytesIO
 from typing import Any
 
 from .cursor import Cursor, cursor_on
@@ -19,7 +19,7 @@ from .format import Index, Lookup, gpu_in, in_xnack_modes
 
 _NAME = re.compile(r"(TensileLibrary.*|.*?)\.(dat|yaml)(?:\.zlib)?", re.S)
 _MAIN = re.compile(r"TensileLibrary(?:_lazy)?(?:_(gfx[0-9a-f]+)(?:-xnack[-+])?)?")
-_MAPPING = re.compile(r"TensileLibrary\w*_Mapping\w*")
+_MAPPING = re.compile(r"Tensile(?:Lite)?Library\w*_Mapping\w*")
 _HELPERS = "Kernels.so-000-{gpu}"
 Leaves = dict[str, set[int | str]]
 """By GPU, the solutions and parts that a tree leads to. The empty name stands for every GPU."""
@@ -39,45 +39,67 @@ def _gpu_for(kernel: str) -> str | None:
 
 def _recognise(path: str, head: bytes) -> bool:
     name = _NAME.fullmatch(os.path.basename(path))
-    if not name or _MAPPING.fullmatch(name[1]):
+    if not name:
         return False
-    return name[1].startswith("TensileLibrary") or (head.startswith(b"\xa9solutions", 1) and b"sizeMapping" in head)
+    return name[1].startswith(("TensileLibrary", "TensileLiteLibrary")) or (
+        head.startswith(b"\xa9solutions", 1) and b"sizeMapping" in head
+    )
 
 
 def _read(path: str, file: BufferedReader) -> Iterator[Lookup]:
     [(stem, ending)] = _NAME.findall(os.path.basename(path))[:1]
+    if _MAPPING.fullmatch(stem):  # It names no kernel, and only has to be there.
+        return
     root, leaves, solutions = _parse(file, is_yaml=ending == "yaml")
     main = _MAIN.fullmatch(stem)
     is_part = not main and (root != "Hardware" or stem.startswith("TensileLibrary_"))
-    only_gpu = (main and main[1]) or ""
-    for gpu, found in leaves.items():
-        if gpu and only_gpu and gpu != only_gpu:
-            continue  # Only that GPU's loader reads this file.
+    only_gpu = (main and main[1]) or ""  # Only that GPU's loader reads this file.
+    for gpu, found in (item for item in leaves.items() if not only_gpu or item[0] in ("", only_gpu)):
         for is_source, names in _kernels(found, solutions):
             files = _of_part(escape(stem), is_source) if is_part else _of_whole(is_source)
             yield Lookup(names=names, files=files, gpu=gpu or only_gpu)
         for part in sorted(leaf for leaf in found if isinstance(leaf, str)):
             yield Lookup(files=_index(escape(part), ending), gpu=gpu or only_gpu)
-    if is_part:
-        yield from _around_part(stem, ending, is_empty=not any(leaves.values()))
-    else:  # This file has the kernels that scale a matrix and sum partial results, which no index lists.
-        yield Lookup(files=in_xnack_modes(_HELPERS, "hsaco"), gpu=only_gpu)
+    yield from (
+        _around_part(stem, ending, is_empty=not any(leaves.values())) if is_part else _around_main(path, only_gpu)
+    )
+
+
+def _around_main(path: str, gpu: str) -> Iterator[Lookup]:
+    # This file has the kernels that scale a matrix and sum partial results, which no index lists.
+    yield Lookup(files=in_xnack_modes(_HELPERS, "hsaco"), gpu=gpu)
+    # hipBLASLt finds no solution by its number without the mapping. Its releases that compress their index all have one.
+    if re.search(r"_lazy\w*\.dat\.zlib\Z", path) and "rocblas/" not in path:
+        names = (f"Tensile{kind}Library_lazy{part}_Mapping" for kind in ("Lite", "") for part in ("_{gpu}", ""))
+        yield Lookup(files=[file for name in names for file in _index(name, "dat")], gpu=gpu)
 
 
 def _parse(file: BufferedReader, *, is_yaml: bool) -> tuple[str, Leaves, Solutions]:
     """The type of the tree's root, its leaves, and the solutions."""
-    root, leaves, solutions = None, Leaves(), Solutions()
+    root, leaves, solutions, packed = None, Leaves(), Solutions(), dict[str, Any]()
     with cursor_on(file, is_yaml=is_yaml) as cursor:
         for key in cursor.keys():
             if key == "solutions":
                 solutions.update(_solution(cursor) for _ in cursor.items())
             elif key == "library":
                 root = _walk(cursor, leaves)
+            elif key in ("format_version", "solutions_index", "solutions_blob"):
+                packed[key] = cursor.value()
             else:
                 cursor.skip()
     if root is None:
         raise ValueError("it has no library")
-    return root, leaves, solutions
+    return root, leaves, solutions | dict(_in_blob(packed))
+
+
+def _in_blob(packed: dict[str, Any]) -> Iterator[tuple[int, tuple[str, bool]]]:
+    """hipBLASLt's version 2 has a flat list of each solution's number, offset and length in one blob."""
+    if int(version := packed.get("format_version", 1)) > 2:
+        raise ValueError(f"its format_version {version} is not known")
+    table = packed.get("solutions_index", ())
+    for offset, length in zip(table[1::3], table[2::3], strict=True):
+        with cursor_on(BytesIO(packed["solutions_blob"][offset : offset + length]), is_yaml=False) as cursor:
+            yield _solution(cursor)
 
 
 def _kernels(leaves: set[int | str], solutions: Solutions) -> Iterator[tuple[bool, list[str]]]:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import errno
 import os
+import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -129,3 +130,22 @@ def _folder(folder: str, systems: FileSystems) -> ImageLayout | Entries:
     if "etc" in names and Folder(folder).is_system:
         systems.add_root(folder)
     return ordered[::-1]
+
+
+def as_meant(paths: Sequence[PathLike], notes: list[str]) -> Sequence[PathLike]:
+    """A Python interpreter stands for its environment."""
+
+    def environment(path: str) -> str | None:
+        if not re.fullmatch(r"python[\d.]*", os.path.basename(path)) or os.path.isdir(path):
+            return None
+        import shutil
+
+        if not (program := path if os.path.exists(path) else shutil.which(path)):
+            return None
+        top = os.path.dirname(os.path.dirname(os.path.abspath(program)))
+        return top if any(os.path.exists(os.path.join(top, sign)) for sign in ("pyvenv.cfg", "conda-meta")) else None
+
+    is_list = isinstance(paths, list | tuple) and all(isinstance(path, str | os.PathLike) for path in paths)
+    found = {path: top for path in paths if (top := environment(os.fspath(path)))} if is_list else {}
+    notes += (f"{os.fspath(path)} stands for its environment, {top}" for path, top in found.items())
+    return [found.get(path, path) for path in paths] if found else paths

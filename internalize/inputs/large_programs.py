@@ -77,10 +77,11 @@ class _Reader:
         return self._collector.pieces.hosts.get(self._program.place)
 
     def _choose(self, parts: list[Part], place: ContainerContext) -> list[Part]:
-        if not self._gpus or not all(part.format for part in parts):
-            return parts
         readable = [part for part in parts if part.format in _READABLE]
-        if place.region == "data" and self._host and self._host.is_dispatcher:
+        is_dispatched = place.region == "data" and self._host and self._host.is_dispatcher
+        if not self._gpus or not all(part.format for part in parts):
+            return [part for part in parts if not (is_dispatched and part.format == "lto")]
+        if is_dispatched:
             # cuFFT has 24,000 of these, and only their targets are judged.
             is_new = (shape := tuple(part.name for part in readable)) not in self._shapes_in_data
             self._shapes_in_data.add(shape)

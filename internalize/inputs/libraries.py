@@ -15,9 +15,11 @@ from ..containers.file_system import FileSystem
 from ..containers.format import ContainerContext
 from ..containers.objects import elf
 from ..containers.objects.sections import BUNDLE_SECTION, DEVICE_SECTIONS, KPACK_SECTION
-from ..errors import InputError
+from ..containers.reader import Bytes
+from ..errors import attempt
 from ..facts.exemptions import Exemption
 from ..gpus.runtimes import Release
+from ..host.entries import ENTRY_SECTION
 from ..host.format import Dynamic, HostCode
 from ..model import NestedPath
 from .file_systems import Address, FileSystems
@@ -157,6 +159,17 @@ class DynamicLinker:
             self._read[real] = _outline(real, self._systems.file_at(address))
         return Library(host, address) if (host := self._read[real]) else None
 
+    def later_copies(self, file: NestedPath, hosts: Sequence[HostCode]) -> list[NestedPath]:
+        """The libraries that a file hides. One that a program opens by name is in no search, but on the job's path."""
+        searches = (search for program in programs_among(hosts) for search in self.searches(program))
+        hiding = (search for search in searches if any(library.host.place.input == file for library in search.found))
+        address = self._systems.address_of(file)
+        on_path = (Address(address.files, folder) for path in self._job_paths for folder in path.split(":"))
+        copies = [copy for folder in on_path if (copy := self._library_at(folder / os.path.basename(file.path)))]
+        later = copies[1:] if copies and copies[0].address.real == address.real else []
+        found = (library.host.place.input for library in (*(each for s in hiding for each in s.later), *later))
+        return [copy for copy in dict.fromkeys(found) if copy != file]
+
     def left_out(self, hosts: Sequence[HostCode]) -> list[str]:
         """The libraries with device code that these files load, and that are not among them."""
         given = {name for host in hosts for name in names_of(host)}
@@ -189,16 +202,27 @@ def _candidates(name: str, folders: Iterable[Address]) -> Iterator[tuple[Address
             yield folder / name, True
 
 
+def has_device_code(data: Bytes | None, *, only_openmp: bool = False) -> bool:
+    """By the names of an ELF file's sections. A program that has lost its images still has its offload entries."""
+    file = attempt("", lambda: elf.Elf(data)) if data and data.starts_with(elf.MAGIC) else None
+    names = [section.name for section in file.sections if section.sh_size] if isinstance(file, elf.Elf) else []
+    if any(ENTRY_SECTION.fullmatch(name) for name in names):
+        return True
+    is_devices = (name in DEVICE_SECTIONS or name.startswith((BUNDLE_SECTION, KPACK_SECTION)) for name in names)
+    return not only_openmp and any(is_devices)
+
+
 def _outline(address: Address, file: NestedPath) -> HostCode | None:
     from ..host.elf import dynamic
 
-    try:
-        library = elf.Elf(data) if (data := address.files.read(address.path)) and data.starts_with(elf.MAGIC) else None
-        names = [section.name for section in library.sections] if library else []
-        offloads = any(name in DEVICE_SECTIONS or name.startswith((BUNDLE_SECTION, KPACK_SECTION)) for name in names)
-        return HostCode(ContainerContext.of(file), offloads, dynamic=dynamic.read(library)) if library else None
-    except InputError:
+    if not (data := address.files.read(address.path)) or not data.starts_with(elf.MAGIC):
         return None
+    found = attempt(file, lambda: dynamic.read(elf.Elf(data)))
+    return (
+        HostCode(ContainerContext.of(file), has_device_code(data), dynamic=found)
+        if isinstance(found, Dynamic)
+        else None
+    )
 
 
 def _configured(system: FileSystem, path: str, depth: int = 0) -> list[str]:

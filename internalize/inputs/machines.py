@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..base.names import listing
 from ..base.textio import PathLike, label, read_text
 from ..errors import InputError
-from ..gpus.machine import BuiltGpus, GpuSet, Machine, RequiredGpus, as_the_runtime_sees
+from ..gpus.machine import BuiltGpus, GpuSet, Machine, RequiredGpus
 from ..gpus.runtimes import RUN, Release
 from ..gpus.targets import CodeTarget, Gpu
+from ..gpus.visibility import Device
 from ..options import Options
+from .outcomes import Diagnostic, Unchecked
 
 if TYPE_CHECKING:
     from ..gpus.listings import MachineListing
@@ -30,14 +32,14 @@ class Deployment(NamedTuple):
     """One for each choice of releases. `BuiltGpus` is empty until the programs are known."""
     only: Sequence[Gpu] = ()
     """From --arch: the images for other GPUs are left out."""
-    notes: Sequence[str] = ()
+    notes: Sequence[Diagnostic] = ()
     stated_runtimes: frozenset[str] = frozenset()
     """Those whose release --runtime or a log gives."""
     is_here: bool = False
 
     @property
     def library_paths(self) -> list[str]:
-        paths = (machine.library_path for machine in self.machines if isinstance(machine, Machine))
+        paths = (machine.variable("LD_LIBRARY_PATH") for machine in self.machines if isinstance(machine, Machine))
         return list(dict.fromkeys(path for path in paths if path is not None))
 
     def with_installed(self, machine: GpuSet, installed: Sequence[Release]) -> Iterator[GpuSet]:
@@ -79,33 +81,45 @@ def _with_releases(machine: GpuSet, sources: Sequence[Sequence[Release]]) -> Ite
     return (replace(machine, releases=releases) for releases in dict.fromkeys(product(*choices.values())))
 
 
-def _named(path: PathLike, options: Options) -> Machine:
+def listing_of(path: PathLike, options: Options) -> MachineListing:
     from ..base.worker import isolated
     from ..gpus.here import here
     from ..gpus.listings import read_listing
 
     if path == HERE:
-        found = isolated("--machine here", here, options.limits, "NVIDIA's driver stopped")
-        if not found.devices and not found.unknown:
-            raise InputError("--machine here", f"this machine has no GPU; save the output of {COLLECT} on one that has")
-        return machine_of(found, "this machine")
-    return machine_of(read_listing(read_text(path)), label(path))
+        return isolated("--machine here", here, options.limits, "NVIDIA's driver stopped")
+    return read_listing(read_text(path))
+
+
+def _named(path: PathLike, options: Options) -> Machine:
+    found = listing_of(path, options)
+    if path == HERE and not found.devices:
+        no_gpu = f"this machine has no GPU; save the output of {COLLECT} on one that has"
+        raise InputError("--machine here", found.failure or no_gpu)
+    return machine_of(found, "this machine" if path == HERE else label(path))
 
 
 def machine_of(found: MachineListing, origin: str) -> Machine:
-    if found.unknown:
-        raise InputError(
-            origin, f"it does not give the target of {listing(found.unknown)}; use the output of {COLLECT}"
-        )
     if not found.devices:
         raise InputError(origin, f"it lists no GPU; use the output of {COLLECT}, taken where the program runs")
-    if not (devices := as_the_runtime_sees(found.devices, found.variables, origin)):
-        hiding = [f"{name}={value}" for name, value in found.variables.items() if name.endswith("_VISIBLE_DEVICES")]
-        raise InputError(origin, f"{listing(hiding)} hides every GPU")
-    return Machine(tuple(devices), origin, tuple(found.releases), found.variables.get("LD_LIBRARY_PATH"))
+    if not any(device.gpu.facts.vendor for device in found.devices):
+        raise InputError(origin, _unknown_products(found.devices))
+    return Machine(tuple(found.devices), origin, tuple(found.releases), tuple(found.variables.items()))
 
 
-def _notes(machines: Sequence[GpuSet], options: Options) -> Iterator[str]:
+def _unknown_products(devices: Iterable[Device]) -> str:
+    names = [device.gpu.processor.partition(" ")[2] for device in devices if not device.gpu.facts.vendor]
+    return (
+        f"it does not give the target of {listing(list(dict.fromkeys(names)))}; use the output of {COLLECT}"
+        if names
+        else ""
+    )
+
+
+def _notes(machines: Sequence[GpuSet], options: Options) -> Iterator[Diagnostic]:
+    for machine in (machine for machine in machines if isinstance(machine, Machine)):
+        if unknown := _unknown_products(machine.view((), uses_hip=False).devices):
+            yield Unchecked(machine.evidence, unknown)
     for release in dict.fromkeys(release for machine in machines for release in machine.releases):
         if release.version > (newest := RUN.get(release.runtime, [release.version])[-1]):
             yield (

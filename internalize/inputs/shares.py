@@ -75,7 +75,7 @@ class Share:
 
     def leaves_out(self, file: NestedPath) -> bool:
         if not self.claims:
-            return False
+            return self.override is not None
         real_path = os.path.realpath(file.file)
         if claim := next((c for c in reversed(self.claims) if c.covers(real_path, file.parts)), None):
             claim.is_used = True

@@ -18,8 +18,9 @@ from ..base.names import decode, printable
 from ..base.textio import PathLike
 from ..base.worker import isolated
 from ..errors import InputError, UsageError
+from ..gpus.triples import processor_in
 from ..options import Limits
-from .syntax import escape_stray_bytes
+from .syntax import NAME, end_of_group, escape_stray_bytes
 
 if TYPE_CHECKING:
     from .library import Library
@@ -126,8 +127,21 @@ def parse_in_llvmlite(ir: bytes | str, origin: str, context: Any = None) -> LLVM
     # LLVM 23 has a new name for this architecture, under which LLVM 22 would not know the target.
     with contextlib.suppress(UnicodeDecodeError):
         if module.triple.startswith("amdgpu"):
-            module.triple = re.sub(r"^[^-]*", "amdgcn", module.triple)
+            processor, module.triple = processor_in(module.triple), re.sub(r"^[^-]*", "amdgcn", module.triple)
+            if processor:
+                return parse(_with_target_cpu(str(module), processor), origin, context)
     return module
+
+
+def _with_target_cpu(text: str, processor: str) -> str:
+    """From LLVM 24 on the triple names the processor. Earlier releases want it on each function."""
+
+    def marked(line: re.Match[str]) -> str:
+        end = end_of_group(line[0], line.end(1) - line.start())
+        end += len(re.findall(r"\A(?: \w*unnamed_addr)?(?: addrspace\(\d+\))?", line[0][end:])[0])
+        return f'{line[0][:end]} "target-cpu"="{processor}"{line[0][end:]}'
+
+    return re.sub(rf"(?m)^(define [^@\n]*@{NAME})\(.*", marked, text)
 
 
 def ungated_context(triple: str) -> Any:

@@ -8,9 +8,12 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Mapping
 from typing import cast
 
 from ..errors import InputError
+from ..gpus.processors import MODES, target_id
+from ..gpus.triples import processor_in
 from ..model import STRUCTOR_LISTS, Code, Kind, Module, Source, Structor, Symbol
 from . import metadata
 from .syntax import NAME, SECTION_OR_COMDAT, STRING, end_of_operand, globals_in, initializer, operands, parse_name
@@ -88,13 +91,14 @@ def _module(source: Source, comdats: dict[str, str], unit: str) -> Module:
             if name not in source.symbols:
                 raise _unexpected(unit, f"{symbol.name} refers to {name}, which is not declared")
     nodes = metadata.Nodes(source.preamble)
+    triple, flags = header.get("target triple =", ""), metadata.module_flags(nodes)
     return Module(
         unit,
         source.symbols,
-        triple=header.get("target triple =", ""),
-        arch=_target_id(source.preamble),
+        triple=triple,
+        arch=_target_id(source.preamble, triple, flags),
         comdats=comdats,
-        flags=metadata.module_flags(nodes),
+        flags=flags,
         source_filename=header.get("source_filename =", ""),
         producer=metadata.producer(nodes),
         offload_info=metadata.offload_info(nodes),
@@ -110,13 +114,13 @@ def _device_globals(source: Source) -> dict[str, str]:
     return {name: ids[group] for name, group in groups.items() if group in ids}
 
 
-def _target_id(preamble: str) -> str:
+def _target_id(preamble: str, triple: str, flags: Mapping[str, int]) -> str:
+    """Up to LLVM 23 the functions' attributes have it. Later, the triple and the module flags do."""
     targets = Counter(_CPU.findall(preamble))
-    if not targets:
-        return ""
-    cpu, features = targets.most_common(1)[0][0]
-    settings = sorted(f[1:] + f[0] for f in features.split(",") if f[1:] in ("xnack", "sramecc"))
-    return "" if cpu == "generic" else ":".join((cpu, *settings))
+    cpu, features = targets.most_common(1)[0][0] if targets else (processor_in(triple), "")
+    modes = {feature[1:]: feature[0] for feature in features.split(",") if feature[1:] in MODES}
+    modes |= {mode: "+" if flags[f"amdgpu.{mode}"] else "-" for mode in MODES if f"amdgpu.{mode}" in flags}
+    return "" if cpu in ("", "generic") else target_id(cpu, modes)
 
 
 def _references(text: str) -> tuple[str, ...]:

@@ -25,6 +25,7 @@ class Hip(Producer):
     on_no_device_code = '"invalid device function" or "hipErrorNoBinaryForGpu" at the first launch'
     on_size_mismatch = '"invalid argument" from a copy of the whole variable'
 
+    to_say_more = "AMD_LOG_LEVEL=1 makes HIP say more"
     to_drop_flag = "link without {flag} (HIP's classic -fgpu-rdc driver adds it; --offload-new-driver does not)"
     stops_at_first_gpu = True
 

@@ -16,10 +16,12 @@ class OpenMp(Producer):
     on_no_device_code = "the program crashes or falls back to the host at its first target region"
     on_size_mismatch = '"size mismatch ({device} != {host})", then {lookup_fails}'
 
+    to_say_more = "OMP_TARGET_OFFLOAD=mandatory shows a fall back to the host"
     has_kernel_environments = True
 
     amd_runtimes = ("libomptarget", "rocm")
-    amd_visibility_variable = "ROCR_VISIBLE_DEVICES"
+    uses_hip = False
+    skips_gpus_without_code = True
     needs_amdgpu_metadata = False  # It resolves only the kernels that have offload entries.
 
     def refuses_size(self, host: int, device: int) -> bool:

@@ -15,6 +15,7 @@ from ..model import Language
 
 class Compiler(StrEnum):
     CLANG = "clang"
+    PLAIN = "clang with no offloading, as for OpenCL"
     NVCC = "nvcc"
     ICPX = "icpx"
 
@@ -63,6 +64,7 @@ class Producer:
     on_no_code_for_gpu = 'the runtime finds no code for that GPU ("hipErrorNoBinaryForGpu", "no kernel image")'
     on_no_device_code = "the look-up fails"
     on_size_mismatch = ""
+    to_say_more = ""
 
     # The build.
     host_object_lists_names = True
@@ -79,7 +81,9 @@ class Producer:
 
     # The runtime.
     amd_runtimes: Sequence[str] = ("rocm",)
-    amd_visibility_variable = "HIP_VISIBLE_DEVICES"
+    uses_hip = True
+    """On AMD's GPUs. Otherwise its runtime talks to ROCr, and HIP's variables do not apply."""
+    skips_gpus_without_code = False
     needs_amdgpu_metadata = True
     stops_at_first_gpu = False
 

@@ -26,6 +26,7 @@ from .by_products import with_by_products
 from .host_of_module import HostOfModule
 from .images import CompiledImage, DeviceImage, SimulatedImage
 from .link_inputs import LinkInputs, sort_into_links
+from .never_looked_up import without_unsearched
 from .outcomes import outcomes
 from .pairing import Paired, pair
 from .requests import with_requested
@@ -45,7 +46,9 @@ def assemble(share: Share, deployment: Deployment, *, keep_data: bool = False) -
     contents = read.contents
     prelinked = tuple(CompiledImage.of(code) for code in contents.compiled if code.place.region == "prelink")
     paired = _pair_with_hosts(read, share)
-    images = paired.images if keep_data else coverage.without_runtimes(paired.images, contents, share.paths)
+    images, on_unsearched = (
+        (paired.images, []) if keep_data else without_unsearched(paired.images, contents, share.paths)
+    )
     images, on_indexes = _with_indexes(images, contents, deployment)
     images = with_by_products(images, prelinked, contents.hosts)
     judged = [image for image in images if options.policy or not image.product]
@@ -54,6 +57,7 @@ def assemble(share: Share, deployment: Deployment, *, keep_data: bool = False) -
 
     diagnostics = [
         *outcomes(contents, read.builtins.values(), read.commands.read, images, deployment, options),
+        *on_unsearched,
         *on_indexes,
         *paired.diagnostics,
         *on_absences,

@@ -22,10 +22,11 @@ from ..inputs.outcomes import Diagnostic, Unchecked
 from ..model import LookupScope, Need, NestedPath
 from ..options import Options
 from .images import CompiledImage, DeviceImage, SimulatedImage
+from .never_looked_up import as_a_tool
 
 _NO_DEVICE_CODE = (
     "no device code found. Pass device bitcode or IR, a code object, cubin or PTX, or an object, "
-    "archive, library or executable that embeds them"
+    "archive, library or executable that embeds them. `internalize run -- COMMAND` finds the code that a job loads"
 )
 _IN_LIBRARIES = (
     "no device code found. Its kernels may be in the libraries that it loads ({}); --with-libraries checks those too"
@@ -103,33 +104,9 @@ def libraries_left_out(contents: Contents) -> Iterator[str]:
         yield f"the device code in {listing(found)} is loaded too, and was not checked; --with-libraries checks it"
 
 
-def without_runtimes(
-    images: Sequence[DeviceImage], contents: Contents, paths: Sequence[PathLike]
-) -> Sequence[DeviceImage]:
-    """A package may hold a copy of a runtime or a profiler, which keeps kernels of its own in its data."""
-    named = {os.fspath(path) for path in paths}
-    files = {host.place.input for host in contents.hosts if _as_a_tool(host) and str(host.place.input) not in named}
-    return [image for image in images if image.region != "data" or image.inputs[0] not in files] if files else images
-
-
-def _as_a_tool(host: HostCode) -> Exemption | None:
-    if not host.dynamic or host.needs:
-        return None
-    if host.dynamic.kind == "profiler":
-        return Exemption.PROFILER
-    return Exemption.RUNTIME_LIBRARY if Exemption.RUNTIME_LIBRARY.covers(host.dynamic.soname) else None
-
-
 def looked_up_by_string(contents: Contents, images: Sequence[DeviceImage]) -> Iterator[Diagnostic]:
-    """Notes on the host files that look names up with strings of their own, which a check cannot follow."""
-    with_images = {image.inputs[0] for image in images}
-    searching = []
-    for host in contents.hosts:
-        if (exemption := _as_a_tool(host)) and host.place.input not in with_images:
-            yield InputFile(host.place.input, "excluded", exemption.reason)
-        elif host.by_string and not host.is_dispatcher:
-            searching.append(host)
-    if searching:
+    """A note on the host files that look names up with strings of their own, which a check cannot follow."""
+    if searching := [host for host in contents.hosts if host.by_string and not (host.is_dispatcher or as_a_tool(host))]:
         files = listing(list(dict.fromkeys(str(host.place.input) for host in searching)))
         functions = listing(sorted({name for host in searching for name in host.by_string}))
         but = ", except in the indexes" if any(image.is_indexed and image.has_host for image in images) else ""
@@ -137,7 +114,7 @@ def looked_up_by_string(contents: Contents, images: Sequence[DeviceImage]) -> It
 
 
 def only_variables(hosts: Sequence[HostCode]) -> Iterator[str]:
-    linked = (host for host in hosts if host.is_linked and host.needs and not host.problems)
+    linked = (host for host in hosts if host.is_linked and host.needs and not (host.problems or host.is_dispatcher))
     if bare := [str(host.place.input) for host in linked if all(need.kind == "variable" for need in host.needs)]:
         yield f"no kernel was checked in {listing(bare)}, which registers only variables"
 

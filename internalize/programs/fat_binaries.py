@@ -103,6 +103,8 @@ class FatBinary:
         first = self.images[0]
         if self.producer.compiler:
             return self.producer.compiler
+        if self.source.endswith(".cl") or (isinstance(first, CompiledImage) and first.exports.is_opencl):
+            return Compiler.PLAIN
         has_clangs_container = first.places[0].driver in ("bundler", "linker-wrapper")
         is_clangs = first.format == "ir" or has_clangs_container or (self.host and self.host.by_clang)
         return Compiler.NVCC if family(first.triple) == "nvptx" and not is_clangs else Compiler.CLANG
@@ -134,7 +136,8 @@ class Program(NamedTuple):
 
 def labels(fats: Iterable[FatBinary]) -> list[str]:
     """The targets that some fat binaries have, for a reader."""
-    return sorted({image.label for fat in fats for image in fat.images})
+    found = {image.label for fat in fats for image in fat.images}
+    return sorted(found, key=lambda label: (len(CodeTarget.of_label(label).gpu.processor), label))
 
 
 def _by_scope(images: Iterable[DeviceImage]) -> dict[tuple[LookupScope | None, bool], list[DeviceImage]]:

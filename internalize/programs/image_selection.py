@@ -10,6 +10,7 @@ from ..gpus.processors import AMD_SPIRV
 from ..gpus.runtimes import Release, RuntimeFeature
 from ..gpus.targets import Gpu, select
 from ..gpus.triples import family
+from ..producers import HIP
 from ..producers.producer import Blockage, LoadAttempt
 from .fat_binaries import FatBinary
 from .images import DeviceImage
@@ -59,13 +60,16 @@ def features_needed(image: DeviceImage, gpu: Gpu, fat: FatBinary) -> Iterator[Ru
         yield RuntimeFeature("cuda", "cubin", image.version.partition(".")[0])
     elif gpu.facts.vendor == "amd":
         yield from _amd_features(image, gpu, fat)
+    if image.is_zstd:
+        yield RuntimeFeature("cuda", "zstd")
 
 
 def _amd_features(image: DeviceImage, gpu: Gpu, fat: FatBinary) -> Iterator[RuntimeFeature]:
     if image.bundle:
         yield RuntimeFeature("rocm", "bundle", str(image.bundle))
-    if (knows_gpu := RuntimeFeature("rocm", "gpu", gpu.processor)).is_listed:
-        yield knows_gpu
+    yield RuntimeFeature("rocm", "gpu", gpu.processor)
+    if fat.producer.language == HIP.language and fat.host and " " in fat.host.real_path:
+        yield RuntimeFeature("rocm", "hip-spaces")
     for runtime in fat.producer.amd_runtimes:
         if image.code.processor == AMD_SPIRV:
             yield RuntimeFeature(runtime, "spirv")
@@ -84,7 +88,7 @@ def refusals(image: DeviceImage, gpu: Gpu, fat: FatBinary, machine: GpuSet) -> l
             continue
         is_there = feature.is_in(release)
         # A machine that lists a GPU has some runtime that knows it.
-        if is_there is False or (is_there is None and feature.kind != "gpu"):
+        if is_there is False or (is_there is None and not (feature.kind == "gpu" and isinstance(machine, Machine))):
             found.append(Refusal(image, feature, release, is_certain=is_there is False))
     return sorted(found, key=lambda refusal: not refusal.is_certain)
 
@@ -93,13 +97,12 @@ def loads(fat: FatBinary, machine: GpuSet) -> dict[Gpu, Load]:
     """On each GPU that matters. On a real machine, another vendor's GPU matters only if there is no other."""
     if not isinstance(machine, Machine):
         return {gpu: _load_alone(fat, gpu, machine) for gpu in machine.gpus}
-    gpus = [gpu for gpu in machine.gpus if gpu.facts.vendor in fat.vendors] or machine.gpus
+    gpus = machine.gpus_for(fat.vendors, uses_hip=fat.producer.uses_hip)
     alone = {gpu: _load_alone(fat, gpu, machine) for gpu in gpus}
-    if len(alone) == 1 or fat.is_indexed:  # A library loads an indexed file itself, on one GPU at a time.
+    if len(alone) <= 1 or fat.is_indexed:  # A library loads an indexed file itself, on one GPU at a time.
         return alone
-    attempts = {gpu: _attempt(gpu, load) for gpu, load in alone.items()}
-    in_order = [attempts[device.gpu] for device in machine.devices if device.gpu in attempts]
-    blockages = fat.producer.blockages(in_order, fat.packaging, machine.release("rocm"))
+    attempts = [_attempt(gpu, load) for gpu, load in alone.items()]
+    blockages = fat.producer.blockages(attempts, fat.packaging, machine.release("rocm"))
     return {gpu: load._replace(blockage=blockages.get(gpu, load.blockage)) for gpu, load in alone.items()}
 
 
@@ -108,8 +111,14 @@ def _attempt(gpu: Gpu, load: Load) -> LoadAttempt:
     return LoadAttempt(gpu, load.images[0].code if load.images else None, finds_nothing)
 
 
-def _load_alone(fat: FatBinary, gpu: Gpu, machine: GpuSet) -> Load:
+def _loadable(fat: FatBinary, machine: GpuSet) -> list[DeviceImage]:
     images = [image for image in fat.images if not image.lacks_processor or isinstance(machine, Machine)]
+    is_past_linking = fat.host and fat.host.is_linked and not fat.is_in_data
+    return [image for image in images if image.format != "lto"] if is_past_linking else images
+
+
+def _load_alone(fat: FatBinary, gpu: Gpu, machine: GpuSet) -> Load:
+    images = _loadable(fat, machine)
     refused = {image: refusals(image, gpu, fat, machine) for image in images if image.code.runs_on(gpu)}
     seen = [image for image in refused if not any(refusal.hides_the_image for refusal in refused[image])]
     if chosen := _preferred(seen, gpu, fat, machine) or select(refused, gpu) or _on_jetson(images, gpu, machine):

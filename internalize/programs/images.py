@@ -30,6 +30,7 @@ class DeviceImage(ABC):
     compiler: str = ""
     bundle: int = 0
     """The version of the compressed bundle that the runtime has to unpack to get it."""
+    is_zstd: bool = False
     has_spirv: bool = False
     needs: tuple[Need, ...] = ()
     """The names that host code or an option asks of it."""
@@ -162,7 +163,7 @@ class CompiledImage(DeviceImage):
         return cls(
             origin=str(code.place.origin), triple=exports.triple, arch=exports.arch, format=exports.format,
             places=(code.place,), needs=needs, has_host=bool(needs), exports=exports, version=exports.version,
-            size=code.size,
+            size=code.size, is_zstd=code.place.is_zstd,
             compiler=exports.compiler, bundle=code.place.bundle, has_spirv=exports.has_spirv and not code.place.is_tied,
         )  # fmt: skip
 

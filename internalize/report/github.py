@@ -29,7 +29,7 @@ def render(report: Report) -> str:
         level = "error" if report.fails(finding) else "warning"
         title = f"internalize {finding.rule}"
         lines.append(
-            _command(level, wording.plain_message(finding), file=wording.relative(file), line=line, title=title)
+            _command(level, wording.plain_message(finding), file=wording.in_repository(file), line=line, title=title)
         )
     lines += (
         _command("warning", printable(wording.stale_message(entry)), title="internalize") for entry in report.stale

@@ -12,7 +12,7 @@ from ..model import Decision, NestedPath
 from ..results import SCHEMA, Accepted, Finding, Image, Report
 
 Json = dict[str, Any]
-_BY_COMMAND = ("totals", "shifts", "comparisons", "stories", "diagnoses", "changes", "written", "test")
+_BY_COMMAND = ("totals", "shifts", "comparisons", "stories", "diagnoses", "changes", "written", "test", "job")
 _HIDDEN = {Finding: ("fat_binaries",), Decision: ("symbol", "users"), Accepted: ("is_ignored",)}
 
 
@@ -96,6 +96,7 @@ def _image(image: Image, *, omit_resolved: bool = False) -> Json:
             "fat_binary",
             "compiler",
             "bundle",
+            "is_zstd",
             "indexed",
             "has_spirv",
             "link_inputs",

@@ -63,7 +63,7 @@ def _message(text: str) -> dict[str, str]:
 
 
 def _result(finding: Finding) -> dict[str, Any]:
-    path = wording.relative(finding.location.file if finding.location else finding.file)
+    path = wording.in_repository(finding.location.file if finding.location else finding.file)
     physical: dict[str, Any] = {
         "artifactLocation": {"uri": ("file://" if os.path.isabs(path) else "") + quote(encode(path))}
     }

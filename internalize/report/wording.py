@@ -130,6 +130,13 @@ def relative(path: str) -> str:
     return path.removeprefix(inside) if os.path.isabs(path) else os.path.normpath(path)
 
 
+def in_repository(path: str) -> str:
+    """GitHub places an annotation by its path from the top of the checkout, wherever the step runs."""
+    top = os.path.join(os.path.realpath(os.environ.get("GITHUB_WORKSPACE") or "."), "")
+    is_inside = os.path.join(os.getcwd(), "").startswith(top) and os.path.abspath(path).startswith(top)
+    return os.path.abspath(path).removeprefix(top) if is_inside else relative(path)
+
+
 def place(location: Location) -> str:
     return relative(location.file) + (f":{location.line}" if location.line else "")
 

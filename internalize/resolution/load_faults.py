@@ -9,6 +9,7 @@ from ..base.names import listing
 from ..facts.exemptions import Exempted, Exemption
 from ..gpus.machine import BuiltGpus, GpuSet, Machine
 from ..gpus.targets import Gpu, named_by, select
+from ..gpus.visibility import OVERRIDE, View
 from ..inputs.outcomes import Diagnostic, Unchecked
 from ..programs.fat_binaries import FatBinary, Program, labels
 from ..programs.image_selection import Load, Refusal, refusals
@@ -29,7 +30,42 @@ class LoadFaults:
 
     @property
     def all(self) -> list[Fault]:
-        return list(dict.fromkeys(fault for gpu in self._rows for fault in self._caused_by(gpu).values()))
+        on_gpus = dict.fromkeys(fault for gpu in self._rows for fault in self._caused_by(gpu).values())
+        return [*self._without_gpu(), *on_gpus]
+
+    def _views(self) -> Iterator[tuple[View, list[FatBinary]]]:
+        if isinstance(machine := self._machine, Machine):
+            required = filter(self._required.__contains__, self._program.fat_binaries)
+            for fats in _grouped(required, lambda fat: (frozenset(fat.vendors), fat.producer.uses_hip)):
+                yield machine.view(fats[0].vendors, uses_hip=fats[0].producer.uses_hip), fats
+
+    @property
+    def is_visibility_certain(self) -> bool:
+        return all(view.is_certain for view, _ in self._views())
+
+    def _of_variable(self, kind: FaultKind, name: str, harm: str, effect: str, fats: Sequence[FatBinary]) -> Fault:
+        value = self._machine.variable(name) if isinstance(self._machine, Machine) else ""
+        fault = Fault(kind, f"{name}={value} {harm}", (SetVariable(name, None),), name, self._machine.evidence, effect)
+        return fault._replace(fat_binaries=tuple(fats)).in_program(self._program.file)
+
+    def _without_gpu(self) -> Iterator[Fault]:
+        for view, fats in self._views():
+            if view.culprit:
+                is_override = view.culprit.startswith(OVERRIDE)
+                harm = (
+                    "names no processor (write it as 10.3.0), so ROCm finds no GPU"
+                    if is_override
+                    else "hides every GPU"
+                )
+                yield self._of_variable(FaultKind.NO_GPU, view.culprit, harm, "the runtime sees no GPU", fats)
+
+    def _disguised(self, gpu: Gpu) -> Iterator[Fault]:
+        for view, fats in self._views():
+            if device := next((device for device in view.devices if device.gpu == gpu and device.override), None):
+                harm = f"makes a {device.real} pass for a {gpu.processor}, which has another instruction set"
+                effect = '"illegal instruction", a memory fault or wrong results from the first kernel'
+                fault = self._of_variable(FaultKind.WRONG_OVERRIDE, device.override, harm, effect, fats)
+                yield fault._replace(gpu=gpu)
 
     def on(self, gpu: Gpu) -> dict[FatBinary, Fault]:
         """The fault of each fat binary that fails on a GPU, which may be that of another GPU or fat binary."""
@@ -44,7 +80,12 @@ class LoadFaults:
     def _caused_by(self, gpu: Gpu) -> dict[FatBinary, Fault]:
         if gpu not in self._direct:
             row = self._rows.get(gpu, {})
-            found = (*self._blocked(gpu, row), *self._refused(gpu, row), *self._lacking(gpu, row))
+            found = (
+                *self._blocked(gpu, row),
+                *self._refused(gpu, row),
+                *self._lacking(gpu, row),
+                *self._disguised(gpu),
+            )
             self._direct[gpu] = {fat: fault for fault in found for fat in fault.fat_binaries}
         return self._direct[gpu]
 
@@ -66,6 +107,7 @@ class LoadFaults:
             cause += f". HIP stops at the first GPU that has no image, so {listing(blocked)} after it fails too"
         rebuild = AddTarget(self._as_named(gpu), fats[0].compiler, fats[0].producer)
         fault = self._no_code(gpu, fats, cause, *self._to_hide(), *_to_switch(gpu, fats), rebuild)
+        fault = fault._replace(built_for=tuple(labels(fats)) if len(fats) == len(row) else ())
         # Hosts launch code for a target such as sm_90a only on that GPU.
         is_special = len(fats) < len(row) and all(code.is_special for fat in fats for code in fat.targets)
         is_harmless = is_special and isinstance(self._machine, Machine | BuiltGpus)
@@ -75,8 +117,10 @@ class LoadFaults:
         served = {gpu: row for gpu, row in self._rows.items() if not any(load.lacks_code for load in row.values())}
         if served and isinstance(self._machine, Machine):
             gpu, row = next(iter(served.items()))
-            for_amd = max((fat.producer.amd_visibility_variable for fat in row), default="HIP_VISIBLE_DEVICES")
-            visible = tuple(device.number for device in self._machine.devices if device.gpu in served)
+            uses_hip = all(fat.producer.uses_hip for fat in row)
+            for_amd = "HIP_VISIBLE_DEVICES" if uses_hip else "ROCR_VISIBLE_DEVICES"
+            devices = self._machine.view([gpu.facts.vendor], uses_hip=uses_hip).devices
+            visible = tuple(device.number for device in devices if device.gpu in served)
             yield HideGpu("CUDA_VISIBLE_DEVICES" if gpu.facts.vendor == "nvidia" else for_amd, visible)
 
     def _refused(self, gpu: Gpu, row: Row) -> Iterator[Fault]:

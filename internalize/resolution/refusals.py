@@ -9,7 +9,7 @@ from ..gpus.targets import Gpu
 from ..programs.fat_binaries import FatBinary, Program
 from ..programs.image_selection import Refusal
 from ..rules.faults import Fault, FaultKind
-from ..rules.fixes import AddTarget, Fix, UseRelease
+from ..rules.fixes import AddTarget, Advice, Fix, UseRelease
 
 _NO_CODE = "the runtime finds no code for the GPU"
 # For each feature: the fault, what is refused, and what the program does.
@@ -27,6 +27,12 @@ _FEATURES = {
     "generic": (FaultKind.REFUSED_TARGET, "a generic target", _NO_CODE),
     "hip-generic-on": (FaultKind.REFUSED_TARGET, "a generic target on {gpu}", _NO_CODE),
     "spirv": (FaultKind.REFUSED_TARGET, "SPIR-V", _NO_CODE),
+    "hip-spaces": (FaultKind.REFUSED_PATH, "code from a file whose path has a space", _NO_CODE),
+    "zstd": (
+        FaultKind.REFUSED_COMPRESSION,
+        "a fat binary that is compressed with zstd",
+        '"device kernel image is invalid"',
+    ),
     "gpu": (FaultKind.REFUSED_GPU, "any code on {gpu}", "the runtime does not list the GPU"),
     "ptx": (
         FaultKind.REFUSED_PTX,
@@ -55,7 +61,10 @@ def refused(program: Program, fats: Sequence[FatBinary], gpu: Gpu, refusal: Refu
     fixes = list(_rebuilds(kind, refusal, gpu))
     if oldest := refusal.feature.oldest:
         fixes.append(UseRelease(oldest, or_later=oldest > refusal.release))
-    fault = Fault(kind, cause, tuple(fixes or ["build it again with a current compiler"]), name, str(refusal.release))
+    last_resort = (
+        "use a ROCm that supports it" if kind is FaultKind.REFUSED_GPU else "build it again with a current compiler"
+    )
+    fault = Fault(kind, cause, tuple(fixes or [last_resort]), name, str(refusal.release))
     return fault._replace(effect=effect, arch=name, gpu=gpu, fat_binaries=tuple(fats)).in_program(program.file)
 
 
@@ -66,6 +75,10 @@ def _rebuilds(kind: FaultKind, refusal: Refusal, gpu: Gpu) -> Iterator[Fix]:
     elif kind is FaultKind.REFUSED_CODE_OBJECT:
         is_generic = refusal.image.code.gpu.facts.is_generic  # Such a target needs version 6.
         yield "build with -mcode-object-version=5" + (" and --offload-arch for the GPU itself" if is_generic else "")
+    elif kind is FaultKind.REFUSED_PATH:
+        yield Advice.MOVE
+    elif kind is FaultKind.REFUSED_COMPRESSION:
+        yield "build with --compress-mode=speed"
     elif kind is FaultKind.REFUSED_BUNDLE:
         yield "build with --no-offload-compress"
         if RuntimeFeature("rocm", "bundle", "2").is_in(release):

@@ -8,13 +8,14 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import Literal
 
+from ..base.names import listing
 from ..base.recent import Recent
 from ..facts.exemptions import Exempted, Exemption
 from ..gpus.machine import BuiltGpus, GpuSet, Machine, RequiredGpus
 from ..gpus.runtimes import Release
 from ..gpus.targets import CodeTarget, Gpu, named_by
 from ..inputs.machines import Deployment
-from ..inputs.outcomes import Diagnostic
+from ..inputs.outcomes import Diagnostic, Unchecked
 from ..model import Package
 from ..programs.fat_binaries import FatBinary, Program
 from ..programs.image_selection import Load, loads
@@ -104,6 +105,11 @@ class Resolution:
         if not self.program.fat_binaries:
             self.loads = {gpu: {} for gpu in machine.gpus}
         required = set(filter(self._must_load, self.program.fat_binaries))
+        if isinstance(machine, Machine) and all(fat.producer.skips_gpus_without_code for fat in required):
+            served = {
+                gpu: row for gpu, row in self.loads.items() if not all(row[f].lacks_code for f in required & row.keys())
+            }
+            self.loads = served or self.loads
         self.load_faults = LoadFaults(self.program, machine, self.loads, required)
         self._columns: dict[Gpu, GpuColumn] = {}
 
@@ -140,6 +146,11 @@ class Resolution:
         else:
             faults = [*found.all, *(fault for gpu in self.loads for fault in found.warnings(gpu))]
         diagnostics = list(found.diagnostics())
+        if faults and not found.is_visibility_certain and any(not found.on(gpu) for gpu in self.loads):
+            faults, lacking = [], listing(list(dict.fromkeys(fault.symbol for fault in faults)))
+            doubt = f"{self.machine.evidence} does not show whether *_VISIBLE_DEVICES hides that GPU"
+            advice = "set CUDA_DEVICE_ORDER=PCI_BUS_ID, or use --machine here"
+            diagnostics.append(Unchecked.of(self.program.file, f"it cannot load on {lacking}, and {doubt}; {advice}"))
         if self.left_to_others and not isinstance(self.machine, BuiltGpus):
             diagnostics.append(Exempted(Exemption.OTHER_VENDOR, str(self.program.file)))
         if not isinstance(self.machine, Machine) and not self.program.is_dispatcher:  # A machine has the exact answer.

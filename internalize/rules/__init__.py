@@ -17,4 +17,5 @@ RULES = LazyList[Rule](__name__, "RULE", [
     "interposed",
     "unmapped",
     "skipped_member",
+    "unused_variables",
 ])  # fmt: skip

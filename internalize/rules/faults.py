@@ -55,10 +55,19 @@ class FaultKind(Enum):
     REFUSED_GPU = "runtime-refuses", Reach.GPU, "the GPU itself"
     REFUSED_PTX = "runtime-refuses", Reach.GPU, "the PTX ISA"
     REFUSED_CUBIN = "runtime-refuses", Reach.GPU, "the cubin's toolkit"
+    REFUSED_COMPRESSION = "runtime-refuses", Reach.GPU, "the fat binary's compression"
+    REFUSED_PATH = "runtime-refuses", Reach.GPU, "the file's path"
+    NO_GPU = "wrong-variable", Reach.GPU
+    WRONG_OVERRIDE = "wrong-variable", Reach.GPU, "another instruction set"
     OTHER_RELEASE = "runtime-refuses", Reach.GPU, "libomptarget is not the compiler's own"
 
     def __init__(self, rule: str, reach: Reach, _detail: str = "") -> None:
         self.rule, self.reach = rule, reach
+
+    @property
+    def is_of_machine(self) -> bool:
+        """No build is to blame, so it does not matter which one ran."""
+        return self in (FaultKind.REFUSED_GPU, FaultKind.NO_GPU, FaultKind.WRONG_OVERRIDE)
 
 
 class Attribution(NamedTuple):
@@ -89,6 +98,7 @@ class Fault(NamedTuple):
     arch: str = ""
     gpu: Gpu | None = None
     fat_binaries: tuple[FatBinary, ...] = ()
+    built_for: tuple[str, ...] = ()
     location: Location | None = None
     package: Package | None = None
 

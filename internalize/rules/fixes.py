@@ -17,6 +17,7 @@ from ..producers.producer import Compiler, Producer
 _VENDOR_TITLES = {"amd": "AMD", "nvidia": "NVIDIA", "intel": "Intel"}
 _UNNAMED_TARGET = {
     Compiler.CLANG: "build with --offload-arch for that GPU",
+    Compiler.PLAIN: "build with -mcpu for that GPU",
     Compiler.NVCC: "build with -gencode for that GPU",
     Compiler.ICPX: "build with that device in -fsycl-targets, or with spir64 first in it",
 }
@@ -40,7 +41,7 @@ class AddTarget(NamedTuple):
         if self.compiler is Compiler.ICPX:
             return f"add {vendor}_gpu_{gpu.processor} to -fsycl-targets"
         if gpu.takes != "portable code":
-            return f"build with --offload-arch={gpu}"
+            return f"build with -mcpu={gpu}" if self.compiler is Compiler.PLAIN else f"build with --offload-arch={gpu}"
         if vendor == "amd":
             return "build with --offload-arch=amdgcnspirv"
         return f"build with --offload-arch={gpu.processor} --cuda-include-ptx={gpu.processor}"
@@ -56,10 +57,10 @@ class HideGpu(NamedTuple):
 
 class SetVariable(NamedTuple):
     name: str
-    value: str
+    value: str | None
 
     def __str__(self) -> str:
-        return f"run with {self.name}={self.value}"
+        return f"unset {self.name}" if self.value is None else f"run with {self.name}={self.value}"
 
 
 class UseRelease(NamedTuple):
@@ -120,6 +121,7 @@ class Advice(StrEnum):
         "move the #if inside the body, so that every target defines the name and instantiates the same templates; "
         "if the host never uses it on these GPUs, accept it with --ignore"
     )
+    MOVE = "move it to a path with no spaces"
     ADD_OBJECTS = (
         "run `internalize check` or `internalize diagnose` on the objects that it was linked from: "
         "their bitcode shows which step lost it"

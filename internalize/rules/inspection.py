@@ -44,7 +44,8 @@ def inspect_compiled(image: CompiledImage, build: Build, options: Options, *, sy
     needs = image_needs.of_compiled(image, build.sources_of(image))
     case = CompiledCase(options, build, image, needs, image.exports.unresolved(needs))
     faults = placed((fault for rule in RULES if rule.in_compiled for fault in rule.in_compiled(case)), image)
-    lost, diagnostics = {need.symbol for need in case.lost}, (*image.exports.exempted, *case.diagnostics)
+    lost = {*(need.symbol for need in case.lost), *(fault.symbol for fault in faults if fault.is_lookup)}
+    diagnostics = (*image.exports.exempted, *case.diagnostics)
     return Inspection(needs, lost, faults, diagnostics, _observed(image.exports) if symbols else None)
 
 

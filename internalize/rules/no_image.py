@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from ..facts.exemptions import Exemption
 from ..producers import producer_of
 from .faults import Fault, FaultKind
 from .rule import BuildCase, Rule
@@ -21,6 +22,9 @@ _NO_OFFLOAD_LINK = (
 
 def _find(case: BuildCase) -> Iterator[Fault]:
     for host, needs in case.build.without_image:
+        if host.is_dispatcher and len(needs) < len(host.needs):  # Its makers empty the fat binaries of dropped GPUs.
+            case.exempt(Exemption.DISPATCHER, str(host.place.input))
+            continue
         for need in {need.symbol: need for need in needs}.values():
             producer = producer_of(need.language)
             has_fat_binary = need.scope and need.scope.kind != "file"

@@ -24,7 +24,7 @@ import zstandard
 
 from internalize.cli.main import main as internalize
 
-from . import cases
+from . import cases, container_images, samples
 
 RECIPE = r"""
 cat > unit.hip <<'END'

@@ -174,6 +174,7 @@ def _image(item: Any, *, is_omitted: bool) -> SavedImage:
         **{key: _typed(item.get(key, ""), str) for key in ("format", "version", "compiler")},
         places=(place.scoped(LookupScope(place.origin, "index")) if item.get("indexed") else place,),
         bundle=_typed(item.get("bundle", 0), int), has_spirv=bool(item.get("has_spirv")),
+        is_zstd=bool(item.get("is_zstd")),
         needs=needs, has_host=any(need.source == "host" for need in needs), is_omitted=is_omitted,
         exported=frozenset(_typed(s["name"], str) for s in item.get("symbols", ()) if _typed(s["exported"], bool)),
     )  # fmt: skip

@@ -23,6 +23,10 @@ def starts_as_ir(data: Bytes) -> bool:
 def require_ir(data: Bytes) -> None:
     """For data that no format recognised. If any line looks like IR, LLVM's parser can best say what is wrong."""
     head = data.text_head()
+    if head.startswith("#!") or data.origin.path.endswith((".py", ".sh")):
+        raise data.error(
+            "it is a script, with no device code. `internalize run -- COMMAND` finds the code that it loads"
+        )
     if _IR.search(head) or (data.size > SNIFFED and head.lstrip().startswith(";")):
         return
     if all(line.lstrip()[:1] in ("", ";") for line in head.split("\n")):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import struct
 from functools import partial
 
 from ...gpus.triples import NVPTX
@@ -10,6 +11,8 @@ from ..format import Blob, Part
 from ..reader import Bytes
 
 MAGIC = b"\x50\xed\x55\xba"
+LTO_ENTRY = b"\0LTO entry\0"
+"""Our own mark, which tells the entry from the other kinds of code."""
 _KINDS = {1: "ptx", 2: "cubin", 8: "lto"}
 _LZ4, _ZSTD = 0x2000, 0x8000
 _SUFFIXES = {0x100000: "a", 0x200000: "f"}
@@ -30,18 +33,32 @@ def read(data: Bytes, budget: Budget) -> tuple[list[Part], int]:
         if start < _ENTRY_SIZE:
             raise data.error(f"damaged: a fatbin entry's header cannot be {start} bytes long")
         payload = entries.slice(at + start, length, "a fatbin entry")
-        at += start + length
+        entry, at = entries.slice(at, start + length, "a fatbin entry"), at + start + length
         arch = f"sm_{sm}" + "".join(suffix for flag, suffix in _SUFFIXES.items() if flags & flag)
-        contents = partial(_contents, payload, kind, flags, packed, full, budget)
         format = _KINDS.get(kind, "unknown")
-        parts.append(Part(f"{format} {arch}", contents, NVPTX, arch, "cuda", format=format))
+        contents = (
+            partial(_as_lto_ir, entry)
+            if format == "lto"
+            else partial(_contents, payload, kind, flags, packed, full, budget)
+        )
+        parts.append(
+            Part(f"{format} {arch}", contents, NVPTX, arch, "cuda", format=format, is_zstd=bool(flags & _ZSTD))
+        )
     return parts, header + size
 
 
+def _as_lto_ir(entry: Bytes) -> Bytes:
+    """Only nvJitLink can unpack such an entry, so it keeps its header."""
+    return Bytes(LTO_ENTRY + entry.all(), entry.origin)
+
+
+def with_header(entry: bytes) -> bytes:
+    return MAGIC + struct.pack("<HHQ", 1, _HEADER_SIZE, len(entry)) + entry
+
+
 def _contents(payload: Bytes, kind: int, flags: int, packed: int, size: int, budget: Budget) -> Bytes:
-    if _KINDS.get(kind) not in ("ptx", "cubin"):
-        what = "NVIDIA LTO IR" if kind in _KINDS else f"a fatbin entry of kind {kind}"
-        raise payload.error(f"{what} is opaque and cannot be checked")
+    if kind not in _KINDS:
+        raise payload.error(f"a fatbin entry of kind {kind} is opaque and cannot be checked")
     if flags & _ZSTD:
         payload = budget.decompress(payload.slice(0, packed, "the compressed data"), "zstd", size)
     elif flags & _LZ4:

@@ -31,7 +31,9 @@ def image_part(name: str, data: Bytes | InputError, triple: str, kernels: list[s
     mapped = {key.removesuffix(_MAPPING): value for key, value in metadata.items() if key.endswith(_MAPPING)}
     ids = dict.fromkeys((*properties.get("SYCL/device globals", ()), *mapped))
     variables = tuple(decode(mapped[key]) if key in mapped else key for key in ids)
-    names = tuple(dict.fromkeys((*kernels, *properties.get("SYCL/kernel names", ()))))
+    exported = properties.get("SYCL/exported symbols", ())  # The entry table lists these functions too.
+    listed = (name for name in kernels if name not in exported)
+    names = tuple(dict.fromkeys((*listed, *properties.get("SYCL/kernel names", ()))))
     is_tied = "compile_target" in properties.get("SYCL/device requirements", ())
     return Part(name, data, triple, language="sycl", kernels=names, variables=variables, is_tied=is_tied)
 

@@ -24,7 +24,6 @@ _BY_MAGIC: list[tuple[int, bytes | tuple[bytes, ...], str, str]] = [
     (0, (b"0707070", b"07070X0"), "a cpio archive", "cpio -id <"),
     (0x8001, b"CD001\x01", "an ISO image", "bsdtar -xf"),
 ]
-_NVIDIA_LTO_IR = b"\xed\x43\x4e\x7f"
 _INSTALLER = "a script with an archive inside it", "its own option for that, such as --noexec --target DIR"
 # NUL, or the start of gzip, xz, bzip2 or zstd in base64, or of uuencoded data.
 _PAYLOAD = re.compile(rb"\0|\n(?:H4sI|/Td6WFo|QlpoO|KLUv/)[\w+/]{56}|\nbegin(?:-base64)? [0-7]{3} ")
@@ -40,12 +39,8 @@ def kind_of(data: Bytes) -> tuple[str, str] | None:
 
 
 def refuse(data: Bytes, _: Budget) -> Iterator[Part]:
-    if data.starts_with(_NVIDIA_LTO_IR):
-        raise data.error("NVIDIA LTO IR is opaque and cannot be checked")
     kind, tool = kind_of(data) or _INSTALLER
     raise data.error(f"it is {kind}, which is not opened; unpack it with {tool}, and check the result")
 
 
-CONTAINER = Container(
-    lambda data: data.starts_with(_NVIDIA_LTO_IR) or kind_of(data) is not None, refuse, is_package=True
-)
+CONTAINER = Container(lambda data: kind_of(data) is not None, refuse, is_package=True)

@@ -41,7 +41,18 @@ def read(data: Bytes, place: ContainerContext) -> HostCode:
     found = attempt(data.origin, lambda: with_lookups(host, file))
     if isinstance(found, InputError):
         return replace(host, problems=(found,))
+    if _uses_gcc_offloading(file):
+        cause = "it uses GCC's offloading, which pairs host and device by position and not by name, and is not checked"
+        return replace(found, problems=(*found.problems, data.error(cause)))
     return images.with_sycl_accounted_for(found, stored(file))
+
+
+def _uses_gcc_offloading(file: elf.Elf) -> bool:
+    """--gc-sections can empty its tables, and the image is still registered."""
+    if any(section.name.startswith(".gnu.offload_") and section.sh_size for section in file.sections):
+        return True
+    symbols = (s for table in symbol_tables(file, elf.SHT_DYNSYM) for s in table.named("GOMP_offload_register"))
+    return any(symbol.st_shndx == elf.SHN_UNDEF for symbol in symbols)
 
 
 def _by_string(file: elf.Elf, kind: int) -> tuple[str, ...]:
@@ -62,6 +73,8 @@ def _images(data: Bytes, host: HostCode, budget: Budget) -> Iterator[Part]:
     from .memory import ElfMemory
 
     file = elf.Elf(data)
+    if host.problems and _uses_gcc_offloading(file):  # Its modules make sense only once libgomp has linked them.
+        return iter(())
     return images.find(data, stored(file), host, lambda: ElfMemory(file), budget)
 
 

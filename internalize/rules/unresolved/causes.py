@@ -39,7 +39,7 @@ def wrong_kind(image: Exports, need: Need) -> Fault | None:
     """For a name that is exported, but not as what the host asks for."""
     name = need.symbol
     if name in image.functions and need.kind != "variable" and family(image.triple) == "amdgpu":
-        fix: Fix = "declare it as a kernel (__global__, or the amdgpu_kernel convention)"
+        fix: Fix = "declare it as a kernel (__global__, OpenCL's __kernel, or the amdgpu_kernel convention)"
         if name not in image.undescribed:
             cause = f"it is a plain function, so there is no {name}.kd"
         elif image.format == "ir":

@@ -17,12 +17,17 @@ from ..fixes import Advice, DropFlag, Fix
 def _attribute(symbol: Symbol, need: Need, from_clang: bool, *, retain: bool) -> Iterator[Fix]:
     """Nothing for a symbol that the compiler made, which has no declaration, and for Fortran, which has no `used`."""
     is_openmps = need.symbol.startswith("__omp_offloading_") or need.symbol.endswith("_decl_tgt_ref_ptr")
-    if is_openmps or need.role in ("profile", "kernel-environment") or symbol.name.startswith("_Q"):
+    if is_openmps or need.role in ("profile", "kernel-environment") or _is_fortran(symbol):
         return
     if from_clang and symbol.kind != "alias":
         yield Advice.RETAIN if retain else Advice.USED
     else:
         yield "add it to @llvm.used (used, retain in C)" if retain else "add it to @llvm.compiler.used (used in C)"
+
+
+def _is_fortran(symbol: Symbol) -> bool:
+    """A common block or a bind(c) variable has a plain name, so the compiler is asked too."""
+    return symbol.name.startswith("_Q") or any("flang version" in code.source.preamble for code in symbol.code)
 
 
 def after_flag(symbol: Symbol, need: Need, pipeline: Pipeline, *, from_clang: bool) -> Iterator[Fix]:

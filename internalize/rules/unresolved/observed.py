@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from functools import cached_property
 
 from ...gpus.triples import family
@@ -13,6 +15,8 @@ from ..fixes import Advice
 from ..rule import CompiledCase
 from .causes import absent, missing, not_exported, on_some_targets, wrong_kind
 from .nearest import NameIndex
+
+_INTERNAL_LINKAGE = r"_Z(?:N\w{1,200}?)?L\d+\w+"
 
 
 class ObservedCauses:
@@ -40,16 +44,31 @@ class ObservedCauses:
         others = (other for other in self._fat.images if isinstance(other, CompiledImage))
         siblings = (other for other in others if other.inputs == image.inputs and other.arch != image.arch)
         if having := [other.target for other in siblings if other.exports.resolves(need)]:
+            if fault := self._from_generic_build(having):
+                return fault
             fault = on_some_targets(having, image.triple)
             if self._is_nvccs or self._case.build.sources_of(image):
                 return fault
             return fault._replace(fixes=(f"{Advice.GUARD}. If there is no such #if, {Advice.ADD_OBJECTS}",))
+        if need.kind == "variable" and re.fullmatch(_INTERNAL_LINKAGE, need.symbol) and not self._is_nvccs:
+            cause = (
+                "it has internal linkage, and clang folds such a variable away if it is const, but still registers it"
+            )
+            return missing(cause, "remove const from its definition; used and extern do not help")
         for_nvcc = (
             f"look for an #if on __CUDA_ARCH__ that leaves it out for {image.arch}, and build with a -gencode that "
             "passes it; under -rdc, look for an nvlink option that drops it"
         )
         fix = for_nvcc if self._is_nvccs else Advice.ADD_OBJECTS
         return absent(self._index, need, "the compiled image has no such symbol", fix)
+
+    def _from_generic_build(self, having: Sequence[str]) -> Fault | None:
+        """The runtime prefers a GPU's own image, which has only the files that were compiled for that very GPU."""
+        image = self._image
+        if not all(target in image.code.gpu.facts.also for target in having) or family(image.triple) != "amdgpu":
+            return None
+        cause = f"only the image for {having[0]} has it, and the runtime prefers the one for {image.target}"
+        return missing(cause, f"compile every source file with the same --offload-arch, such as {having[0]} alone")
 
     def _in_library(self, need: Need) -> str:
         image = self._image

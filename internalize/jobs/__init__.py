@@ -1,0 +1,1 @@
+"""Starts a job, and keeps what it printed and what it loaded."""
