@@ -79,8 +79,8 @@ class Finding(NamedTuple):
     program: NestedPath | None = None
     fat_binaries: int = 0
     """How many of the program's fat binaries it is about, if it is about whole ones."""
-    built_for: tuple[str, ...] = ()
-    """If a whole program lacks a GPU, the targets that it has."""
+    fixes: tuple[str, ...] = ()
+    """The parts of `fix`, the best first. Each is enough by itself."""
     package: Package | None = None
 
 
@@ -248,6 +248,7 @@ class Cause(NamedTuple):
     to_confirm: str | None
     file: str | None = None
     package: Package | None = None
+    fixes: tuple[str, ...] = ()
 
 
 class Diagnosis(NamedTuple):

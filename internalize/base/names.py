@@ -21,6 +21,7 @@ _VOLATILE = (
 _OFFLOAD_LINE = r"(?s)__omp_offloading_[0-9a-f]+_[0-9a-f]+_.+_l(\d{1,9})(?![0-9a-zA-Z])"
 # flang writes names in lower case, and marks a module with M, a variable with E and a procedure with P.
 _FORTRAN = r"_QM([a-z0-9_]+)(?:EC?|P)([a-z0-9_]+)"
+_LONGEST_SHOWN = 72
 ABI_TAG = r"\[abi:\w+\]"
 _CI_COMMAND = r"\A\s*::|##(?=(?:vso)?\[)"  # GitHub and Azure act on these in a job's output.
 _UNPRINTABLE = "[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -57,6 +58,17 @@ def demangle(name: str) -> str:
     if name.startswith("_QM") and (fortran := re.fullmatch(_FORTRAN, name)):
         return f"{fortran[1]}::{fortran[2]}"
     return (name.startswith("_Z") and demangled(without_unit_suffix(name))) or name
+
+
+def short_name(name: str) -> str:
+    """As `demangle`, but a long one loses its return type, template arguments and parameters."""
+    if len(text := demangle(name)) <= _LONGEST_SHOWN:
+        return text
+    if text != name:
+        text = re.sub(r"(?s)<.*>", "<...>", base_name(name)) + ("(...)" if text.endswith(")") else "")
+    if len(text) > _LONGEST_SHOWN and text.count("::") > 1:
+        text = f"{text.partition('::')[0]}::...::{text.rpartition('::')[2]}"
+    return text if len(text) <= _LONGEST_SHOWN else f"{text[: _LONGEST_SHOWN - 23]}...{text[-20:]}"
 
 
 def untagged(name: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import os
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from typing import TextIO
@@ -17,7 +18,7 @@ from ..errors import InputError
 from ..report.render import render
 from ..results import Problem, Report
 
-_LIST_LIMIT = 50
+_LIST_LIMIT, _PIPED_WIDTH = 50, 120
 
 
 def _send(stream: TextIO | None, name: str, text: str, *, as_utf8: bool = False) -> None:
@@ -90,15 +91,18 @@ def write(text: str, arguments: argparse.Namespace) -> None:
         _send(*_stream(arguments), text, as_utf8=arguments.format not in (None, "text"))
 
 
+def _width() -> int:
+    return shutil.get_terminal_size((_PIPED_WIDTH, 0)).columns
+
+
 def _say_problems(problems: Sequence[Problem], limit: int | None) -> None:
-    """One library can have thousands with one cause, and those must not push the other causes off a short list."""
-    shown = problems
-    if limit and len(problems) > limit:
-        shown = list({problem.message: problem for problem in reversed(problems)}.values())[::-1][:limit]
-    for problem in shown:
+    from ..report.wording import counted
+
+    kinds = counted(problems, limit is not None)
+    for problem in kinds[:limit]:
         say(f"error: {problem}")
-    if len(shown) < len(problems):
-        say(f"error: and {len(problems) - len(shown):,} more problems; --all shows them")
+    if limit and len(kinds) > limit:
+        say(f"error: and {len(kinds) - limit:,} more problems; --all shows them")
 
 
 def show(report: Report, arguments: argparse.Namespace) -> None:
@@ -109,20 +113,24 @@ def show(report: Report, arguments: argparse.Namespace) -> None:
     for format, file in copies:
         write_atomically(file, render(report, format).encode())
     limit = None if arguments.all else _LIST_LIMIT
-    _say_problems(report.problems, limit)
+    # After a job, the report shares standard error with the job's own output.
+    is_inline = bool(arguments.job) and not arguments.output
     if arguments.format in (None, "text"):
         from ..report import text
 
-        write(
-            text.render(report, colour=_wants_colour(arguments), limit=None if path else limit, problems=bool(path)),
-            arguments,
-        )
+        page = text.render(
+            report, colour=_wants_colour(arguments), limit=None if path else limit, width=None if path else _width(),
+            problems=bool(path) or is_inline, verbose=arguments.verbose,
+        )  # fmt: skip
+        write(f"internalize: {page}" if is_inline else page, arguments)
     else:
         write(render(report, arguments.format), arguments)
+    if not is_inline:
+        _say_problems(report.problems, limit)
     if path and report.is_gate:
-        from ..report.wording import summary
+        from ..report.verdict import verdict
 
-        say(f"{summary(report)}; wrote {path}")
+        say(f"{verdict(report)}; wrote {path}")
 
 
 def show_listing(result: Listing, command: str, arguments: argparse.Namespace) -> None:

@@ -59,7 +59,7 @@ def gate(
 def _notes(analysis: Analysis, resolutions: Sequence[Resolution]) -> Iterator[str]:
     build = analysis.build
     if idle := sum(analysis.deployment.arch_selects(image.code) for image in build.all_images) - len(build.images):
-        yield f"the machine's GPUs never load {plural(idle, 'image')}; a run without --machine checks every image"
+        yield f"the code for other GPUs ({plural(idle, 'image')}) was not checked; leave out --machine to check it"
     on_machines = (r for r in resolutions if isinstance(r.machine, Machine))
     floors = ((r.machine, oldest_release(column)) for r in on_machines for column in r.columns)
     if newest := max(

@@ -27,7 +27,7 @@ def finding_of(fault: Fault) -> Finding:
     return Finding(
         fault.kind.rule, fault.severity, fault.symbol, fault.arch, fault.needed_by, fault.cause, fault.effect,
         worded(fault.fixes), fault.origin, fault.file.file, fault.location, fault.nearest, fault.users,
-        fault.policy, fault.program, len(fault.fat_binaries), fault.built_for, fault.package,
+        fault.policy, fault.program, len(fault.fat_binaries), tuple(map(str, fault.fixes)), fault.package,
     )  # fmt: skip
 
 
@@ -106,5 +106,6 @@ def _reason(fault: Fault, gpu: Gpu) -> str:
         return f"HIP gives it no code while {fault.gpu} is visible"
     has_no_image = not any(code.runs_on(gpu) for fat in fault.fat_binaries for code in fat.targets)
     if fault.kind is FaultKind.NO_CODE_FOR_GPU and has_no_image:
-        return f"it is built only for {listing(labels(fault.fat_binaries), most=8)}"
+        targets = dict.fromkeys(label.removesuffix(" PTX") for label in labels(fault.fat_binaries))
+        return f"it is built for {listing(list(targets), most=4)}"
     return fault.cause

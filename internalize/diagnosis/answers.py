@@ -205,7 +205,9 @@ class Diagnoser:
                     break
         (evidence, ranking), lack = self._rankings[key], None
         if ranking.faults:
-            text = f"{_meaning(failure)}; " + ("one cause fits" if ranking.is_confirmed else "the cause is not certain")
+            text = f"{_meaning(failure)}; " + (
+                "no other cause fits" if ranking.is_confirmed else "the cause is not certain"
+            )
         else:
             text, lack = self._why_unexplained(failure, evidence, name, ranking)
         diagnosis = self._diagnosis(failure, name or failure.name, Explanation(text), ranking)

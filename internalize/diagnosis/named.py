@@ -102,7 +102,7 @@ def explanation_of(fault: Fault, *, has_objects: bool) -> Explanation:
         return Explanation(
             f"predicted: the {link.policy} policy gives this failure for {fault.origin}", link.policy, flag
         )
-    seen = f"confirmed in {fault.file.file}" + (f" ({fault.arch})" if fault.arch else "")
+    seen = f"{fault.file.file} has this fault" + (f" ({fault.arch})" if fault.arch else "")
     if attribution := fault.attribution:
         return Explanation(f"{seen}; {_reproduction(attribution)}", attribution.policy, attribution.option)
     if has_objects and fault.is_lookup and not fault.observed_as:

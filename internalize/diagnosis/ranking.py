@@ -38,7 +38,8 @@ class Ranking(NamedTuple):
             steps = () if self.is_confirmed else (suspect.to_confirm or suspect.cause.to_confirm, Step.RUN)
             step = next((str(step) for step in steps if step not in taken), None)
             rule, fix = kinds[0].rule if kinds else None, worded(suspect.fixes)
-            return Cause(rule, certainty, suspect.why, fix, step, file and str(file), file and package_of(file))
+            path, package = (str(file), package_of(file)) if file else (None, None)
+            return Cause(rule, certainty, suspect.why, fix, step, path, package, tuple(map(str, suspect.fixes)))
 
         return tuple(row(suspect, "possible" if at else self.certainty) for at, suspect in enumerate(self.suspects))
 

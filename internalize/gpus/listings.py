@@ -87,7 +87,8 @@ _RELEASES = {
     "cuda": r"CUDA (?:UMD )?Version *: *(\d+\.\d+)",
 }
 _DRIVER_SAYS = r"(?:CUDA Driver Version / Runtime Version +|(?i:library=cuda)\b[^\n]{0,200}? driver=)(\d+\.\d+)"
-_DRIVER = r"(?:(?:(?:Driver|KMD) Version|Nvidia driver version) *: *|NVIDIA-SMI |, ?|^)(\d{3})\.\d{2,3}(?:\.\d+)?[ \t]*(?:[,|]|  |$)"
+_BEFORE_DRIVER = r"(?:(?:Driver|KMD) Version|Nvidia driver version) *: *|NVIDIA-SMI |, ?|^"
+_DRIVER = rf"(?:{_BEFORE_DRIVER})(\d{{3}})\.\d{{2,3}}(?:\.\d+)?[ \t]*(?:[,|]|  |$)"
 _SETTING = re.compile(r"(?:\s*\d+: )?(?:export |declare -x )?(?!gcnArchName)([A-Za-z_][\w%()]*)=(.*)")
 """`srun --label` starts each line with a number."""
 _QUOTED_FIELD = r"""(?m)(?:^|(?<=,)|(?<=, ))"([^",\n]*)"(?=,|$)"""

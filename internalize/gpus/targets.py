@@ -171,3 +171,9 @@ def _fits_nvidia(code: CodeTarget, suffix: str, old: int, new: int, gpu: Process
     if built_for.name in PROCESSORS and gpu.name in PROCESSORS:
         return built_for.name in gpu.also
     return old < new and old // 10 == new // 10
+
+
+def with_products(target: str) -> str:
+    """`gfx90a (MI210, MI250)`, for a reader who knows the GPU by its product's name."""
+    products = CodeTarget.of_label(target).gpu.facts.products
+    return f"{target} ({', '.join(products[:2])}{', ...' if products[2:] else ''})" if products else target

@@ -18,7 +18,7 @@ from ..results import Cause, Diagnosis, Finding, JobResult, Problem, Report
 
 VERSION = 1
 _MOST_FINDINGS = _MOST_PROBLEMS = 100
-_FINDING = ("rule", "severity", "symbol", "arch", "needed_by", "cause", "effect", "fix", "origin", "file", "built_for")
+_FINDING = ("rule", "severity", "symbol", "arch", "needed_by", "cause", "effect", "fix", "origin", "file", "fixes")
 T = TypeVar("T")
 
 

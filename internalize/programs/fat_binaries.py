@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
-from ..base.names import demangle
+from ..base.names import short_name
 from ..facts.exemptions import Exemption
 from ..gpus.targets import CodeTarget
 from ..gpus.triples import family
@@ -95,7 +95,7 @@ class FatBinary:
     @property
     def landmark(self) -> str:
         """How a person can find it: `scale(float*) in scale.hip`."""
-        return " in ".join(filter(None, (self.example and demangle(self.example.symbol), self.source)))
+        return " in ".join(filter(None, (self.example and short_name(self.example.symbol), self.source)))
 
     @property
     def compiler(self) -> Compiler:

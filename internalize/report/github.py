@@ -5,6 +5,7 @@ from __future__ import annotations
 from ..base.names import printable
 from ..results import Report
 from . import wording
+from .verdict import verdict
 
 _PROBLEMS_SHOWN = 5
 _DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
@@ -35,4 +36,4 @@ def render(report: Report) -> str:
         _command("warning", printable(wording.stale_message(entry)), title="internalize") for entry in report.stale
     )
     lines += (_command("notice", printable(remark), title="internalize") for remark in wording.remarks(report))
-    return "".join(lines) + wording.verdict(report) + "\n"
+    return "".join(lines) + printable(verdict(report)) + "\n"

@@ -11,10 +11,11 @@ from ..base.names import demangle, printable
 from ..commands import named
 from ..results import Comparison, Report, Support
 from . import corpus, wording
-from .gpu_table import GpuTable, explanation
+from .gpu_table import DASH, GpuTable, explanation
 from .json import inert
 from .markup import Markup, join, tag
 from .picture import picture
+from .verdict import verdict
 
 _OPEN_FINDINGS = 10
 _OPEN_IMAGES = 8
@@ -27,7 +28,7 @@ def _asset(name: str) -> str:
 
 
 def render(report: Report) -> str:
-    headline, status = wording.summary(report), report.status
+    headline, status = verdict(report) if report.is_gate else wording.summary(report), report.status
     if report.is_corpus:
         headline = corpus.headline(report)
         status = (
@@ -41,10 +42,6 @@ def render(report: Report) -> str:
         headline = "; ".join(dict.fromkeys(map(wording.tightest, report.comparisons)))
         status = "clean" if all(comparison.tightest for comparison in report.comparisons) else "findings"
     is_table = named(report.command).view == "gpus"
-    if is_table:
-        table = GpuTable(report.gpus)
-        headline = table.headline()
-        status = "incomplete" if status == "clean" and not all(column.is_whole for column in table.columns) else status
     return Template(_asset("page.html")).substitute(
         command=report.command,
         status=status,
@@ -93,7 +90,7 @@ def _gpus(table: GpuTable) -> Iterator[Markup]:
 
     def cell(row: Support | None) -> Markup:
         if row is None:
-            return tag("td")
+            return tag("td", DASH, title="it is for another vendor's GPUs", aria_label="does not apply")
         share = f" {max((row.names - row.failing) * 100 // row.names, 1)}%" if row.resolves == "some" else ""
         return tag(
             "td", _MARKS[row.resolves] + share, class_=row.resolves, title=explanation(row), aria_label=row.resolves
@@ -119,10 +116,13 @@ def _gpus(table: GpuTable) -> Iterator[Markup]:
         )
         for p in table.programs
     )
-    total = tag("tr", tag("th", "programs that run", scope="row"), *totals, class_="total")
+    total = tag("tr", tag("th", "all names resolve in", scope="row"), *totals, class_="total")
     head = tag("thead", tag("tr", tag("th", table.prefix), *heads), total if len(table.programs) > 1 else "")
     yield tag(
-        "p", *(tag("span", f"{mark} {_LEGEND[key]}", class_=key) for key, mark in _MARKS.items()), class_="legend"
+        "p",
+        *(tag("span", f"{mark} {_LEGEND[key]}", class_=key) for key, mark in _MARKS.items()),
+        tag("span", f"{DASH} another vendor's GPU"),
+        class_="legend",
     )
     yield tag("table", head, tag("tbody", *rows), class_="gpus")
     yield _list(table.reasons())

@@ -9,7 +9,9 @@ from ..base.names import printable
 from ..commands import named
 from ..results import Comparison, Report
 from . import corpus, wording
+from .blocks import blocks
 from .gpu_table import GpuTable
+from .verdict import verdict
 
 # An underscore inside a word is never emphasis. The zero-width space stops mentions and bare links.
 _MARKUP = re.compile(r"[\\`*\[\]|~#$!]|(?<![^\W_])_|_(?![^\W_])")
@@ -39,11 +41,11 @@ def render(report: Report) -> str:
             lines += _comparison(comparison)
     elif named(report.command).view == "gpus":
         table = GpuTable(report.gpus)
-        lines += (f"**{_text(table.headline())}**", "")
-        lines += _table(*table.by_program()) if len(table.programs) > 1 else ()
-        lines += (*_table(*table.by_gpu()), *(f"- {_text(line)}" for line in table.reasons()))
+        lines += (f"**{_text(verdict(report))}**", "")
+        lines += (line for titles, rows in table.tables() for line in _table(titles, rows))
+        lines += (f"- {_text(line)}" for line in table.reasons())
     else:
-        lines += (f"**{_text(wording.summary(report))}**", "")
+        lines += (f"**{_text(verdict(report))}**", "")
         lines += (f"- Checked: {_text(how)}" for how in dict.fromkeys(map(wording.how, report.images)))
         lines += ("", *_findings(report))
     lines += (f"- **Could not check:** {_text(str(problem))}" for problem in report.problems)
@@ -64,11 +66,9 @@ def _corpus(report: Report) -> Iterator[str]:
 
 
 def _findings(report: Report) -> Iterator[str]:
-    for block in wording.blocks(report.findings):
-        finding = block[0].finding
-        yield from (f"### {finding.severity} ({finding.rule}): {_text(wording.block_title(block))}", "")
-        names = [("name", wording.block_name(group, with_targets=True)) for group in block]
-        fields = (*(names if len(block) > 1 else wording.whereabouts(block[0])), *wording.block_details(block))
+    for block in blocks(report.findings):
+        yield from (f"### {block.first.severity} ({block.first.rule}): {_text(block.title())}", "")
+        fields = block.fields(with_targets=True, is_abridged=False)
         yield from (f"- **{label}:** {_text(text)}" for label, text in fields if text)
         yield ""
 

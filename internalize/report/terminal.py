@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
@@ -12,9 +14,23 @@ _COLOURS = {"error": "1;31", "warning": "1;33", "note": "1;36", "good": "1;32", 
 _WIDEST_COLUMN = 48
 
 
+_IN_PACKAGES = re.compile(r"(?<!\S)[^\s(]*/(?:site|dist)-packages/")
+
+
+def wrapped(text: str, width: int | None, taken: int, indent: int) -> list[str]:
+    """`taken` columns of the first line are in use. A path or an option is never split."""
+    if not width or taken + len(text) <= width:
+        return [text]
+    wrapper = textwrap.TextWrapper(max(width, taken + 20), " " * taken, " " * indent)
+    wrapper.break_long_words = wrapper.break_on_hyphens = False
+    lines = wrapper.wrap(text)
+    return [lines[0][taken:], *lines[1:]] if lines else [""]
+
+
 class Page:
-    def __init__(self, *, colour: bool = False, limit: int | None = None) -> None:
-        """`limit` is the most items shown of any one list."""
+    def __init__(self, *, colour: bool = False, limit: int | None = None, width: int | None = None) -> None:
+        """`limit` is the most items shown of any one list. With a `width`, sentences are wrapped."""
+        self._width = width
         self._colour = colour
         self._limit = limit
         self._lines: list[str] = []
@@ -37,7 +53,19 @@ class Page:
             self._lines.append("")
 
     def field(self, label: str, text: str) -> None:
-        self.line((f"  {label:<10} ", "faint"), text)
+        self.sentence((f"  {label:<10} ", "faint"), text, indent=13)
+
+    def fields(self, rows: Iterable[tuple[str, str]]) -> None:
+        for label, text in rows:
+            if text:
+                self.field(label, text)
+
+    def sentence(self, lead: tuple[str, str], text: str, style: str = "", indent: int = 2) -> None:
+        text = _IN_PACKAGES.sub("", text) if self.abridges else text
+        first, *rest = wrapped(printable(text), self._width, len(lead[0]), indent)
+        self.line(lead, (first, style))
+        for line in rest:
+            self.line((line, style))
 
     def some(self, items: Sequence[T], noun: str, indent: str = "") -> Iterable[T]:
         """The items within the limit, and after them a line that counts the rest."""

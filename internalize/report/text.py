@@ -3,137 +3,92 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from dataclasses import replace
 
-from ..base.names import demangle, plural
+from ..base.names import demangle, plural, short_name
 from ..commands import named
-from ..results import Comparison, Difference, Image, Report, Story
-from . import corpus, wording
+from ..results import Comparison, Difference, Report, Story
+from . import corpus, verdict, wording
+from .findings_text import findings
 from .gpu_table import GpuTable
 from .terminal import Page
-from .wording import RepeatedFinding, display
+from .wording import display
 
-_IMAGES_NAMED = 4
+_STYLES = {"passed": "good", "failed": "error", "incomplete": "warning"}
 
 
-def render(report: Report, *, colour: bool = False, limit: int | None = None, problems: bool = True) -> str:
-    """`problems` is False where the caller prints them elsewhere."""
-    page = Page(colour=colour, limit=limit)
-    view = named(report.command).view
-    verdict = wording.verdict(report), {"clean": "good", "findings": "error"}.get(report.status, "warning")
-    if report.is_gate:
-        page.line(verdict)
-    _BODIES.get(view, _check)(page, report)
+def render(
+    report: Report,
+    *,
+    colour: bool = False,
+    limit: int | None = None,
+    width: int | None = None,
+    problems: bool = True,
+    verbose: bool = False,
+) -> str:
+    """`problems` is False where the caller prints them elsewhere. `verbose` adds the images."""
+    page, view = Page(colour=colour, limit=limit, width=width), named(report.command).view
+    word, answer = (verdict.word(report), verdict.answer(report)) if report.is_gate else ("", "")
+    if word:
+        page.sentence((f"{word}: ", _STYLES[word]), answer, "strong")
+    if view in _BODIES:
+        _BODIES[view](page, report)
+    else:
+        _check(page, report, answer, with_images=verbose or not report.is_gate)
     page.gap()
-    for note in page.some(report.notes, "notes"):
-        page.line(("; note: " if report.test and not report.written else "note: ", "note"), note)
-    for entry in page.some(report.stale, "stale entries"):
-        page.line(("warning: ", "warning"), wording.stale_message(entry))
-    if problems:
-        for problem in report.problems:
-            page.line(("error: ", "error"), str(problem))
+    _remarks(page, report, with_problems=problems)
     page.gap()
     for path in report.written:
         page.line(f"wrote {path}")
-    if report.is_gate and report.inputs:
-        page.line((wording.inputs_summary(report), "faint"))
-    if report.is_gate or (view == "written" and report.images):
-        page.line(verdict if report.is_gate else wording.summary(report))
+    if word and report.inputs and not report.job and (report.findings or len(report.inputs) > 1):
+        counts = (wording.summary(report) if report.findings or report.problems else "", wording.inputs_summary(report))
+        page.sentence((f"{word}: ", _STYLES[word]), "; ".join(filter(None, counts)), "faint")
+    elif view == "written" and report.images:
+        page.line(wording.summary(report))
     return page.text()
 
 
-def _headings(page: Page, images: tuple[Image, ...]) -> None:
-    if len(images) <= _IMAGES_NAMED:
-        for image in images:
-            page.line((wording.heading(image), "strong"))
-        return
-    groups: dict[tuple[str, str], list[Image]] = {}
-    for image in images:
-        origin = str(image.program) if image.indexed else image.origin if image.policy else image.file
-        groups.setdefault((origin, wording.how(image)), []).append(image)
-    for (origin, how), members in page.some(list(groups.items()), "files"):
-        targets = ", ".join(sorted({image.target for image in members}))
-        page.line((f"{origin}: {plural(len(members), 'image')} (built for {targets}), {how}", "strong"))
-
-
-def _block(page: Page, block: Sequence[RepeatedFinding], *, with_targets: bool = False) -> None:
-    first = block[0].finding
-    page.gap()
-    page.line((f"{first.severity}[{first.rule}]", first.severity), (f": {wording.block_title(block)}", "strong"))
-    same_targets = len({group.targets for group in block}) == 1
-    if len(block) > 1:
-        rows = wording.by_template(block) if page.abridges else [[group] for group in block]
-        for group, *others in page.some(rows, "names", "  "):
-            page.field("name", wording.block_name(group, with_targets=not same_targets))
-            if others:
-                page.field("", f"and {len(others):,} more of {wording.template_of(group)}; --all shows them")
-    if with_targets and same_targets and block[0].targets not in ((), (first.symbol,)):
-        page.field("targets", wording.targets_of(block[0]))
-    if len(block) == 1 and first.location and first.location.line:
-        page.field("source", wording.place(first.location))
-    for label, text in wording.block_details(block):
-        page.field(label, text)
-
-
-def _findings(page: Page, report: Report) -> None:
-    several = len({image.target for image in report.images}) > 1
-    for block in page.some(wording.blocks(report.findings), "findings"):
-        _block(page, block, with_targets=several)
+def _remarks(page: Page, report: Report, *, with_problems: bool) -> None:
+    for problem in page.some(wording.counted(report.problems, page.abridges) if with_problems else (), "problems"):
+        page.sentence(("not checked: ", "warning"), problem)
+    for note in page.some(report.notes, "notes"):
+        if report.test and not report.written:
+            page.line(f"; note: {note}")
+        else:
+            page.sentence(("note: ", "note"), note)
+    for entry in page.some(report.stale, "stale entries"):
+        page.sentence(("warning: ", "warning"), wording.stale_message(entry))
 
 
 def _missing_archs(page: Page, report: Report) -> None:
     """For the commands that show their other findings in their own way."""
-    for finding in report.findings:
-        if finding.rule == "missing-arch":
-            _block(page, [RepeatedFinding(finding, ())])
+    findings(page, replace(report, findings=tuple(f for f in report.findings if f.rule == "missing-arch")))
 
 
-def _diagnoses(page: Page, report: Report) -> None:
-    shown = {finding.rule for finding in report.findings}
-    earlier: dict[object, int] = {}
-    for diagnosis in page.some(report.diagnoses, "logged failures"):
-        page.gap()
-        repeats = f" (and {diagnosis.repeats - 1:,} more)" if diagnosis.repeats > 1 else ""
-        page.line(
-            (f"log line {diagnosis.line}{repeats}: ", "note"),
-            (display(diagnosis.symbol) if diagnosis.symbol else diagnosis.text, "strong"),
-        )
-        page.line(f"  {diagnosis.explanation}")
-        if not diagnosis.causes or (diagnosis.symbol and diagnosis.confirmed):
-            continue  # Its finding follows in full.
-        first, *others = diagnosis.causes
-        if (line := earlier.setdefault(diagnosis.causes[:3], diagnosis.line)) != diagnosis.line:
-            page.field(first.certainty, f"as for line {line}")
-            continue
-        page.field(first.certainty, first.why)
-        for label, text in (("fix", first.fix if first.rule not in shown else ""), ("to confirm", first.to_confirm)):
-            if text:
-                page.field(label, text)
-        for cause in others:
-            page.field("or", f"{cause.why}; fix: {cause.fix}")
-
-
-def _check(page: Page, report: Report) -> None:
-    _headings(page, report.images)
-    _diagnoses(page, report)
-    _findings(page, report)
+def _check(page: Page, report: Report, answer: str, *, with_images: bool) -> None:
+    findings(page, report, answer)
     page.gap()
     for kind, label in (("gained", "gained"), ("dropped", "no longer needed")):
         for name in page.some(sorted({c.symbol for c in report.changes if c.change == kind}), "names"):
-            page.line((f"{label}: ", "note"), display(name))
+            page.line((f"{label}: ", "note"), short_name(name) if page.abridges else display(name))
+    page.gap()
+    for image in page.some(report.images if with_images else (), "images"):
+        page.line(wording.heading(image))
+    if not with_images:  # A simulated link is only as good as its policy, so that is always named.
+        for how in dict.fromkeys(wording.how(image) for image in report.images if image.policy):
+            page.sentence(("note: ", "note"), f"the link was {how}")
 
 
 def _gpus(page: Page, report: Report) -> None:
     table = GpuTable(report.gpus)
-    page.line((table.headline(), "strong"))
     for titles, rows in table.tables():
         page.gap()
         page.table(titles, rows, "rows", styles={"all": "good", "some": "warning", "none": "error"})
     page.gap()
     for line in page.some(list(table.reasons()), "reasons"):
-        page.line(line)
+        page.sentence(("", ""), line)
     if report.findings:
-        page.line(("`internalize check --require-arch GPU` gives the fixes", "faint"))
+        page.line(("`internalize check` with the same options gives the fixes; --require-arch picks a GPU", "faint"))
 
 
 def _symbols(page: Page, report: Report) -> None:
@@ -151,7 +106,7 @@ def _symbols(page: Page, report: Report) -> None:
         page.line(
             plural(len(rows), "symbol") + (f": {fates}; {sum(row.exported for row in rows):,} exported" if rows else "")
         )
-    _findings(page, report)
+    findings(page, report)
 
 
 def _images(page: Page, report: Report) -> None:
@@ -168,7 +123,7 @@ def _images(page: Page, report: Report) -> None:
     if rows:
         page.table(("target", "format", "version", "bytes", "origin"), rows, "images", numbers=range(3, 4))
         page.line(f"{plural(len(rows), 'image')} for {plural(len({row[0] for row in rows}), 'target')}")
-    _findings(page, report)
+    findings(page, report)
 
 
 def _corpus(page: Page, report: Report) -> None:

@@ -13,10 +13,10 @@ from ..base.names import demangle, listing, plural, printable
 from ..commands import named
 from ..facts.rules import rule_texts
 from ..model import Location
-from ..results import ANY, BaselineEntry, Comparison, Finding, Image, NeedResult, PolicyScore, Report
+from ..results import ANY, BaselineEntry, Comparison, Finding, Image, NeedResult, PolicyScore, Problem, Report
 from ..rules.faults import FaultKind, Reach
 
-_VARIANTS = 3
+_FEW = 2
 _REACH = {kind.rule: kind.reach for kind in FaultKind}
 
 
@@ -60,64 +60,6 @@ def _without_target(cause: str, arch: str) -> str:
     return re.sub(rf"{re.escape(arch)}(?![\w:])", "", cause) if arch else cause
 
 
-def blocks(findings: Iterable[Finding]) -> list[list[RepeatedFinding]]:
-    """The groups that share a cause and a fix, which are shown as one block with a list of names."""
-    found: dict[tuple[object, ...], list[RepeatedFinding]] = {}
-    for group in grouped(findings):
-        f = group.finding
-        key = (f.rule, f.severity, f.file, f.policy, _nameless(f.cause, f), _nameless(f.fix, f))
-        found.setdefault(key, []).append(group)
-    return list(found.values())
-
-
-def template_of(group: RepeatedFinding) -> str:
-    """`gemv<...>` for each instance of a C++ template, and `Cijk_Ailk_Bljk_SB_...` for Tensile's tunings."""
-    name = group.finding.symbol
-    if tuned := re.match(r"Cijk_\w+?_(?=MT\d)", name):
-        return tuned[0] + "..."
-    instance = re.match(r"(?:\w+ )*((?:\(anonymous namespace\)|[\w:])+)<", demangle(name))
-    return f"{instance[1]}<...>" if instance else name
-
-
-def by_template(block: Sequence[RepeatedFinding]) -> list[list[RepeatedFinding]]:
-    """The many instances of one template that fail on the same targets share a row."""
-    found: dict[object, list[RepeatedFinding]] = {}
-    for group in block:
-        found.setdefault((template_of(group), group.targets), []).append(group)
-    return [
-        row for groups in found.values() for row in ([groups] if len(groups) > _VARIANTS else [[g] for g in groups])
-    ]
-
-
-def _nameless(text: str, finding: Finding) -> str:
-    if finding.symbol not in text or finding.symbol == finding.arch:
-        return text
-    # A short name such as `a` or `it` is also a word, so only one that is quoted or has a suffix is replaced.
-    return text.replace(f' {finding.symbol}"', ' NAME"').replace(f" {finding.symbol}.kd", " NAME.kd")
-
-
-def block_title(block: Sequence[RepeatedFinding]) -> str:
-    first = block[0].finding
-    return title(first) if len(block) == 1 else rule_texts()[first.rule].title.format(f"each of {len(block):,} names")
-
-
-def block_details(block: Sequence[RepeatedFinding]) -> list[tuple[str, str]]:
-    if len(block) == 1:
-        return details(block[0].finding)
-    rows = ([(label, _nameless(text, g.finding)) for label, text in details(g.finding)] for g in block)
-    fields: list[tuple[str, str]] = []
-    for column in zip(*rows, strict=True):
-        distinct = list(dict.fromkeys(column))
-        fields += distinct if len(distinct) <= _VARIANTS else [*distinct[:_VARIANTS], (column[0][0], "...")]
-    return fields
-
-
-def block_name(group: RepeatedFinding, *, with_targets: bool) -> str:
-    location = group.finding.location
-    targets = f" ({targets_of(group)})" if with_targets and group.targets else ""
-    return display(group.finding.symbol) + targets + (f", {place(location)}" if location and location.line else "")
-
-
 def plain_message(finding: Finding) -> str:
     where = f" ({finding.arch})" if finding.arch and finding.rule != "missing-arch" else ""
     lines = (title(finding) + where, *(f"{label}: {text}" for label, text in details(finding)))
@@ -145,7 +87,7 @@ def how(image: Image) -> str:
     if image.policy is None:
         return image.basis
     source = {"assumed": " (assumed)", "link-command": " (from the link command)", "driver": " (the driver's default)"}
-    return f"simulated: {image.policy}{source.get(image.policy_from or '', '')}" + (
+    return f"simulated under {image.policy}{source.get(image.policy_from or '', '')}" + (
         f", LLVM {image.llvm}, -O{image.opt_level}" if image.llvm else ""
     )
 
@@ -174,12 +116,18 @@ def remarks(report: Report) -> list[str]:
     return [*said, *report.notes]
 
 
-VERDICTS = {"clean": "passed", "findings": "failed", "incomplete": "incomplete"}
-
-
-def verdict(report: Report) -> str:
-    """One line that agrees with the exit status."""
-    return f"{VERDICTS[report.status]}: {summary(report)}"
+def counted(problems: Sequence[Problem], is_abridged: bool) -> list[str]:
+    """Problems that differ only in their numbers and paths are of one kind."""
+    kinds: dict[str, list[Problem]] = {}
+    for problem in problems:
+        kind = re.sub(r"(?<!\S)[^\s/]*+/\S*|\d[\w,]*|s\b", "", problem.message) if is_abridged else str(problem)
+        kinds.setdefault(kind, []).append(problem)
+    few = (alike if len(alike) <= _FEW else alike[:1] for alike in kinds.values())
+    more = (
+        f" (and {len(alike) - 1:,} more like it; --all shows them)" if len(alike) > _FEW else ""
+        for alike in kinds.values()
+    )
+    return [f"{problem}{rest}" for shown, rest in zip(few, more, strict=True) for problem in shown]
 
 
 def summary(report: Report) -> str:
@@ -195,7 +143,7 @@ def summary(report: Report) -> str:
     if report.accepted:
         parts.append(f"{plural(len(report.accepted), 'finding')} accepted by {_acceptors(report)}")
     if report.problems:
-        parts.append(f"{plural(len(report.problems), 'thing')} could not be checked")
+        parts.append(f"{plural(len(report.problems), 'part')} could not be checked")
     return "; ".join(parts)
 
 
@@ -212,6 +160,8 @@ def inputs_summary(report: Report) -> str:
         "unchecked": "unchecked",
     }
     listed = ", ".join(f"{count[outcome]:,} {word}" for outcome, word in words.items() if count[outcome])
+    if len(count) == 1:
+        return f"{plural(len(report.inputs), 'input')} {words[next(iter(count))]}"
     return f"{plural(len(report.inputs), 'input')}: {listed}" if report.inputs else ""
 
 
@@ -220,16 +170,21 @@ def _needs_summary(report: Report) -> list[str]:
     needs = [need for rows in shared.values() for need in rows or ()]
     of_host = [need for need in needs if need.source != "runtime"]
     parts = [*_lost(of_host, "host symbol"), *_lost([n for n in needs if n.source == "runtime"], "runtime look-up")]
-    # Only a report that passes may say that its names resolve.
-    if not parts and report.status == "clean" and (total := len({need.symbol for need in of_host})):
-        is_all = not report.accepted
-        counted = f"all {total:,} host symbols resolve" if total > 1 else "the one host symbol resolves"
-        parts = [counted if is_all else f"{plural(total, 'host symbol')} checked"]
-    if parts and len(report.images) > 1:
-        parts[0] += f" in {plural(len(report.images), 'image')}"
+    if not parts and report.status == "clean":  # Only a report that passes may say that its names resolve.
+        parts = _resolved(report, len({need.symbol for need in of_host}))
     if parts and any(need.source == "inferred" for need in needs):
         parts[0] += " (inferred from the device IR)"
     return parts
+
+
+def _resolved(report: Report, total: int) -> list[str]:
+    if report.accepted:
+        return [f"{plural(total, 'host symbol')} checked"] if total else []
+    targets = sorted({image.code.processor for image in report.images} - {""})
+    where = f" in the code for {listing(targets, most=6)}" if targets else ""
+    if total > 1:
+        return [f"all {total:,} host symbols resolve{where}"]
+    return [f"the one host symbol resolves{where}" if total else f"the host looks up no symbol{where}"]
 
 
 def _lost(needs: Sequence[NeedResult], noun: str) -> list[str]:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from ..base.names import listing
 from ..facts.exemptions import Exempted, Exemption
 from ..gpus.machine import BuiltGpus, GpuSet, Machine
-from ..gpus.targets import Gpu, named_by, select
+from ..gpus.targets import Gpu, named_by, select, with_products
 from ..gpus.visibility import OVERRIDE, View
 from ..inputs.outcomes import Diagnostic, Unchecked
 from ..programs.fat_binaries import FatBinary, Program, labels
@@ -101,17 +101,27 @@ class LoadFaults:
     def _lacking(self, gpu: Gpu, row: Row) -> Iterator[Fault]:
         if not (fats := [fat for fat in row if row[fat].lacks_code]):
             return
-        cause = f"no image in {self._program.file} runs on {gpu}: {_what_it_has(fats, len(row))}{_why_not(gpu, fats)}"
+        # A mode matters only where there is code for the processor.
+        is_by_mode = any(code.runs_on(gpu._replace(modes=())) for fat in fats for code in fat.targets)
+        lacked = gpu if is_by_mode else gpu._replace(modes=())
+        cause = f"{self._built_for(fats, len(row))}, and not for {lacked}{_example(fats)}{_why_not(gpu, fats)}"
         behind = (other for other, loads in self._rows.items() if any(_is_behind(v, gpu) for v in loads.values()))
         if blocked := [other.processor for other in behind]:
             cause += f". HIP stops at the first GPU that has no image, so {listing(blocked)} after it fails too"
         rebuild = AddTarget(self._as_named(gpu), fats[0].compiler, fats[0].producer)
         fault = self._no_code(gpu, fats, cause, *self._to_hide(), *_to_switch(gpu, fats), rebuild)
-        fault = fault._replace(built_for=tuple(labels(fats)) if len(fats) == len(row) else ())
         # Hosts launch code for a target such as sm_90a only on that GPU.
         is_special = len(fats) < len(row) and all(code.is_special for fat in fats for code in fat.targets)
         is_harmless = is_special and isinstance(self._machine, Machine | BuiltGpus)
         yield fault._replace(severity="warning") if is_harmless else fault
+
+    def _built_for(self, fats: Sequence[FatBinary], total: int) -> str:
+        targets, file = labels(fats), self._program.file
+        built = listing(list(map(with_products, targets)) if len(targets) == 1 else targets, most=12)
+        if len(fats) == total:
+            return f"{file} is built for {built}"
+        verb = "is" if len(fats) == 1 else "are"
+        return f"{len(fats):,} of the {total:,} fat binaries in {file} {verb} built for {built}"
 
     def _to_hide(self) -> Iterator[Fix]:
         served = {gpu: row for gpu, row in self._rows.items() if not any(load.lacks_code for load in row.values())}
@@ -139,8 +149,7 @@ class LoadFaults:
             return
         row, usual = self._rows.get(gpu, {}), gpu._replace(modes=(*gpu.modes, "xnack-"))
         if fats := [fat for fat, load in row.items() if load.images and not select(fat.images, usual)]:
-            has = _what_it_has(fats, len(row))
-            cause = f"{self._program.file} runs on {gpu} only while xnack is on, and it is usually off: {has}"
+            cause = f"{self._built_for(fats, len(row))}, so it loads only while xnack is on, and that is usually off"
             fixes = f"run with HSA_XNACK=1 and require {gpu}:xnack+", AddTarget(gpu, fats[0].compiler)
             yield self._no_code(gpu, fats, cause, *fixes)._replace(severity="warning")
 
@@ -192,11 +201,9 @@ def _is_behind(load: Load, gpu: Gpu) -> bool:
     return bool(load.images and load.blockage and load.blockage.by == gpu)
 
 
-def _what_it_has(fats: Sequence[FatBinary], total: int) -> str:
-    verb = "has" if len(fats) == 1 else "have"
-    which = "it has" if total == 1 else f"{len(fats):,} of its {total:,} fat binaries {verb}"
+def _example(fats: Sequence[FatBinary]) -> str:
     landmark = next(filter(None, (fat.landmark for fat in fats)), "")
-    return f"{which} {listing(labels(fats), most=12)}" + (f", such as for {landmark}" if landmark else "")
+    return f". That affects {landmark}, for one" if landmark else ""
 
 
 def _why_not(gpu: Gpu, fats: Sequence[FatBinary]) -> str:

@@ -77,7 +77,9 @@ def _severity(fat: FatBinary, served: frozenset[Gpu], usual: frozenset[Gpu]) -> 
 
 def _fault(program: Program, fat: FatBinary, kernel: Need, lacking: Set[Gpu], severity: Severity) -> Fault:
     names, has = listing([str(gpu) for gpu in sorted(lacking, key=_in_order)], most=12), listing(labels([fat]), most=12)
-    cause = f"the fat binary of {fat.landmark} has {has}, and lacks {names}, on which the rest of {program.file} runs"
+    cause = (
+        f"the fat binary of {fat.landmark} has {has}, and lacks {names}, for which the rest of {program.file} is built"
+    )
     effect = "on those GPUs its kernels cannot be launched, though the others can"
     rebuild = AddTarget(min(lacking), fat.compiler, fat.producer)
     fix = f"compile {fat.source or 'its source file'} for the same GPUs as the other files: {rebuild}"

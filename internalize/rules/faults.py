@@ -98,7 +98,6 @@ class Fault(NamedTuple):
     arch: str = ""
     gpu: Gpu | None = None
     fat_binaries: tuple[FatBinary, ...] = ()
-    built_for: tuple[str, ...] = ()
     location: Location | None = None
     package: Package | None = None
 

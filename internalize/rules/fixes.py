@@ -123,8 +123,7 @@ class Advice(StrEnum):
     )
     MOVE = "move it to a path with no spaces"
     ADD_OBJECTS = (
-        "run `internalize check` or `internalize diagnose` on the objects that it was linked from: "
-        "their bitcode shows which step lost it"
+        "the fix depends on which step lost it. Add the objects that it was linked from: their bitcode shows that"
     )
 
 

@@ -1,0 +1,58 @@
+"""The one line that answers first. It agrees with the exit status."""
+
+from __future__ import annotations
+
+from ..base.names import listing, plural
+from ..commands import named
+from ..results import JobResult, Report
+from . import wording
+from .blocks import blocks
+from .gpu_table import GpuTable
+
+
+def word(report: Report) -> str:
+    if report.command == "run":
+        return "failed" if report.exit_code else "passed"
+    return {"clean": "passed", "findings": "failed", "incomplete": "incomplete"}[report.status]
+
+
+def verdict(report: Report) -> str:
+    return f"{word(report)}: {answer(report)}"
+
+
+def answer(report: Report) -> str:
+    failing = [block for block in blocks(report.findings) if report.fails(block.first)]
+    if report.command == "run" and report.job and not (failing and report.exit_code and _explains_the_job(report)):
+        return _of_job(report.job, report)
+    if len(failing) > 1:
+        return f"{failing[0].title()}; and {plural(len(failing) - 1, 'other fault')}"
+    if failing:
+        return failing[0].title()
+    if report.diagnoses and report.problems and not all(diagnosis.fixed for diagnosis in report.diagnoses):
+        return "the cause is not certain" if not report.images else "the inputs do not explain the log"
+    if report.problems:
+        origins = list(
+            dict.fromkeys(problem.origin.partition(" > ")[0] or "a part of the run" for problem in report.problems)
+        )
+        return f"{listing(origins, most=2)} could not be checked in full"
+    return GpuTable(report.gpus).headline() if named(report.command).view == "gpus" else wording.summary(report)
+
+
+def _explains_the_job(report: Report) -> bool:
+    return bool(report.diagnoses or (report.job and report.job.has_silent_fault))
+
+
+def ending_of(job: JobResult) -> str:
+    return f"the job was ended by {job.signal}" if job.signal else f"the job exited with status {job.status}"
+
+
+def _of_job(job: JobResult, report: Report) -> str:
+    if report.findings:
+        return f"{ending_of(job)}; its GPU code has a fault, which may have played no part"
+    if report.diagnoses:
+        return f"{ending_of(job)}, and the cause is not certain"
+    if job.loaded is None:
+        return f"{ending_of(job)}; could not see what was loaded"
+    if not job.loaded:
+        return f"{ending_of(job)}; no GPU code was seen, though a static or set-uid program could hide some"
+    return f"{ending_of(job)}, and printed no sign of a fault in its GPU code"
