@@ -365,6 +365,8 @@ class Report:
     strict: bool = False
     omit_resolved: bool = False
     """The JSON then counts the needs that resolve, and does not list them."""
+    asked_about: tuple[str, ...] = ()
+    """The GPUs of --require-arch and --machine, in words."""
     omitted_images: tuple[Image, ...] = ()
     """Those that --arch or --machine left out."""
     accepted: tuple[Accepted, ...] = ()

@@ -7,10 +7,10 @@ from typing import Any
 
 from ..base import log
 from ..base.names import demangle, listing
-from ..base.textio import PathLike
+from ..base.textio import PathLike, label
 from ..containers.format import InputFile
 from ..facts.exemptions import Exempted
-from ..inputs.machines import Deployment
+from ..inputs.machines import HERE, Deployment
 from ..inputs.outcomes import Diagnostic, PatternUse, Unchecked, settled
 from ..model import NestedPath
 from ..options import Options
@@ -72,6 +72,7 @@ class ReportBuilder:
         report = Report(
             command=self.command.name,
             images=tuple(self.images),
+            asked_about=(*self.options.require_arch, *map(_gpus_of, self.options.machine)),
             omitted_images=tuple(self.omitted_images),
             findings=tuple(map(finding_of, faults)),
             problems=tuple(dict.fromkeys(Problem(item.origin, item.message) for item in unchecked)),
@@ -91,6 +92,10 @@ class ReportBuilder:
         if log.is_on():
             _log_outcomes(report)
         return report
+
+
+def _gpus_of(machine: PathLike) -> str:
+    return "this machine" if machine == HERE else f"the machine of {label(machine)}"
 
 
 def _in_order(faults: Iterable[Fault]) -> list[Fault]:

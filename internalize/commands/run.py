@@ -117,7 +117,7 @@ class _Aftermath:
         options = self._options
         found = attempt("", lambda: deployment_with(self._log, replace(options, machine=options.machine or [HERE])))
         if isinstance(found, InputError):
-            self._report.notes.append(found.cause.partition("; save")[0])
+            self._report.notes.append(found.cause.partition("; save")[0] + "; --machine FILE describes the job's GPUs")
             found = deployment_with(self._log, options)
         path = (("LD_LIBRARY_PATH", self._trace.library_path),)
         machines = [

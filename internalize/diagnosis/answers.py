@@ -224,9 +224,10 @@ class Diagnoser:
         if failure.file and not evidence.has_file:
             text = f"{_UNEXPLAINED}: it is about {failure.file}, which is not among them"
             return text, f"is about {failure.file}; pass that file"
-        if name and failure.symptom.is_about_a_name:
+        # A name that resolves shows no fix while the same message can come from a GPU that the inputs lack.
+        if name and failure.symptom.is_about_a_name and not any(s.is_in_the_inputs for s in ranking.suspects):
             return f"{_UNEXPLAINED}: {self._contradiction(name, failure)}", self._known.doubt_about_a_fix
-        if failure.name and failure.symptom.is_about_a_name:
+        if failure.name and not name and failure.symptom.is_about_a_name:
             what = "do not leave it undefined" if failure.kind == "reference" else "neither need nor define it"
             text = f"{_UNEXPLAINED}: they {what}. The log may be from another build, or of a library that was not given"
             return text, f"is about {failure.name}; pass the file that it belongs to"

@@ -116,7 +116,7 @@ IN_THE_INPUTS = (
     ),
     SECOND_GPU := KnownCause(
         "a GPU with no image, such as an integrated one, may be listed first; HIP then fails on the others too",
-        "hide it with HIP_VISIBLE_DEVICES", _MACHINE,
+        "hide that GPU with HIP_VISIBLE_DEVICES", _MACHINE,
         usually={S.BAD_FUNCTION, S.BAD_FILE, S.NO_IMAGE, S.CRASH, S.LAUNCH}, sometimes={S.NO_BINARY}, runtimes=(HIP,),
     ),
     KnownCause(

@@ -15,7 +15,6 @@ from ..producers import producer_of
 from ..programs.build import Build
 from ..resolution.table import Resolution
 from ..rules.faults import Attribution, Fault, FaultKind, Reach
-from ..rules.fixes import Advice
 from ..rules.unresolved.nearest import NameIndex
 from .messages import LoggedFailure
 from .symptoms import Symptom
@@ -107,8 +106,6 @@ def explanation_of(fault: Fault, *, has_objects: bool) -> Explanation:
         return Explanation(f"{seen}; {_reproduction(attribution)}", attribution.policy, attribution.option)
     if has_objects and fault.is_lookup and not fault.observed_as:
         return Explanation(f"{seen}; from the objects, no policy loses exactly the same names")
-    if Advice.ADD_OBJECTS in fault.fixes:
-        return Explanation(f"{seen}; add the objects that it was linked from to learn which step lost it")
     return Explanation(seen)
 
 

@@ -41,7 +41,9 @@ class Ranking(NamedTuple):
             path, package = (str(file), package_of(file)) if file else (None, None)
             return Cause(rule, certainty, suspect.why, fix, step, path, package, tuple(map(str, suspect.fixes)))
 
-        return tuple(row(suspect, "possible" if at else self.certainty) for at, suspect in enumerate(self.suspects))
+        # `run` has read all that the job loaded, so other code is only a last resort.
+        shown = [s for at, s in enumerate(self.suspects) if not (at and Step.RUN in taken and s.cause is OTHER_CODE)]
+        return tuple(row(suspect, "possible" if at else self.certainty) for at, suspect in enumerate(shown))
 
 
 class _Scored(NamedTuple):

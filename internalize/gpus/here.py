@@ -17,7 +17,7 @@ from .runtimes import Release
 from .targets import Gpu
 from .visibility import VARIABLES, Device
 
-TOPOLOGY = "/sys/class/kfd/kfd/topology"
+TOPOLOGY = "/sys/devices/virtual/kfd/kfd/topology"
 CUDA_DRIVER, KFD = "libcuda.so.1", "/dev/kfd"
 _NO_DEVICE, _STUB = 100, 34
 _SRAM_ECC, _REVISION = 1 << 26, 0xF << 22

@@ -59,6 +59,7 @@ _SOURCES: dict[str, list[tuple[str, Callable[[str], str | None]]]] = {
         (rf"gcnArchName[ \t:='\"]+({_GFX})", _gfx),
         (rf"{_PREFIX}({_GFX})[ \t]*$", _gfx),
         (rf"\bcompute=({_GFX})", _gfx),  # ollama
+        (rf"\bDevice \d+: [^\n,]{{0,80}}, ({_GFX}) \(0x", _gfx),  # ggml
         (
             rf"^(?:GPU models and configuration: *)?(?:GPU \d+: )?[^\n:(]{{0,80}} \(({_GFX})\)[ \t]*$",
             _gfx,
@@ -71,6 +72,7 @@ _SOURCES: dict[str, list[tuple[str, Callable[[str], str | None]]]] = {
         (rf"(?:{_PREFIX}|, ?)(\d\d?\.\d)[ \t]*(?:,|$)", _sm),
         (rf"{_PREFIX}(sm_\d{{2,3}})[af]?[ \t]*$", str),
         (r"CUDA Capability Major/Minor version number: +(\d\d?\.\d)", _sm),  # deviceQuery
+        (r"\bDevice \d+: (?:NVIDIA|Tesla|Quadro)[^\n,]{0,80}, compute capability (\d\d?\.\d)", _sm),  # ggml
         (r"(?i:library=cuda)\b[^\n]{0,80}? compute=(\d\d?\.\d)", _sm),  # ollama
         (
             r"\| +\d+  +((?:NVIDIA|Tesla|GeForce|Quadro|GRID|TITAN|Orin|[A-Z]\d)[^|\n]*?) +(?:On|Off|N/A|WDDM|TCC) *\|",
@@ -89,9 +91,9 @@ _RELEASES = {
 _DRIVER_SAYS = r"(?:CUDA Driver Version / Runtime Version +|(?i:library=cuda)\b[^\n]{0,200}? driver=)(\d+\.\d+)"
 _BEFORE_DRIVER = r"(?:(?:Driver|KMD) Version|Nvidia driver version) *: *|NVIDIA-SMI |, ?|^"
 _DRIVER = rf"(?:{_BEFORE_DRIVER})(\d{{3}})\.\d{{2,3}}(?:\.\d+)?[ \t]*(?:[,|]|  |$)"
-_SETTING = re.compile(r"(?:\s*\d+: )?(?:export |declare -x )?(?!gcnArchName)([A-Za-z_][\w%()]*)=(.*)")
+_SETTING = re.compile(r"(?:\s*\d+: )?(?:export |declare -x )?(?!gcnArchName|time=\d)([A-Za-z_][\w%()]*)=(.*)")
 """`srun --label` starts each line with a number."""
-_QUOTED_FIELD = r"""(?m)(?:^|(?<=,)|(?<=, ))"([^",\n]*)"(?=,|$)"""
+_QUOTED_FIELD = r"""(?m)(?:^|(?<=,)|(?<=, ))"([^",\n]*)"(?=,|[ \t]*$)"""
 _CSV_TITLE = r"\bcompute_cap\b|\b(?:NVIDIA|Tesla|GeForce|Quadro|Orin)\b[^\n]*,"
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cache
-from itertools import product
 
 from ..base.tables import read_table
 from ..errors import UsageError
@@ -18,6 +17,7 @@ _AROUND_A_PRODUCT = (
     r"amd|nvidia|instinct|radeon|geforce|tesla|jetson|agx|nx|ai|pro|ti|super|laptop|gpu|graphics|generation|blackwell"
     r"|\d+gb|hbm\w*|pcie|sxm\d?|nvl|oam|vf|accelerator"
 )
+_BRANDS = {"amd": {"radeon", "instinct"}, "nvidia": {"geforce", "quadro", "tesla"}}
 _LONGEST_PRODUCT = 4
 
 
@@ -42,22 +42,30 @@ def product_in(name: str) -> str | None:
     """The processor of a product such as `NVIDIA A100-SXM4-80GB`. The longest name in the text counts."""
     words = _words(name)
     spans = ("".join(words[at : at + size]) for size in range(_LONGEST_PRODUCT, 0, -1) for at in range(len(words)))
-    return next((_products()[span] for span in spans if span in _products() and not span.isdigit()), None)
+    found = (_products()[span] for span in spans if span in _products() and not span.isdigit())
+    # Both vendors have sold an 840M.
+    vendors = {vendor for vendor, brands in _BRANDS.items() if brands.intersection(words)} or _BRANDS
+    return next((name for name in found if PROCESSORS[name].vendor in (*vendors, "intel")), None)
+
+
+def _product_at_start(words: list[str]) -> tuple[str, int] | None:
+    """The processor of the longest product name, and how many words it takes."""
+    found: dict[str, int] = {}
+    for size in range(1, 2 * _LONGEST_PRODUCT):
+        span = _words(" ".join(words[:size]))
+        for key in ("".join(span), "".join(word for word in span if not re.fullmatch(_AROUND_A_PRODUCT, word))):
+            if key in _products():
+                found.setdefault(key, size)
+    return (_products()[longest], found[longest]) if (longest := max(found, key=len, default="")) else None
 
 
 def _without_products(text: str) -> Iterator[str]:
     words, has_product = text.split(), product_in(text) is not None
     while words:
-        for is_exact, size in product((True, False), range(_LONGEST_PRODUCT, 0, -1)):
-            span = _words(" ".join(words[:size]))
-            if name := _products().get("".join(w for w in span if is_exact or not re.fullmatch(_AROUND_A_PRODUCT, w))):
-                yield name
-                del words[:size]
-                break
-        else:
-            if not (has_product and re.fullmatch(_AROUND_A_PRODUCT, words[0])):
-                yield words[0]
-            del words[0]
+        name, size = _product_at_start(words) or (words[0], 1)
+        if not (has_product and re.fullmatch(_AROUND_A_PRODUCT, name)):
+            yield name
+        del words[:size]
 
 
 def as_required(text: str) -> list[str]:

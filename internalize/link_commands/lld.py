@@ -13,7 +13,7 @@ _FLAG = re.compile(r"--?amdgpu-internalize-symbols(?:=(\w*))?")
 _LEVEL = re.compile(r"(?:lto-|plugin-opt=)O([0-3])")
 _TAKES_A_VALUE = re.compile(
     r"--?(?:[omLlzueT]|flavor|mllvm|plugin(?:-opt)?|version-script|exclude-libs|library(?:-path)?|soname|rpath(?:-link)?"
-    r"|Map|script|wrap|defsym|dynamic-list|export-dynamic-symbol|undefined|require-defined|entry|dynamic-linker|h)"
+    r"|Map|script|wrap|defsym|dynamic-list|export-dynamic-symbol|undefined|require-defined|entry|dynamic-linker|h|init|fini)"
 )
 _HARMLESS = re.compile(
     r"""(?:no-)?(?:undefined|gc-sections|as-needed|demangle|fatal-warnings|export-dynamic|undefined-version)\Z

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from ..base.names import demangle, listing, plural, short_name
 from ..facts.rules import rule_texts
 from ..gpus.targets import with_products
-from ..results import Finding
+from ..results import Diagnosis, Finding
 from .wording import RepeatedFinding, display, grouped, place
 
-_MOST_CAUSES, _MOST_NAMES, _MOST_ALTERNATIVES = 4, 8, 2
+_MOST_CAUSES, _MOST_NAMES, _MOST_EFFECTS, _MOST_ALTERNATIVES = 4, 8, 2, 2
 _ABOUT_A_GPU = ("missing-arch", "runtime-refuses", "wrong-variable")
 Field = tuple[str, str]
 
@@ -46,12 +46,20 @@ class Block(NamedTuple):
         name = with_products(names[0]) if first.rule in _ABOUT_A_GPU else short_name(names[0])
         return f"{where}: {template.format(name)}"
 
+    def explains(self, diagnosis: Diagnosis) -> bool:
+        if not diagnosis.causes or (cause := diagnosis.causes[0]).rule != self.first.rule:
+            return False
+        found = (group.finding for group in self.groups)
+        return any(diagnosis.symbol == finding.symbol or finding.cause in cause.why for finding in found)
+
     def fields(self, *, with_targets: bool, is_abridged: bool) -> Iterator[Field]:
         if self.first.rule in _ABOUT_A_GPU:
             yield from self._of_gpu(is_abridged)
         else:
             yield from self._of_names(with_targets, is_abridged)
-        yield "effect", _nameless(self.first.effect, self.first) if len(self.groups) > 1 else self.first.effect
+        findings = [group.finding for group in self.groups]
+        effects = dict.fromkeys(_nameless(f.effect, f) if len(findings) > 1 else f.effect for f in findings)
+        yield from (("effect", effect) for effect in list(effects)[: _MOST_EFFECTS if is_abridged else None])
         yield from fix_fields([self.fix, *self._alternatives()], is_abridged)
 
     def _of_gpu(self, is_abridged: bool) -> Iterator[Field]:
@@ -90,8 +98,9 @@ class Block(NamedTuple):
             counts = Counter(_family(finding, is_one_of_many=len(findings) > _MOST_NAMES) for finding in findings)
             names = [name if count == 1 else f"{name} ({count:,} of them)" for name, count in counts.items()]
             yield "names" if len(findings) > 1 else "name", listing(names, most=_MOST_NAMES)
-        elif findings[0].location and findings[0].location.line:
-            yield "source", place(findings[0].location)
+        else:
+            yield "symbol", findings[0].symbol if demangle(findings[0].symbol) != findings[0].symbol else ""
+            yield "source", place(findings[0].location) if _at(findings[0]) and findings[0].location else ""
 
     def _alternatives(self) -> Iterator[str]:
         if self.first.rule in _ABOUT_A_GPU:

@@ -19,7 +19,7 @@ def findings(page: Page, report: Report, said: str = "") -> None:
     explained: dict[int, list[Diagnosis]] = {}
     unexplained: dict[tuple[Cause, ...], list[Diagnosis]] = {}
     for diagnosis in report.diagnoses:
-        if (at := next((at for at, block in enumerate(every) if _explains(block, diagnosis)), None)) is None:
+        if (at := next((at for at, block in enumerate(every) if block.explains(diagnosis)), None)) is None:
             unexplained.setdefault(diagnosis.causes[:3], []).append(diagnosis)
         else:
             explained.setdefault(at, []).append(diagnosis)
@@ -29,21 +29,14 @@ def findings(page: Page, report: Report, said: str = "") -> None:
     ]
     several = len({image.target for image in report.images}) > 1
     for at, block in page.some(shown, "findings"):
-        _block(
-            page, block, explained.get(at, ()), several, is_titled=len(shown) > 1 or not said.endswith(block.title())
-        )
+        _block(page, block, explained.get(at, ()), several, is_titled=len(shown) > 1 or block.title() not in said)
         if report.job and report.job.has_silent_fault and at == shown[0][0]:
             page.field("note", f"{ending_of(report.job)}, but its results cannot be trusted")
     for alike in page.some(list(unexplained.values()), "logged failures"):
         page.gap()
-        page.fields([*_log(alike), *_first_cause(alike[0], page.abridges), *_rivals(alike[0], page.abridges)])
-
-
-def _explains(block: Block, diagnosis: Diagnosis) -> bool:
-    if not diagnosis.causes or (cause := diagnosis.causes[0]).rule != block.first.rule:
-        return False
-    found = (group.finding for group in block.groups)
-    return any(diagnosis.symbol == finding.symbol or finding.cause in cause.why for finding in found)
+        page.fields(_log(alike))
+        if not (report.status == "clean" and page.abridges):
+            page.fields([*_first_cause(alike[0], page.abridges), *_rivals(alike[0], page.abridges)])
 
 
 def _block(page: Page, block: Block, diagnoses: Sequence[Diagnosis], with_targets: bool, *, is_titled: bool) -> None:
@@ -64,8 +57,8 @@ def _log(diagnoses: Sequence[Diagnosis]) -> Iterator[Field]:
     yield "log", f"line {first.line}: {first.text}" + (f" (and {count - 1:,} more like it)" if count > 1 else "")
     if len(diagnoses) > 1 and not first.confirmed and (names := [d.symbol for d in diagnoses if d.symbol]):
         yield "names", listing(names, most=8)
-    is_confirmed = first.causes and first.causes[0].certainty == "confirmed"
-    yield "confirmed" if is_confirmed else "meaning", first.explanation + (f"; {first.clue}" if first.clue else "")
+    yield "meaning", first.explanation
+    yield "evidence", first.clue or ""
 
 
 def _first_cause(diagnosis: Diagnosis, is_abridged: bool) -> Iterator[Field]:

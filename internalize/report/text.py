@@ -36,13 +36,15 @@ def render(
     else:
         _check(page, report, answer, with_images=verbose or not report.is_gate)
     page.gap()
+    if report.is_gate and not verbose:
+        _policies(page, report)
     _remarks(page, report, with_problems=problems)
     page.gap()
     for path in report.written:
         page.line(f"wrote {path}")
     if word and report.inputs and not report.job and (report.findings or len(report.inputs) > 1):
-        counts = (wording.summary(report) if report.findings or report.problems else "", wording.inputs_summary(report))
-        page.sentence((f"{word}: ", _STYLES[word]), "; ".join(filter(None, counts)), "faint")
+        counts = (wording.summary(report) if report.findings else "", wording.inputs_summary(report))
+        page.sentence(("", ""), "; ".join(filter(None, counts)), "faint")
     elif view == "written" and report.images:
         page.line(wording.summary(report))
     return page.text()
@@ -69,14 +71,18 @@ def _check(page: Page, report: Report, answer: str, *, with_images: bool) -> Non
     findings(page, report, answer)
     page.gap()
     for kind, label in (("gained", "gained"), ("dropped", "no longer needed")):
-        for name in page.some(sorted({c.symbol for c in report.changes if c.change == kind}), "names"):
-            page.line((f"{label}: ", "note"), short_name(name) if page.abridges else display(name))
+        if names := sorted({change.symbol for change in report.changes if change.change == kind}):
+            shown = page.abridged(list(map(short_name if page.abridges else display, names)))
+            page.sentence((f"{label}: ", "note"), ", ".join(shown))
     page.gap()
     for image in page.some(report.images if with_images else (), "images"):
         page.line(wording.heading(image))
-    if not with_images:  # A simulated link is only as good as its policy, so that is always named.
-        for how in dict.fromkeys(wording.how(image) for image in report.images if image.policy):
-            page.sentence(("note: ", "note"), f"the link was {how}")
+
+
+def _policies(page: Page, report: Report) -> None:
+    """A simulated link is only as good as its policy, so that is always named."""
+    for how in dict.fromkeys(wording.how(image) for image in report.images if image.policy):
+        page.sentence(("note: ", "note"), f"the link was {how}")
 
 
 def _gpus(page: Page, report: Report) -> None:

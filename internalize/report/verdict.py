@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from ..base.names import listing, plural
 from ..commands import named
-from ..results import JobResult, Report
+from ..results import Diagnosis, JobResult, Report
 from . import wording
-from .blocks import blocks
+from .blocks import Block, blocks
 from .gpu_table import GpuTable
 
 
@@ -24,18 +26,26 @@ def answer(report: Report) -> str:
     failing = [block for block in blocks(report.findings) if report.fails(block.first)]
     if report.command == "run" and report.job and not (failing and report.exit_code and _explains_the_job(report)):
         return _of_job(report.job, report)
-    if len(failing) > 1:
-        return f"{failing[0].title()}; and {plural(len(failing) - 1, 'other fault')}"
     if failing:
-        return failing[0].title()
-    if report.diagnoses and report.problems and not all(diagnosis.fixed for diagnosis in report.diagnoses):
-        return "the cause is not certain" if not report.images else "the inputs do not explain the log"
+        return _of_faults(failing, report.diagnoses)
     if report.problems:
-        origins = list(
-            dict.fromkeys(problem.origin.partition(" > ")[0] or "a part of the run" for problem in report.problems)
-        )
-        return f"{listing(origins, most=2)} could not be checked in full"
+        return _of_problems(report)
     return GpuTable(report.gpus).headline() if named(report.command).view == "gpus" else wording.summary(report)
+
+
+def _of_faults(failing: Sequence[Block], diagnoses: Sequence[Diagnosis]) -> str:
+    """The fault that the log bears out is the answer, whatever else is wrong."""
+    explained = ((block, diagnosis) for diagnosis in diagnoses for block in failing if block.explains(diagnosis))
+    first, diagnosis = next(explained, (failing[0], None))
+    text = first.title() + (f". That is the {diagnosis.causes[0].certainty} cause" if diagnosis else "")
+    return text + (f" (and {plural(len(failing) - 1, 'other fault')})" if len(failing) > 1 else "")
+
+
+def _of_problems(report: Report) -> str:
+    if not all(diagnosis.fixed for diagnosis in report.diagnoses):
+        return "the inputs do not explain the log" if report.images else "the cause is not certain"
+    origins = dict.fromkeys(problem.origin.partition(" > ")[0] or "a part of the run" for problem in report.problems)
+    return f"{listing(list(origins), most=2)} could not be checked" + (" in full" if report.images else "")
 
 
 def _explains_the_job(report: Report) -> bool:
@@ -54,5 +64,7 @@ def _of_job(job: JobResult, report: Report) -> str:
     if job.loaded is None:
         return f"{ending_of(job)}; could not see what was loaded"
     if not job.loaded:
-        return f"{ending_of(job)}; no GPU code was seen, though a static or set-uid program could hide some"
+        return f"{ending_of(job)}, and was not seen to load GPU code"
+    if report.images and not job.gpus:
+        return f"{ending_of(job)}; no GPU was found, so its OpenMP target regions may have run on the host"
     return f"{ending_of(job)}, and printed no sign of a fault in its GPU code"

@@ -13,7 +13,18 @@ from ..base.names import demangle, listing, plural, printable
 from ..commands import named
 from ..facts.rules import rule_texts
 from ..model import Location
-from ..results import ANY, BaselineEntry, Comparison, Finding, Image, NeedResult, PolicyScore, Problem, Report
+from ..results import (
+    ANY,
+    BaselineEntry,
+    Comparison,
+    Diagnosis,
+    Finding,
+    Image,
+    NeedResult,
+    PolicyScore,
+    Problem,
+    Report,
+)
 from ..rules.faults import FaultKind, Reach
 
 _FEW = 2
@@ -122,12 +133,15 @@ def counted(problems: Sequence[Problem], is_abridged: bool) -> list[str]:
     for problem in problems:
         kind = re.sub(r"(?<!\S)[^\s/]*+/\S*|\d[\w,]*|s\b", "", problem.message) if is_abridged else str(problem)
         kinds.setdefault(kind, []).append(problem)
-    few = (alike if len(alike) <= _FEW else alike[:1] for alike in kinds.values())
-    more = (
-        f" (and {len(alike) - 1:,} more like it; --all shows them)" if len(alike) > _FEW else ""
-        for alike in kinds.values()
-    )
-    return [f"{problem}{rest}" for shown, rest in zip(few, more, strict=True) for problem in shown]
+    return [
+        line for alike in kinds.values() for line in (map(str, alike) if len(alike) <= _FEW else [_first_of(alike)])
+    ]
+
+
+def _first_of(alike: Sequence[Problem]) -> str:
+    files = list(dict.fromkeys(problem.origin.partition(" > ")[0] for problem in alike))[1:]
+    where = f", in {listing(files, most=3)}" if files else ""
+    return f"{alike[0]} (and {len(alike) - 1:,} more like it{where}; --all shows them)"
 
 
 def summary(report: Report) -> str:
@@ -182,6 +196,8 @@ def _resolved(report: Report, total: int) -> list[str]:
         return [f"{plural(total, 'host symbol')} checked"] if total else []
     targets = sorted({image.code.processor for image in report.images} - {""})
     where = f" in the code for {listing(targets, most=6)}" if targets else ""
+    if report.asked_about:
+        where = f" on {listing(list(report.asked_about), most=6)}"
     if total > 1:
         return [f"all {total:,} host symbols resolve{where}"]
     return [f"the one host symbol resolves{where}" if total else f"the host looks up no symbol{where}"]
@@ -200,12 +216,16 @@ def _diff_summary(report: Report) -> list[str]:
 def _diagnose_summary(report: Report) -> list[str]:
     if not report.diagnoses:
         return _needs_summary(report)
-    total = plural(len(report.diagnoses), "logged failure")
     if all(diagnosis.fixed for diagnosis in report.diagnoses):
-        return [f"the inputs no longer have the fault of {total}", *_needs_summary(report)]
-    confirmed = sum(diagnosis.confirmed for diagnosis in report.diagnoses)
-    likely = sum(not d.confirmed and any(cause.certainty == "likely" for cause in d.causes) for d in report.diagnoses)
-    return [f"{confirmed:,} of {total} explained" + (f", and {likely:,} with a likely cause" if likely else "")]
+        return ["the inputs do not have the fault that the log shows", *_needs_summary(report)]
+    counts = Counter(map(certainty, report.diagnoses))
+    return [f"{plural(len(report.diagnoses), 'logged failure')}: " + ", ".join(f"{n:,} {w}" for w, n in counts.items())]
+
+
+def certainty(diagnosis: Diagnosis) -> str:
+    if diagnosis.confirmed:
+        return "with a confirmed cause"
+    return "with a likely cause" if any(c.certainty != "possible" for c in diagnosis.causes) else "not explained"
 
 
 def targets_of(group: RepeatedFinding) -> str:

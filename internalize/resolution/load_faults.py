@@ -203,7 +203,7 @@ def _is_behind(load: Load, gpu: Gpu) -> bool:
 
 def _example(fats: Sequence[FatBinary]) -> str:
     landmark = next(filter(None, (fat.landmark for fat in fats)), "")
-    return f". That affects {landmark}, for one" if landmark else ""
+    return f". That code includes {landmark}" if landmark else ""
 
 
 def _why_not(gpu: Gpu, fats: Sequence[FatBinary]) -> str:

@@ -57,7 +57,7 @@ def refused(program: Program, fats: Sequence[FatBinary], gpu: Gpu, refusal: Refu
     (kind, _, effect), name = _FEATURES[refusal.feature.kind], str(gpu._replace(modes=()))
     cause = f"{refusal.release.as_installed} cannot load {subject(refusal, gpu)}"
     if kind is not FaultKind.REFUSED_GPU:
-        cause += f", as {program.file} has for {fats[0].landmark}" if fats[0].landmark else f", as in {program.file}"
+        cause += f", which is what {program.file} has" + (f" for {fats[0].landmark}" if fats[0].landmark else "")
     fixes = list(_rebuilds(kind, refusal, gpu))
     if oldest := refusal.feature.oldest:
         fixes.append(UseRelease(oldest, or_later=oldest > refusal.release))

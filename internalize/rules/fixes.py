@@ -52,7 +52,7 @@ class HideGpu(NamedTuple):
     visible: tuple[int, ...]
 
     def __str__(self) -> str:
-        return f"hide it with {self.variable}={','.join(map(str, self.visible))}"
+        return f"hide that GPU with {self.variable}={','.join(map(str, self.visible))}"
 
 
 class SetVariable(NamedTuple):
@@ -122,9 +122,7 @@ class Advice(StrEnum):
         "if the host never uses it on these GPUs, accept it with --ignore"
     )
     MOVE = "move it to a path with no spaces"
-    ADD_OBJECTS = (
-        "the fix depends on which step lost it. Add the objects that it was linked from: their bitcode shows that"
-    )
+    ADD_OBJECTS = "check it again with the objects that it was linked from, whose bitcode shows which step lost it"
 
 
 Fix = AddTarget | HideGpu | SetVariable | UseRelease | OtherBuild | UseCopy | DropFlag | Advice | str

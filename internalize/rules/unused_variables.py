@@ -1,4 +1,4 @@
-"""nvJitLink's -optimize-unused-variables deletes each variable that no kernel uses, even if the host does."""
+"""nvJitLink's -optimize-unused-variables deletes each variable that kernels do not use, or only read."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def _find(case: CompiledCase) -> Iterator[Fault]:
         advice = f"pass -{OPTIMIZE_UNUSED_VARIABLES} if you link that way"
         case.diagnostics.append(f"nvJitLink's {OPTIMIZE_UNUSED_VARIABLES} would delete {names}; {advice}")
         return
-    cause = f"no kernel of this file uses it, so nvJitLink deletes it under {OPTIMIZE_UNUSED_VARIABLES}"
+    cause = f"under {OPTIMIZE_UNUSED_VARIABLES}, nvJitLink assumes that the host leaves it alone, and deletes it"
     for need in needs:
         fixes = f"link with -variables-used={need.symbol} too", f"link without {OPTIMIZE_UNUSED_VARIABLES}"
         yield Fault(FaultKind.INTERNALIZED, cause, fixes, need.symbol, need.evidence, CUDA.on_lost_variable, need=need)

@@ -35,7 +35,7 @@ def on_a_terminal(*arguments, **environment):
 
 
 def test_colour_on_a_terminal_only(cli):
-    assert "\x1b[1;31merror[internalized]" in on_a_terminal("check", *GRID_FLAGGED)
+    assert "\x1b[1;31mfailed: " in on_a_terminal("check", *GRID_FLAGGED)
     assert not re.search(r"\x1b\[[\d;]*m", on_a_terminal("check", *GRID_FLAGGED, NO_COLOR="1"))
     assert "\x1b" not in cli.text("check", *GRID_FLAGGED).out
 

@@ -141,12 +141,12 @@ def causes(run):
 def test_with_no_input_it_says_what_the_log_means_and_what_to_collect(cli):
     run, found = diagnosis(cli, "CUDA error: no kernel image is available for execution on the device")
     assert (run.code, found["causes"][0]["rule"], found["confirmed"]) == (3, "missing-arch", False)
-    assert "--machine" in run.err
+    assert "internalize run -- COMMAND" in run.err
     assert "HIP" not in str(found["causes"])
 
 
 def test_a_cuda_message_is_not_blamed_on_broken_amd_code(cli):
-    run, found = diagnosis(cli, "CUDA error: named symbol not found", FIXTURES / "hip-basic/broken")
+    run, found = diagnosis(cli, "cuModuleGetFunction: CUDA_ERROR_NOT_FOUND", FIXTURES / "hip-basic/broken")
     assert (run.code, run.json["findings"], {cause["rule"] for cause in found["causes"]}) == (3, [], {None})
 
 
@@ -173,9 +173,8 @@ def test_the_gpu_that_the_runtime_names_wins_over_the_machine(cli):
 def test_the_text_has_the_first_cause_in_full_and_a_line_for_each_other(cli):
     Path("log").write_text("HIP error: invalid device function")
     lines = cli.text("diagnose --log log", FIXTURES / "hip-basic/app").out.splitlines()
-    labels = [line[2:12].strip() for line in lines if line.startswith("  ")][1:]
-    assert labels == ["likely", "fix", "to confirm", "or", "or", "or"][: len(labels)]
-    assert len(labels) > 4
+    labels = [line[2:12].strip() for line in lines if line[2:12].strip() and line.startswith("  ")]
+    assert labels == ["log", "meaning", "possible", "fix", "next step", "possible", "possible", "possible"]
 
 
 def test_the_flag_is_blamed_when_the_device_runtime_is_not_given(cli):

@@ -51,7 +51,8 @@ def test_a_gpu_with_no_image_breaks_those_after_it(cli):
         True,
     )
     assert list(table(cli("runs-on", HIP / "app", machine("gfx1100", "gfx1036"))).values()) == ["all", "none"]
-    assert list(table(cli("runs-on", GRID / "app-normal", machine("gfx1036", "gfx90a"))).values()) == ["none", "all"]
+    # libomptarget passes over a GPU that it has no image for.
+    assert list(table(cli("runs-on", GRID / "app-normal", machine("gfx1036", "gfx90a"))).values()) == ["all"]
 
 
 def test_another_vendors_gpu_matters_only_if_there_is_no_other(cli):

@@ -85,7 +85,7 @@ def test_nvidia_fatbins(cli):
     assert {(i["format"], i["arch"]) for i in cli("images", size).json["images"]} >= {("cubin", "sm_90a")}
     run = cli("check --need _Z4stepPi", lto)
     assert (run.code, run.needs(), run.lost) == (3, {"_Z4stepPi"}, set())
-    assert "NVIDIA LTO IR" in run.err
+    assert "internalize[nvidia]" in run.err
 
 
 @tools.needs_llvm()

@@ -1,6 +1,7 @@
 """What each loader finds in finished code."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -96,3 +97,21 @@ def test_a_kernel_is_not_the_variable_of_its_name(cli):
     [finding] = cli("check --policy lto device.ll", case / "host.ll").json["findings"]
     assert (finding["symbol"], finding["rule"]) == ("tide_table", "missing")
     assert "the device has a kernel of this name" in finding["cause"]
+
+
+def test_a_shader_is_exempt_and_makes_no_check_incomplete(cli):
+    # The header, OpCapability Shader, OpMemoryModel Logical GLSL450, and OpEntryPoint GLCompute "main".
+    words = [0x07230203, 0x10000, 0, 2, 0, 0x20011, 1, 0x3000E, 0, 1, 0x5000F, 5, 1, 0x6E69616D, 0]
+    words += [0x50036, 2, 1, 0, 3, 0x200F8, 4, 0x100FD, 0x10038]  # A function that returns.
+    Path("top").mkdir()
+    Path("top/blur.spv").write_bytes(b"".join(word.to_bytes(4, "little") for word in words))
+    shutil.copy(FIXTURES / "hip-basic/app", "top")
+    run = cli("check top")
+    assert (run.code, "shader" in run.out) == (0, True)
+
+
+def test_a_compressed_offload_binary_of_llvms_main_branch(cli):
+    def names(path):
+        return {name for name, row in cli("symbols", FIXTURES / path).symbols.items() if row["exported"]}
+
+    assert names("toolchains/offload-binary.v3.z.bin") == names("hip-basic/main.gfx90a.co") > {"counter"}

@@ -10,7 +10,7 @@ from internalize.diagnosis.messages import messages
 from internalize.diagnosis.symptoms import Symptom
 from tests.pretend_gpu import rig
 from tests.support import messages as manual
-from tests.support.paths import ROOT
+from tests.support.paths import FIXTURES, ROOT
 
 
 def test_each_row_is_found_by_its_example_and_its_names(tmp_path):
@@ -19,6 +19,12 @@ def test_each_row_is_found_by_its_example_and_its_names(tmp_path):
             (tmp_path / "log").write_text(f"{row.runtime or ''} says: {text}\n")
             [found] = read_log(tmp_path / "log", Options()).failures
             assert (found.symptom, bool(found.name), found.runtime) == (row.symptom, bool(row.kind), row.runtime), text
+
+
+def test_what_real_jobs_print_is_understood(tmp_path):
+    for line in (FIXTURES / "reports/job-lines.txt").read_text().splitlines():
+        (tmp_path / "log").write_text(line)
+        assert read_log(tmp_path / "log", Options()).failures, line
 
 
 def test_the_tables_agree():

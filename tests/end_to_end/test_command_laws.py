@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -47,8 +48,7 @@ def on(gpu):
 
 
 def status(report):
-    lines = internalize.render(report).splitlines()
-    assert {line.partition(":")[0] for line in (lines[0], lines[-1])} == {VERDICTS[report.exit_code]}
+    assert internalize.render(report).partition(":")[0] == VERDICTS[report.exit_code]
     return report.exit_code
 
 
@@ -146,8 +146,9 @@ def test_law_9_the_same_bytes_give_the_same_answer(family, data):
         Path("plain").mkdir()
         for file in files:
             put(file, "plain")
+        options = replace(on(gpu), runtime=["rocm-7.2"])  # Older releases cannot load from a path with a space.
         answers = [
-            (internalize.check(inputs).exit_code, first_causes(diagnosed(family, name, inputs, on(gpu))))
+            (internalize.check(inputs).exit_code, first_causes(diagnosed(family, name, inputs, options)))
             for inputs in (["plain"], rearranged(data, files))
         ]
         assert answers[0] == answers[1]

@@ -107,5 +107,5 @@ def test_an_abort_in_the_optimizer_is_not_blamed_on_the_build(cli, monkeypatch):
 def test_many_problems_with_one_cause_hide_no_other(cli):
     Path("a.whl").write_bytes(samples.zipped({**{f"{n}.so": b"" for n in range(60)}, "z.bc": b"BC\xc0\xde"}))
     lines = cli.text("check a.whl").err.splitlines()
-    assert (len(lines), "z.bc" in lines[1], "59 more" in lines[2]) == (3, True, True)
+    assert (len(lines), "59 more" in lines[0], "z.bc" in lines[1]) == (2, True, True)
     assert len(cli.text("check a.whl --all").err.splitlines()) == 61

@@ -51,6 +51,8 @@ OPTIONS = [
     "@flag.rsp",
     "-Xoffload-linker --version-script=exports.map",
     "-Xoffload-linker --version-script -Xoffload-linker some.map",
+    f"{AT_LINK} -pg -ffat-lto-objects -fveclib=libmvec -ftls-model=initial-exec -fno-ident -finstrument-functions",
+    "-Wl,--wrap=malloc,--cref,-e,_start,--emit-relocs,--defsym=start=main,-init,_init,--allow-multiple-definition",
 ]
 
 
@@ -111,6 +113,8 @@ def test_the_command_is_never_run_and_options_override_it(cli):
         (f"{OMP} -Xoffload-linker --future-option", "--future-option"),
         (f"{OMP} -mllvm -internalize-public-api-list=a", "-internalize-public-api-list"),
         (f"{OMP} -Wl,-plugin-opt={FLAG}", "-Wl,-plugin-opt"),
+        (f"{OMP} -fpass-plugin=mine.so", "-fpass-plugin"),
+        (f"{OMP} -Wl,-T,more-inputs.ld", "more-inputs.ld"),
         (f"{OMP} other.o", "other.o cannot be found"),
         (f"{OMP} -lsolver", "-lsolver cannot be found"),
         (f"{OMP} more.c", "it compiles more.c"),

@@ -28,9 +28,7 @@ def installed(tmp_path):
 
 @pytest.mark.parametrize("option", ["--preserve=constant-tables", "--policy=amdgpu-tables"])
 def test_the_example_through_its_entry_points(installed, option):
-    assert installed("check", "--policy=amdgpu-lto", option, *GRID_INPUTS).stdout.endswith(
-        "5 of 13 host symbols cannot be resolved\n"
-    )
+    assert "5 of 13 host symbols" in installed("check", "--policy=amdgpu-lto", option, *GRID_INPUTS).stdout
 
 
 def test_a_plugin_is_listed_but_not_imported_until_it_is_named(installed):

@@ -40,7 +40,8 @@ DIR *opendir(const char *p) { char b[4096]; return NEXT(opendir)(moved(p, b)); }
 
 int open(const char *path, int flags, ...) {
   va_list v; va_start(v, flags); int mode = va_arg(v, int); va_end(v);
-  if (strcmp(path, "/dev/kfd") && strncmp(path, "/dev/dri/renderD", 16)) return NEXT(open)(path, flags, mode);
+  char b[4096];
+  if (strcmp(path, "/dev/kfd") && strncmp(path, "/dev/dri/renderD", 16)) return NEXT(open)(moved(path, b), flags, mode);
   int fd = memfd_create("nogpu", MFD_CLOEXEC);
   ours[fd] = 1;
   return fd;

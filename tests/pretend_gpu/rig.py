@@ -66,7 +66,7 @@ def write_topology(top, gpus):
         (top / f"nodes/{n}/gpu_id").write_text(f"{999 + n}\n")
 
 
-def run(release, gpus, program, *, preload=("libamdhip64.so",), **variables):
+def run(release, gpus, program, *arguments, preload=("libamdhip64.so",), **variables):
     """Standard output has the runtime's messages too. A GPU with xnack+ turns that mode on for the process."""
     libraries, loader = RUNTIMES / release / "lib", []
     if (RUNTIMES / release / "usr").is_dir():  # A newer Debian's packages need its own ld.so.
@@ -82,8 +82,8 @@ def run(release, gpus, program, *, preload=("libamdhip64.so",), **variables):
             **({"NOGPU_LOADER": loader[0]} if loader else {}),
         }  # fmt: skip
         return subprocess.run(
-            [*loader, os.path.abspath(program)], env=environment | variables, timeout=300, text=True, errors="replace",
-            stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+            [*loader, os.path.abspath(program), *arguments], env=environment | variables, timeout=300, text=True,
+            errors="replace", stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0)),
         )  # fmt: skip
 

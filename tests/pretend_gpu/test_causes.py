@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from . import causes, faults, programs, rig
+from . import causes, faults, jobs, programs, rig
 
 pytestmark = rig.needs_runtimes
 
@@ -73,3 +73,10 @@ def test_law_7_the_fix_works(cli, kind, offer, carry_out):
     how = dict(carry_out(re.search(offer, run.json["diagnoses"][0]["causes"][0]["fix"])))
     machine = {key: how.pop(key) for key in ("variables", "release") if key in how}
     assert not fails(faults.build(kind, 1, rig.PINNED, **how)._replace(**machine))
+
+
+@pytest.mark.parametrize("shape", jobs.SHAPES, ids=lambda shape: shape.__name__)
+@pytest.mark.parametrize("seed", [0, 1])
+def test_run_finds_the_cause_and_the_file_of_a_real_job(cli, shape, seed):
+    required, _ = jobs.judged(jobs.build(shape, seed))
+    assert required == dict.fromkeys(required, True)

@@ -49,7 +49,7 @@ def nasty(cli):
     users = "".join(f"{samples.ref('by ' + n)} = hidden global ptr addrspace(1) {samples.ref(n)}\n" for n in NASTY)
     file = samples.device("<b>, a: &.ll", samples.variables(NASTY) + users + '@"\\FF" = addrspace(1) global i8 0')
     needs = [f"--need={name}" for name in (*NASTY, "\udcff")]
-    return lambda command, format: cli.text(command, file, *needs, "--format", format).out
+    return lambda command, format: cli.text(command, file, *needs, "--all", "--format", format).out
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -64,7 +64,7 @@ def test_every_rule_is_in_the_manual():
     assert [rule for rule in rule_texts() if not {"when", "fix"} <= dict(rule_texts()[rule].details).keys()] == []
 
 
-@pytest.mark.parametrize(("command", "format"), [(c, f) for c, formats in FORMATS.items() for f in formats])
+@pytest.mark.parametrize(("command", "format"), [(c, f) for c in COMMANDS for f in FORMATS[c]])
 def test_every_format_of_every_command_names_what_it_found(cli, command, format):
     run = cli.text("", *COMMANDS[command], "--format", format, "--all")
     assert {"check": "nowhere", "images": "gfx942", "runs-on": "gfx1100"}.get(command, "grid_points") in run.out
@@ -196,12 +196,12 @@ def test_the_page_pages_and_filters_10000_symbols(cli):
 
 def test_text_groups_what_repeats_across_targets(cli):
     text = cli.text("check --need absent", FIXTURES / "hip-basic/app").out
-    assert text.count("error[missing]") == 1
-    assert "targets    gfx1100 and gfx90a" in text
+    assert text.count("cannot resolve absent") == 1
+    assert "on         gfx1100 and gfx90a" in text
 
 
 def test_text_shows_demangled_names_beside_the_raw_ones(cli):
-    assert "step(int*) [_Z4stepPi]" in cli.text("check", HIP / "broken").out
+    assert "step(int*) [_Z4stepPi]" in cli.text("check --all", HIP / "broken").out
 
 
 def test_resolved_needs_can_be_left_out_of_the_json(cli, tmp_path):
@@ -246,3 +246,11 @@ def test_the_table_of_50_libraries_can_be_read_at_a_glance(cli):
     dom = in_browser(cli.text("runs-on all.whl --format html").out, script)
     assert re.search("<title>(.*?)</title>", dom)[1] == "50 3 all/some all/none all/all 50 of 50 48 of 50 true 0"
     assert "MI210, MI250, MI250X" in dom
+
+
+def test_an_annotation_is_placed_from_the_top_of_the_checkout(cli, monkeypatch):
+    monkeypatch.setenv("GITHUB_WORKSPACE", str(Path.cwd()))
+    Path("sub").mkdir()
+    monkeypatch.chdir("sub")
+    Path("app").write_bytes((HIP / "broken").read_bytes())
+    assert "::error file=sub/app," in cli.text("check app --format github").out

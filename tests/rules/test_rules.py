@@ -159,4 +159,4 @@ def test_offload_binaries_for_several_targets_are_one_fat_binary(cli):
     assert cli.cd("hip-basic")("check rdc-second.22.new.o --require-arch gfx90a,gfx1100").code == 0
     for command in ("check", "images", "symbols", "compare", "why second_used"):
         run = cli.text(f"{command} rdc-second.22.new.o --require-arch gfx942")
-        assert (run.code, run.out.count("error[missing-arch]")) == (1, 1)
+        assert (run.code, run.out.count("lacks code for gfx942")) == (1, 1)

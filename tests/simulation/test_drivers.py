@@ -87,7 +87,7 @@ def test_text_from_a_newer_llvm_is_not_called_invalid(cli):
 def test_fortran_names(cli):
     samples.device("tide.ll", samples.variables(["_QMtideElevel"]))  # As flang 22 names `level` in module `tide`.
     assert cli("check tide.ll --policy lto --need tide::level").code == 0
-    assert "cannot resolve tide::level [_QMtideElevel]" in cli.text("check tide.ll --need tide::level").out
+    assert "resolve tide::level\n\n  symbol     _QMtideElevel" in cli.text("check tide.ll --need tide::level").out
 
 
 @tools.needs_llvm()

@@ -19,6 +19,7 @@ def marks(name):
     """Skips a case whose build.sh runs a tool that is absent."""
     script = (CASES / name / "build.sh").read_text()
     programs = [shutil.which(tool) for tool in ("nvcc", "cmake", "ninja", "zstd") if re.search(rf"\b{tool} ", script)]
+    programs += [shutil.which("x86_64-linux-gnu-accel-nvptx-none-gcc-12")] if "-foffload" in script else []
     return [tools.needs(*programs), *([tools.needs_llvm()] if re.search("clang|llvm-|llc|lld", script) else [])]
 
 

@@ -176,10 +176,10 @@ class Subtraction:
             gpu = code.gpu._replace(takes="portable code")
         name = str(gpu) or fats[0].images[0].triple
         served = dict.fromkeys(str(gpu) if g.processor == gpu.processor else _gpu_name(g) for g in gpus)
-        landmark = f", such as for {fats[0].landmark}" if fats[0].landmark else ""
+        landmark = f". That code includes {fats[0].landmark}" if fats[0].landmark else ""
         cause = (
-            f"{self._old.name} runs on {listing(list(served), most=8) or 'this target'}, and "
-            f"{plural(len(fats), 'fat binary')} of {file} no longer can, with only {listing(labels(fats), most=12)}"
+            f"{self._old.name} loads on {listing(list(served), most=8) or 'this target'}, but {file} has "
+            f"{plural(len(fats), 'fat binary')} built only for {listing(labels(fats), most=12)}"
         )
         fix, effect = AddTarget(gpu, fats[0].compiler, fats[0].producer), fats[0].producer.on_no_code_for_gpu
         fault = Fault(FaultKind.NO_CODE_FOR_GPU, cause + landmark, (fix,), name, self._old.name, effect, arch=name)
