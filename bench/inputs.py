@@ -1,14 +1,15 @@
 """The benchmark's inputs: two 8 MB programs over libclc, and families of generated ones."""
 
-import compileall
 import random
 import re
 import shlex
 import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
-from field.corpus import ROCBLAS, Wheel
+from field.corpus import Wheel
+from tests.pretend_gpu.programs import rocminfo
 
 LLVM = Path("/usr/lib/llvm-22/bin")
 LIBCLC = Path("/usr/lib/clc/amdgcn-amd-amdhsa.bc")
@@ -21,7 +22,6 @@ SHIPPED = {
     "warp.so": Wheel("warp-lang==1.19.0"),
     "libtorch_cuda.so": Wheel("torch==2.14.1"),
     "libxgboost.so": Wheel("xgboost==3.4.1"),
-    "xla_rocm_plugin.so": Wheel("jax-rocm7-pjrt==0.12.0"),
 }
 LLVM_19 = Path("/usr/lib/llvm-19/bin")
 OPENMP_19 = [
@@ -29,7 +29,6 @@ OPENMP_19 = [
     "--rocm-device-lib-path=/usr/lib/x86_64-linux-gnu/amdgcn/bitcode",
 ]  # fmt: skip
 RUNTIME_19 = "omp/usr/lib/llvm-19/lib/libomptarget.devicertl.a"
-RELEASE = "7d9591f"
 
 _LOOP = """
 #pragma omp declare target
@@ -86,15 +85,6 @@ def shipped_libraries(folder, cache):
             [member] = (member for member in archive.infolist() if member.filename.endswith(f"/{name}"))
             member.filename = name
             archive.extract(member, folder)
-    ROCBLAS.unpack(ROCBLAS.download(cache), folder / "rocblas")
-
-
-def long_log(folder):
-    with open(folder / "long.log", "w") as log:
-        numbers = random.Random(1)
-        while log.tell() < 100e6:
-            log.write(f"[rank {numbers.randrange(64)}] convergence check failed, residual {numbers.random():.6e}\n")
-        log.write((GRID / "run.log").read_text())
 
 
 def openmp_loop(folder):
@@ -121,12 +111,19 @@ def openmp_programs(folder, programs, objects):
     (folder / "links.txt").write_text("".join(f"{shlex.join(command)}\n" for command in commands))
 
 
-def last_release(folder):
-    """From this repository's history, into a folder of its own."""
-    archive = subprocess.run(["git", "archive", RELEASE, "internalize"], cwd=ROOT, check=True, capture_output=True)
-    (folder / "release").mkdir()
-    subprocess.run(["tar", "-x", "-C", folder / "release"], input=archive.stdout, check=True)
-    compileall.compile_dir(folder / "release", quiet=1)
+def torch_environment(folder, cache):
+    """A stock PyTorch, an H100, and what torchvision prints on a V100."""
+    if not (venv := cache.resolve() / "torch-venv").exists():
+        subprocess.run([sys.executable, "-m", "venv", partial := venv.with_suffix(".partial")], check=True)
+        subprocess.run([partial / "bin/pip", "install", "-q", "torch==2.14.1", "torchvision==0.29.1"], check=True)
+        partial.rename(venv)
+    (folder / "venv").symlink_to(venv)
+    (folder / "h100.txt").write_text("NVIDIA H100 80GB HBM3, 9.0, 580.65.06\n")
+    [frame] = venv.glob("lib/*/site-packages/torchvision/ops/boxes.py")
+    (folder / "v100.log").write_text(
+        f'GPU 0: Tesla V100-SXM2-16GB\nTraceback (most recent call last):\n  File "{frame}", line 48, in nms\n'
+        "torch.AcceleratorError: CUDA error: no kernel image is available for execution on the device\n"
+    )
 
 
 def _kernel(n):
@@ -218,7 +215,30 @@ def unlinked(programs, objects):
     return family
 
 
+def beside_an_archive(folder, count):
+    """So many objects with a `main`, and as many members in an archive that any of them may link."""
+    openmp_programs(folder, count, 2)
+    members = sorted(folder.glob("p*_1.o"))
+    subprocess.run([LLVM / "llvm-ar", "rcs", "libshared.a", *members], cwd=folder, check=True)
+    return ["check", "libshared.a", *(path.name for path in sorted(folder.glob("p*_0.o"))), "--policy=driver"], 0
+
+
+def log_lines(folder, count):
+    numbers = random.Random(1)
+    lines = (f"[rank {numbers.randrange(64)}] check failed, residual {numbers.random():.6e}\n" for _ in range(count))
+    (folder / "long.log").write_text("".join(lines) + (GRID / "run.log").read_text())
+    return ["diagnose", "--log=long.log", GRID / "app-flag"], 1
+
+
+def gpus(folder, count):
+    (folder / "node.txt").write_text(rocminfo(["gfx90a:sramecc+:xnack-", "gfx1100"] * (count // 2)))
+    return ["check", ROOT / "fixtures/hip-basic/app", "--machine=node.txt"], 0
+
+
 FAMILIES = {
+    "unlinked programs beside an archive (`check`)": (beside_an_archive, 10),
+    "lines in a log (`diagnose`)": (log_lines, 200_000),
+    "GPUs in a machine file (`check`)": (gpus, 2_000),
     "objects in one unlinked program (`check`)": (unlinked(1, None), 20),
     "unlinked programs (`check`)": (unlinked(None, 1), 5),
     "symbols (`symbols`)": (symbols, 5_000),

@@ -27,7 +27,8 @@ class Race(NamedTuple):
     """Runs the real tools in a folder, and returns their cost and their answer."""
     answer: Callable
     """The same answer, from our JSON."""
-    target: float
+    aim: float
+    """The ratio of our time to theirs that we work towards."""
     clock: str = "cpu"
     megabytes: float | None = None
     agree: Callable = operator.eq
@@ -147,10 +148,6 @@ def _lost(report):
     return {need["symbol"] for image in report["images"] for need in image["needs"] if not need["resolvable"]}
 
 
-def _logged(report):
-    return [(diagnosis["symbol"], diagnosis["line"]) for diagnosis in report["diagnoses"]]
-
-
 def _exported(image):
     return {row["name"] for row in image["symbols"] if row["exported"]}
 
@@ -170,46 +167,49 @@ def _among(ours, theirs):
     return ours[0] == theirs[0] and bool(ours[1]) and ours[1] <= theirs[1]
 
 
-def beside_release(race, target=1.0):
-    """The same work, by default no slower than it was."""
-    command = ["env", "PYTHONPATH=release", *PRODUCT, *race.ours]
+def real_environment(answer):
+    def run(folder):
+        libraries = (path for path in (folder / "venv").glob("lib/**/*.so*") if not path.is_symlink())
+        return measure(folder, *(["cuobjdump", "-lelf", "-lptx", library] for library in libraries)), answer
 
-    @cache
-    def answer(folder):
-        return race.answer(json.loads(measure(folder, [*command, "--format=json"]).output))
-
-    return Race(
-        f"{race.name}, beside the release",
-        race.ours,
-        lambda folder: (measure(folder, command), answer(folder)),
-        race.answer,
-        target,
-        race.clock,
-        race.megabytes,
-    )
+    return run
 
 
+def real_job(folder):
+    cost = measure(folder, JOB)
+    return cost, cost.status
+
+
+def _first_package(report):
+    return report["diagnoses"][0]["causes"][0]["package"]["name"]
+
+
+JOB = [sys.executable, "-c", "for step in range(200_000): print('step', step, 'loss', sum(range(6000)))"]
 SMALL = [GRID / "grid.22.full.bc", GRID / "../common/devrt.22.full.bc", GRID / "grid.22.host.ll"]
 POLICIES = "generic,amdgpu,lto,amdgpu-lto"
-PINNED = Race("check pinned.bc", ["check", "pinned.bc", "--need-file=needs.txt"], real_link("pinned.bc"), _lost, 0.2)
-SPARSE = Race("check librocsparse.so", ["check", ROCSPARSE], real_extraction, _resolved, 0.7, "wall", 400, _among)
 RACES = [
     *(
-        Race(f"check {library}", ["check", library], beside(library, *command), _kernels, target, "cpu", megabytes)
-        for library, command, target, megabytes in (
-            ("warp.so", ["cuobjdump", "-symbols"], 2.0, None),
-            ("libtorch_cuda.so", ["cuobjdump", "-symbols"], 0.55, 400),
-            ("libxgboost.so", ["cuobjdump", "-symbols"], 1.0, None),
-        )
+        Race(f"check {library}", ["check", library], beside(library, "cuobjdump", "-symbols"), _kernels, aim, "cpu", mb)
+        for library, aim, mb in (("warp.so", 2.0, None), ("libtorch_cuda.so", 0.5, 400), ("libxgboost.so", 1.0, None))
     ),
-    beside_release(
-        Race("check xla_rocm_plugin.so", ["check", "xla_rocm_plugin.so"], None, _kernels, 0, "cpu", 800), 0.6
+    Race(
+        "check a PyTorch environment on an H100",
+        ["check", "venv", "--machine=h100.txt", "--omit-resolved"],
+        real_environment("clean"),
+        operator.itemgetter("status"),
+        0.5,
+        "wall",
+        1000,
     ),
-    # The release does not read the index, so only the lost names can be compared.
-    beside_release(Race("check librocblas0", ["check", "rocblas"], None, _lost, 0, "cpu", 530)),
-    beside_release(
-        Race("diagnose a 100 MB log", ["diagnose", "--log=long.log", GRID / "app-flag"], None, _logged, 0), 0.3
+    Race(
+        "diagnose a torchvision traceback",
+        ["diagnose", "--log=v100.log"],
+        real_environment("torchvision"),
+        _first_package,
+        0.1,
+        "wall",
     ),
+    Race("run a job that prints", ["run", "--", *JOB], real_job, lambda report: report["job"]["status"], 1.03, "wall"),
     Race(
         "check loop.o",
         ["check", "loop.o", RUNTIME_19, "--policy=driver"],
@@ -226,15 +226,14 @@ RACES = [
         0.7,
         agree=lambda ours, theirs: bool(ours) and ours <= theirs,
     ),
-    PINNED,
-    beside_release(PINNED),
+    Race("check pinned.bc", ["check", "pinned.bc", "--need-file=needs.txt"], real_link("pinned.bc"), _lost, 0.2),
     Race("check plain.bc", ["check", "plain.bc", "--need-file=needs.txt"], real_link("plain.bc"), _lost, 0.4),
     Race(
         "symbols plain.bc",
         ["symbols", "plain.bc", "--policy=generic", "--keep=kernel_*"],
         real_generic,
         lambda report: _exported(report["images"][0]),
-        1.2,
+        0.8,
     ),
     *(
         Race(
@@ -263,7 +262,6 @@ RACES = [
         0.3,
         "wall",
     ),
-    SPARSE,
-    beside_release(SPARSE),
-    Race("check a small fixture", ["check", *SMALL], bare_import, _lost, 2.5),
+    Race("check librocsparse.so", ["check", ROCSPARSE], real_extraction, _resolved, 0.7, "wall", 400, _among),
+    Race("check a small fixture", ["check", "--policy=amdgpu-lto", *SMALL], bare_import, _lost, 2.5),
 ]

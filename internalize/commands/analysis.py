@@ -157,7 +157,16 @@ class Analysis:
     def programs(self, inspections: Inspections, needs: Needs = "required") -> list[InspectedProgram]:
         """Each program with all the faults that it has on any machine."""
         build, case = self.build, BuildCase(self.options, self.build)
-        host_faults = [fault for rule in RULES if rule.in_build for fault in rule.in_build(case)]
+        host_faults: list[Fault] = []
+        for find in filter(None, (rule.in_build for rule in RULES)):
+            try:
+                host_faults += find(case)
+            except InputError as error:  # A rule that cannot finish must not cost the rest of the report.
+                case.diagnostics.append(
+                    Unchecked(
+                        error.origin, error.cause, tuple(p.file for p in build.programs if str(p.file) == error.origin)
+                    )
+                )
         self.report.add(case.diagnostics)
         self.account_for(inspections, needs)
         every = (*host_faults, *(fault for inspection in inspections.values() for fault in inspection.faults))

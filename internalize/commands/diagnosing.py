@@ -30,7 +30,7 @@ def from_log_alone(report: ReportBuilder, log: Log, deployment: Deployment) -> t
     log = with_right_vendor(log, {gpu.facts.vendor for gpu in deployment.gpus})
     taken = set(_steps_taken(report, deployment, ()))
     diagnoses = tuple(without_inputs(failure, log, taken) for failure in worth_answering(log.failures))
-    step = f"{Step.INPUTS}, or {Step.RUN}" if Step.RUN not in taken else Step.INPUTS
+    step = "the job was not seen to load GPU code" if Step.RUN in taken else f"{Step.INPUTS}, or {Step.RUN}"
     report.add([Unchecked(log.name, f"these causes are not tested; {step}") if diagnoses else _nothing_known(log, ())])
     return diagnoses
 

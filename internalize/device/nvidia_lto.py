@@ -43,7 +43,7 @@ class _LtoFormat(DeviceFormat):
 def _exports(path: str, data: Bytes, arch: str) -> Exports:
     library, ir = ctypes.CDLL(path), data.all()
     ir = fatbin.with_header(ir.removeprefix(fatbin.LTO_ENTRY)) if ir.startswith(fatbin.LTO_ENTRY) else ir
-    failure = ""
+    failure = f"it does not know {arch or 'its GPU'}, and may be of another CUDA release"
     # A bare file does not say what it was built for. That is the oldest GPU for which it links.
     for target in [arch] if arch else [row.name for row in PROCESSORS.values() if row.vendor == "nvidia"]:
         try:

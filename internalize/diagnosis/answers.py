@@ -9,23 +9,25 @@ from typing import NamedTuple
 from ..base.names import demangle, listing
 from ..errors import InputError
 from ..gpus.machine import RequiredGpus
-from ..gpus.targets import Gpu
+from ..gpus.targets import Gpu, with_products
 from ..inputs.machines import Deployment, deployment_of, machine_of
 from ..inputs.outcomes import Unchecked
 from ..model import NestedPath
 from ..options import Options
+from ..producers.producer import Compiler
 from ..programs.build import Build
 from ..resolution.table import Resolution
 from ..results import Diagnosis
 from ..rules.faults import Fault
+from ..rules.fixes import AddTarget
 from . import suspects
 from .evidence import Evidence
-from .known_causes import KNOWN_CAUSES, ONLY_WITH_A_FAULT, WRONG_GPU, Step
+from .known_causes import KNOWN_CAUSES, ONLY_WITH_A_FAULT, OVERRIDE, WRONG_GPU, KnownCause, Step
 from .logs import Log
 from .messages import LoggedFailure
 from .named import Explanation, NamesInInputs, explanation_of
 from .ranking import Ranking, rank
-from .suspects import Suspect
+from .suspects import Basis, Suspect
 from .symptoms import Runtime, Symptom
 
 _UNEXPLAINED = "the inputs do not explain this"
@@ -101,13 +103,26 @@ def _unless_all(failures: list[LoggedFailure], is_minor: Callable[[LoggedFailure
 
 def without_inputs(failure: LoggedFailure, log: Log, taken: Set[str]) -> Diagnosis:
     others = [other for other in worth_answering(log.failures) if not other.is_hint]
-    causes = (Suspect.of(cause) for cause in KNOWN_CAUSES if cause not in ONLY_WITH_A_FAULT)
+    causes = (_as_logged(cause, failure, log) for cause in KNOWN_CAUSES if cause not in ONLY_WITH_A_FAULT)
     said = _meaning(failure) + (f"; the GPU is {failure.gpu}" if failure.gpu else "")
     ranking = rank(causes, failure, others, has_file=False, has_run=False)
     # With a step already taken, what is still missing is the program.
     suspects = [s._replace(to_confirm=Step.INPUTS) if s.cause.to_confirm in taken else s for s in ranking.suspects]
     causes_shown = ranking._replace(suspects=suspects).causes(taken, lambda _: None)
     return Diagnosis(failure.name, failure.line, failure.text, failure.repeats, False, said, causes=causes_shown)
+
+
+def _as_logged(cause: KnownCause, failure: LoggedFailure, log: Log) -> Suspect:
+    """A cause in the terms of the GPU and the variables that the log shows."""
+    suspect, listed = Suspect.of(cause), {device.gpu for device in log.listing.devices}
+    gpu = Gpu.of(str(failure.gpu)) if failure.gpu else listed.pop() if len(listed) == 1 else None
+    if cause is WRONG_GPU and gpu and gpu.facts.vendor:
+        compiler = Compiler.NVCC if gpu.facts.vendor == "nvidia" else Compiler.CLANG
+        fix = AddTarget(gpu._replace(modes=()), compiler)
+        return suspect._replace(why=f"the program has no code for {with_products(gpu.processor)}", fixes=[fix])
+    if cause is OVERRIDE and "HSA_OVERRIDE_GFX_VERSION" in log.listing.variables:
+        return suspect._replace(basis=Basis.GUESSED_MACHINE)
+    return suspect
 
 
 def _meaning(failure: LoggedFailure) -> str:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import html
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from typing import BinaryIO, NamedTuple
 
@@ -39,10 +40,15 @@ class Log(NamedTuple):
     name: str
     failures: list[LoggedFailure]
     """Each distinct one, in the order of its first line."""
-    listing: MachineListing
+    read_listing: Callable[[], MachineListing]
     is_empty: bool
     clues: Clues
     mentions_rocm: bool
+
+    @property
+    def listing(self) -> MachineListing:
+        """It is slow to find in a long log, and a healthy job never asks."""
+        return self.read_listing()
 
 
 def read_log(path: PathLike, options: Options) -> Log:
@@ -73,7 +79,7 @@ def log_in(file: BinaryIO, name: str, options: Options) -> Log:
     for earlier, failure in pairwise(failures.values()):
         if failure.symptom is Symptom.LAUNCH and not earlier.name and failure.line - earlier.line < _LINES_AHEAD:
             failure.symptom, failure.runtime = earlier.symptom, earlier.runtime
-    listing = read_listing((head + tail).replace("\r", "\n"), is_log=True)
+    listing = cache(lambda: read_listing((head + tail).replace("\r", "\n"), is_log=True))
     mentions_rocm = any(word in head or word in tail for word in ("ROCm", "HIP error", "hipError"))
     surest = clues.get(False) or clues.get(True) or Clues()
     return Log(name, list(failures.values()), listing, not head.strip(), surest, mentions_rocm)

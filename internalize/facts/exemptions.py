@@ -36,8 +36,9 @@ class Exemption(Enum):
     NEVER_LOADED = "HIP loads a code object only when something in it is used", "HIP, hip_code_object.cpp"
     EMPTY_FAT_BINARY = "it defines nothing, and nothing is looked up in it", "nvcc's device link"
     HEADER_OBJECT = (
-        "a header puts it in every file, and the program does not use it", "CUB, Thrust and libcu++",
-        r"(?a)_ZN3cub\w*?11EmptyKernel\w*+|(?=.*_INTERNAL_)\w*?_ZN\d+_INTERNAL_\w+?(?:4cuda3std|4cuda\d|6thrust|3cub)\w++",
+        "a header puts it in every file, and the program does not use it", "CUB, Thrust, libcu++ and rocThrust",
+        r"(?a)_ZN3cub\w*?11EmptyKernel\w*+|(?=.*_INTERNAL_)\w*?_ZN\d+_INTERNAL_\w+?(?:4cuda3std|4cuda\d|6thrust|3cub)\w++"
+        r"|_ZN(?:6thrust|7rocprim|6hipcub)\w*?L\d+\w++",
     )  # fmt: skip
     SPECIAL_TARGET = "it has code only for a or f targets, which hosts launch only there", "published CUDA libraries"
     NOTHING_REGISTERED = "its host file was read, and registers nothing with this fat binary", "clang's CGCUDANV.cpp"

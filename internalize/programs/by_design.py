@@ -18,7 +18,6 @@ from ..base.recent import Recent
 from ..facts.exemptions import Exempted, Exemption
 from ..inputs.outcomes import Diagnostic
 from ..model import Need
-from ..producers import CUDA
 from .images import CompiledImage, DeviceImage
 
 _PREFIX = "_ZN7rocprim"
@@ -52,10 +51,10 @@ def without_designed_absences(images: Iterable[DeviceImage]) -> tuple[list[Devic
 
 
 def _suspects(needs: Sequence[Need]) -> tuple[set[str], set[str]]:
-    """rocPRIM's names, and the empty CUDA variables."""
+    """rocPRIM's names, and the empty variables."""
     return (
         {need.symbol for need in needs if need.symbol.startswith(_PREFIX) and need.source == "host"},
-        {need.symbol for need in needs if need.size == 1 and need.language == CUDA.language},
+        {need.symbol for need in needs if need.size == 1},
     )
 
 

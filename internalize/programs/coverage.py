@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 
 from ..base.names import listing, plural
@@ -127,6 +128,12 @@ def nothing_found(
         given = {name for host in contents.hosts for name in libraries.names_of(host)}
         names = (name for host in contents.hosts for name in libraries.wanted(host) if name not in given)
         loaded = dict.fromkeys(name for name in names if not Exemption.RUNTIME_LIBRARY.covers(name))
+        if compiler := next((name for name in loaded if re.match(r"lib(?:nv|hip)rtc", name)), None):
+            return [
+                Unchecked(
+                    files, f"no device code found. It loads {compiler}, and so may compile its kernels as it runs"
+                )
+            ]
         return [Unchecked(files, _IN_LIBRARIES.format(listing(list(loaded), most=8)) if loaded else _NO_DEVICE_CODE)]
     if options.builtin and not any(isinstance(image, SimulatedImage) and image.link.builtins for image in images):
         return [Unchecked("", "no device IR among the inputs has the target of the --builtin libraries")]

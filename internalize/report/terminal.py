@@ -28,8 +28,14 @@ def wrapped(text: str, width: int | None, taken: int, indent: int) -> list[str]:
 
 
 class Page:
-    def __init__(self, *, colour: bool = False, limit: int | None = None, width: int | None = None) -> None:
-        """`limit` is the most items shown of any one list. With a `width`, sentences are wrapped."""
+    def __init__(
+        self, *, colour: bool = False, limit: int | None = None, width: int | None = None, package: str = ""
+    ) -> None:
+        """`limit` is the most items shown of any one list. With a `width`, sentences are wrapped.
+
+        `package` is one that holds every input, so that sentences need not name it.
+        """
+        self._package = f"{package} > " if package else ""
         self._width = width
         self._colour = colour
         self._limit = limit
@@ -61,7 +67,7 @@ class Page:
                 self.field(label, text)
 
     def sentence(self, lead: tuple[str, str], text: str, style: str = "", indent: int = 2) -> None:
-        text = _IN_PACKAGES.sub("", text) if self.abridges else text
+        text = _IN_PACKAGES.sub("", text.replace(self._package, "")) if self.abridges else text
         first, *rest = wrapped(printable(text), self._width, len(lead[0]), indent)
         self.line(lead, (first, style))
         for line in rest:

@@ -43,7 +43,10 @@ def _of_faults(failing: Sequence[Block], diagnoses: Sequence[Diagnosis]) -> str:
 
 def _of_problems(report: Report) -> str:
     if not all(diagnosis.fixed for diagnosis in report.diagnoses):
-        return "the inputs do not explain the log" if report.images else "the cause is not certain"
+        if report.images or not (causes := report.diagnoses[0].causes):
+            return "the inputs do not explain the log"
+        kind = "first guess" if causes[0].certainty == "possible" else "likely cause"
+        return f"from the log alone, the {kind} is that {causes[0].why}"
     origins = dict.fromkeys(problem.origin.partition(" > ")[0] or "a part of the run" for problem in report.problems)
     return f"{listing(list(origins), most=2)} could not be checked" + (" in full" if report.images else "")
 

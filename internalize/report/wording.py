@@ -194,7 +194,7 @@ def _needs_summary(report: Report) -> list[str]:
 def _resolved(report: Report, total: int) -> list[str]:
     if report.accepted:
         return [f"{plural(total, 'host symbol')} checked"] if total else []
-    targets = sorted({image.code.processor for image in report.images} - {""})
+    targets = sorted({image.code.processor for image in report.images} - {""}, key=lambda name: (len(name), name))
     where = f" in the code for {listing(targets, most=6)}" if targets else ""
     if report.asked_about:
         where = f" on {listing(list(report.asked_about), most=6)}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import TYPE_CHECKING
@@ -19,6 +20,8 @@ from .rule import BuildCase, Rule
 if TYPE_CHECKING:
     from ..host.elf.dynamic import Bindings
 
+_MAY_TAKE_A_KERNEL = re.compile(r"\A(?!_Z)|[PR]F|PK?v")
+"""A C function, or a C++ one whose name has a function pointer or `void *`."""
 _LINKED_BINARY = "__cudaRegisterLinkedBinary_"
 
 
@@ -94,7 +97,8 @@ def _other_runtime(
     if not (bindings(winner).has_own_cuda_runtime or bindings(loser).has_own_cuda_runtime):
         return
     first, second, known = winner.place.input, loser.place.input, set(winner.handles.values())
-    for kernel, helper in bindings(loser).handed_to(taken, loser.handles).items():
+    helpers = filter(_MAY_TAKE_A_KERNEL.search, taken)
+    for kernel, helper in bindings(loser).handed_to(helpers, loser.handles).items():
         # A stub that both export binds to the winner too, and its runtime knows that one.
         is_shared = kernel in known and kernel in taken
         if not is_shared and bindings(winner).calls_cuda(helper):

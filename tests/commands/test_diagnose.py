@@ -182,3 +182,16 @@ def test_the_flag_is_blamed_when_the_device_runtime_is_not_given(cli):
     run = cli.cd("toolchains")("check loop-flagged loop.o")
     assert any(name.endswith("_kernel_environment") for name in run.findings)
     assert all(FLAG in finding["cause"] for finding in run.json["findings"])
+
+
+@pytest.mark.parametrize(
+    ("log", "words"),
+    [
+        ("No compatible code objects found for: gfx1152", "--offload-arch=gfx1152"),
+        ("GPU 0: Tesla V100-SXM2-16GB\nCUDA error: no kernel image is available", "code=sm_70"),
+        ("HSA_OVERRIDE_GFX_VERSION=11.0.0 ./app\naborting with error : HSA_STATUS_ERROR_INVALID_ISA", "unset it"),
+    ],
+)
+def test_with_no_input_the_first_fix_suits_what_the_log_shows(cli, log, words):
+    _, found = diagnosis(cli, log)
+    assert (found["causes"][0]["certainty"], words in found["causes"][0]["fix"]) == ("possible", True)

@@ -4,7 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from internalize.commands import analysis
+from internalize.errors import InputError
 from internalize.gpus.processors import PROCESSORS
+from internalize.rules.rule import Rule
 from tests.support import samples
 from tests.support.paths import GRID_FLAGGED, GRID_LOST, HIP
 from tests.support.samples import KERNEL, device
@@ -160,3 +163,12 @@ def test_offload_binaries_for_several_targets_are_one_fat_binary(cli):
     for command in ("check", "images", "symbols", "compare", "why second_used"):
         run = cli.text(f"{command} rdc-second.22.new.o --require-arch gfx942")
         assert (run.code, run.out.count("lacks code for gfx942")) == (1, 1)
+
+
+def test_a_rule_that_cannot_finish_leaves_the_rest_of_the_report(cli, monkeypatch):
+    def gives_up(case):
+        raise InputError(HIP / "app", "it has too much code")
+
+    monkeypatch.setattr(analysis, "RULES", (*analysis.RULES, Rule(in_build=gives_up)))
+    run = cli("check", HIP / "app")
+    assert (run.code, bool(run.needs()), run.json["inputs"][0]["outcome"]) == (3, True, "unchecked")
