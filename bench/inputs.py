@@ -220,7 +220,7 @@ def beside_an_archive(folder, count):
     openmp_programs(folder, count, 2)
     members = sorted(folder.glob("p*_1.o"))
     subprocess.run([LLVM / "llvm-ar", "rcs", "libshared.a", *members], cwd=folder, check=True)
-    return ["check", "libshared.a", *(path.name for path in sorted(folder.glob("p*_0.o"))), "--policy=driver"], 0
+    return ["check", "libshared.a", *(path.name for path in sorted(folder.glob("p*_0.o")))], 0
 
 
 def log_lines(folder, count):

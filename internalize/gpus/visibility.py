@@ -7,7 +7,7 @@ compare them with the real runtimes.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -124,14 +124,14 @@ def _chosen(
     return View(visible, "" if visible else name)
 
 
-def _until_unknown(entries: Sequence[Sequence[Device]]) -> list[Device]:
+def _until_unknown(entries: Iterable[Sequence[Device]]) -> list[Device]:
     """Each entry is the GPUs that it could mean. The list ends at one that is not exactly one new GPU."""
-    visible: list[Device] = []
+    visible: dict[Device, None] = {}
     for found in entries:
         if len(found) != 1 or found[0] in visible:
             break
-        visible += found
-    return visible
+        visible[found[0]] = None
+    return list(visible)
 
 
 def _for_rocr(words: list[str], devices: list[Device]) -> list[Device]:
@@ -148,14 +148,15 @@ def _for_rocr(words: list[str], devices: list[Device]) -> list[Device]:
 
     entries = [word.strip().upper() for word in words]
     # One empty entry between two commas spoils the whole list.
-    return [] if "" in words[:-1][: len(devices) - 1] else _until_unknown(list(map(meant, entries)))
+    return [] if "" in words[:-1][: len(devices) - 1] else _until_unknown(map(meant, entries))
 
 
 def _for_hip(words: list[str], devices: list[Device], knows_uuids: bool) -> list[Device]:
     visible: dict[Device, None] = {}
+    by_number = {str(device.number): device for device in devices}
     for word in words:
-        by_uuid = (device for device in devices if knows_uuids and "GPU-" in word and word in device.uuid)
-        if not (found := next(by_uuid, None) or next((d for d in devices if word == str(d.number)), None)):
+        by_uuid = (device for device in devices if word in device.uuid) if knows_uuids and "GPU-" in word else ()
+        if not (found := next(iter(by_uuid), by_number.get(word))):
             break
         visible[found] = None
     return list(visible)
@@ -163,7 +164,8 @@ def _for_hip(words: list[str], devices: list[Device], knows_uuids: bool) -> list
 
 def _for_cuda(words: list[str], devices: list[Device]) -> list[Device]:
     by_number = {str(device.number): [device] for device in devices}
-    entries = [word.strip() for word in words]
-    return _until_unknown(
-        [by_number.get(w) or [d for d in devices if w[:4] == "GPU-" and d.uuid.startswith(w)] for w in entries]
-    )
+
+    def meant(word: str) -> Sequence[Device]:
+        return [d for d in devices if d.uuid.startswith(word)] if word[:4] == "GPU-" else by_number.get(word, ())
+
+    return _until_unknown(meant(word.strip()) for word in words)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -84,8 +84,36 @@ class DeviceLink:
         """The names that it defines, and those in the archive members that it leaves out."""
         return self.defined | {n for ir in self.left_out for n, s in ir.unit.outline.symbols.items() if s.defined}
 
+    def around(self, names: Set[str]) -> DeviceLink:
+        """The link of the files that have these names, and of all that share a symbol with those.
+
+        Calls into the OpenMP runtime connect nothing, since every file makes them.
+        """
+        runtime = [ir for ir in self.taken if is_openmp_runtime(ir.unit.outline)]
+        in_runtime = {name for ir in runtime for name in ir.unit.outline.symbols}
+        files: dict[str, list[DeviceIR]] = {}
+        for ir in self.taken:
+            for name in _shared_names(ir.unit.outline, self.defined) - in_runtime:
+                files.setdefault(name, []).append(ir)
+        kept, waiting = set(runtime), list(names)
+        while waiting:
+            for ir in set(files.pop(waiting.pop(), ())) - kept:
+                kept.add(ir)
+                waiting += _shared_names(ir.unit.outline, self.defined)
+        is_whole = len(kept) in (len(runtime), len(self.taken))
+        return self if is_whole else replace(self, taken=[ir for ir in self.taken if ir in kept])
+
     def accepts(self, ir: DeviceIR) -> bool:
         return same_platform(self.triple, ir.triple) and CodeTarget.of(self.arch).refines(ir.code)
+
+
+def _shared_names(module: Module, defined: Set[str]) -> set[str]:
+    """Each OpenMP file has its own copy of some constants, such as __omp_rtl_debug_kind."""
+    return {
+        name
+        for name, symbol in module.symbols.items()
+        if name in defined and not (symbol.is_local or name.startswith(("llvm.", "__omp_rtl_", "__oclc_")))
+    }
 
 
 def is_openmp_runtime(module: Module) -> bool:

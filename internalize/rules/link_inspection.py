@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from ..base.names import listing
@@ -32,7 +33,11 @@ def inspect_as_linked(image: SimulatedImage, pipelines: Pipelines, *, symbols: b
         inspector = LinkInspector(image, pipelines, depth=depth)
         return inspector.inspect(inspector.pipelines[0], symbols=symbols)
     inspector = LinkInspector(image, pipelines, [pipelines.as_by_driver(link), pipelines.pipeline(link)], depth=depth)
-    plain, flagged = (inspector.inspect(pipeline, symbols=symbols) for pipeline in inspector.pipelines)
+    plain = inspector.inspect(inspector.pipelines[0], symbols=symbols)
+    # Only the host's names are read from the second link, so files that cannot affect them are left out of it.
+    if (part := link.around({need.symbol for need in plain.needs if need.source != "runtime"})) is not link:
+        inspector = LinkInspector(replace(image, link=part), pipelines, inspector.pipelines[1:], depth="needs")
+    flagged = inspector.inspect(inspector.pipelines[-1], symbols=symbols and part is link)
     # Every OpenMP program would lose the runtime's own names, so those say nothing about this one.
     at_risk = {need.symbol for need in flagged.needs if need.source != "runtime"} & flagged.lost - plain.lost
     warnings = (_if_flagged(fault) for fault in flagged.faults if fault.is_lookup and fault.symbol in at_risk)
