@@ -42,6 +42,7 @@ def pytest_runtest_makereport():
 def _tracebacks(monkeypatch):
     """An exception that the command line would report as unexpected fails the test."""
     monkeypatch.setenv("INTERNALIZE_TRACEBACK", "1")
+    monkeypatch.delenv("COLUMNS", raising=False)  # Reports then have the width that they have in a pipe.
 
 
 @dataclass

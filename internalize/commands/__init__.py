@@ -9,7 +9,7 @@ from .command import Command
 SUMMARIES = {
     "check": "find the names that the host looks up and cannot resolve",
     "run": "start a job, and diagnose it from what it really loads",
-    "runs-on": "say how much of each program runs on each GPU",
+    "runs-on": "show how many of each program's names resolve on each GPU",
     "symbols": "list every symbol's fate, and the reason",
     "why": "tell the story of one symbol",
     "compare": "put policies side by side",

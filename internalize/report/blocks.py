@@ -41,6 +41,8 @@ class Block(NamedTuple):
         if first.rule == "missing-arch":
             return f"{where} {'lacks' if len(owners) == 1 else 'lack'} code for {with_products(first.symbol)}"
         names = list(dict.fromkeys(group.finding.symbol for group in self.groups))
+        if len(names) > 1 and first.rule in _ABOUT_A_GPU:
+            return f"{where}: {template.format(listing(names, most=6))}"
         if len(names) > 1:
             return f"{where}: {_in_plural(template, len(names))}"
         name = with_products(names[0]) if first.rule in _ABOUT_A_GPU else short_name(names[0])
@@ -133,7 +135,8 @@ def blocks(findings: Iterable[Finding]) -> list[Block]:
     kinds: dict[tuple[object, ...], list[RepeatedFinding]] = {}
     for group in grouped(findings):
         f = group.finding
-        subject = (f.symbol, f.effect, bool(f.package)) if f.rule in _ABOUT_A_GPU else (owner_of(f), f.policy)
+        about = f.fix if f.rule == "runtime-refuses" else f.symbol  # One format may be refused on several GPUs.
+        subject = (about, f.effect, bool(f.package)) if f.rule in _ABOUT_A_GPU else (owner_of(f), f.policy)
         kinds.setdefault((f.severity, f.rule, *subject), []).append(group)
     return [block for groups in kinds.values() for block in _by_fix(groups)]
 

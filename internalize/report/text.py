@@ -9,6 +9,7 @@ from ..base.names import demangle, plural, short_name
 from ..commands import named
 from ..results import Comparison, Difference, Report, Story
 from . import corpus, verdict, wording
+from .blocks import fix_fields, fixes_of
 from .findings_text import findings
 from .gpu_table import GpuTable
 from .terminal import Page
@@ -223,8 +224,8 @@ def _story(page: Page, story: Story) -> None:
     _reach(page, story)
     if story.finding:
         page.field("rule", story.finding.rule)
-        for label, text in wording.details(story.finding)[1:]:
-            page.field(label, text)
+        page.fields(wording.details(story.finding)[1:-1])
+        page.fields(fix_fields(fixes_of(story.finding), page.abridges))
 
 
 def _reach(page: Page, story: Story) -> None:

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from tests.support import commands, tools
 from tests.support.paths import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -48,3 +49,17 @@ def test_links(page):
 def test_the_cmake_recipe_is_the_tested_one():
     [recipe] = blocks("cmake")
     assert recipe.values[0] in (ROOT / "examples/cmake/CMakeLists.txt").read_text()
+
+
+def test_the_page_of_commands_is_up_to_date():
+    assert (ROOT / "docs/commands.md").read_text() == commands.page()
+
+
+@tools.needs_llvm()
+def test_the_walk_through_shows_what_opt_prints():
+    source, *after = (block.values[0] for block in blocks("llvm"))
+    path = ROOT / "fixtures/one-variable/device.ll"
+    assert source == path.read_text()
+    passes = ["-passes=lto<O2>", "-mcpu=gfx90a", tools.FLAG, "-print-after=internalize,globaldce", "-disable-output"]
+    dumps = tools.run("opt", *passes, path).stderr.partition("After InternalizePass")[2].split("IR Dump")
+    assert ["".join(re.findall(r"(?m)^@.*\n", dump)) for dump in dumps] == after

@@ -9,7 +9,7 @@ from tests.support import samples
 def test_the_link_around_a_name_has_every_file_that_can_affect_it():
     def module(defines, uses=None):
         body = f"@{defines} = global ptr {f'@{uses}' if uses else 'null'}\n"
-        return internalize.parse_ir(samples.HEADER + body + (f"@{uses} = external global ptr" if uses else ""))
+        return internalize.parse_ir(samples.HEADER + body + (f"@{uses} = external global ptr" if uses else ""), defines)
 
     modules = [
         module("needed", "below"),
