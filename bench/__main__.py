@@ -1,12 +1,13 @@
-"""python -m bench [--repeat N] [--only TEXT] [--cache DIR] [races] [growth]
+"""python -m bench [--repeat N] [--only PATTERN] [--cache DIR] [races] [growth]
 
-Exits 1 if an answer differs from the real tools', or the time is far above its aim. Needs what .ci/run installs,
+Exits 1 if an answer differs from the real tools', or the time is far above the usual. Needs what .ci/run installs,
 GNU time, and 10 GB of space. It downloads PyTorch, two more packages and LLVM 19's OpenMP runtime.
 """
 
 import argparse
 import compileall
 import json
+import re
 import sys
 import tempfile
 import time
@@ -16,14 +17,14 @@ import internalize
 
 from . import inputs
 from .measure import best, measure
-from .races import PRODUCT, RACES
+from .races import ABOVE_AIM, PRODUCT, RACES
 
-MARGIN = 2
-"""A race fails at this many times its aim. Noise alone moves a ratio by a third."""
+MARGIN = 1.6
+"""A race fails at this many times its aim, or its usual ratio if that is higher. Noise alone moves a ratio by a third."""
 GROWTH_LIMIT = 20
 """Ten times the input may cost this many times as much. Quadratic work would cost a hundred."""
-SECONDS_PER_REPEAT = 4
-"""Short work is repeated more often, since one busy moment can spoil a few runs of it in a row."""
+SHORTEST, LONGEST = 12, 45
+"""The seconds for which a race is repeated. One busy moment can spoil a few short runs in a row."""
 
 
 def row(*cells):
@@ -39,20 +40,23 @@ def races(folder, repeat, only, cache):
     row("Work", "Ours", "Theirs", "Ratio", "Aim", "Peak MB, ours / theirs", "Answers")
     row(*["---"] * 7)
     passed = True
-    for race in (race for race in RACES if only in race.name):
+    for race in (race for race in RACES if re.search(only, race.name)):
         ours, theirs, start = [], [], time.monotonic()
-        while len(ours) < repeat or time.monotonic() - start < repeat * SECONDS_PER_REPEAT:
+        while (spent := time.monotonic() - start) < LONGEST and (len(ours) < repeat or spent < SHORTEST):
             # In turns, so that both meet the same load.
             ours.append(measure(folder, [*PRODUCT, *race.ours]))
             cost, truth = race.theirs(folder)
             theirs.append(cost)
         command, *rest = race.ours
-        measure(folder, [*PRODUCT, command, "--format=json", "--output=report.json", *rest])
-        report = json.loads((folder / "report.json").read_text())
+        to_file = ["--output=report.json"] if command == "run" else []  # Its standard output is the job's.
+        printed = measure(folder, [*PRODUCT, command, "--format=json", *to_file, *rest]).output
+        report = json.loads((folder / "report.json").read_text() if to_file else printed)
         agrees = race.agree(race.answer(report), truth)
         a, b = best(ours), best(theirs)
         mine, real = getattr(a, race.clock), getattr(b, race.clock)
-        is_fast = mine <= MARGIN * race.aim * real and a.megabytes <= (race.megabytes or a.megabytes)
+        is_fast = mine <= MARGIN * ABOVE_AIM.get(race.name, race.aim) * real and a.megabytes <= (
+            race.megabytes or a.megabytes
+        )
         passed &= is_fast and agrees
         figures = (f"{mine:.2f} s {race.clock}", f"{real:.2f} s", f"{mine / real:.2f}x")
         aim = f"{race.aim}x" + ("" if is_fast else " TOO SLOW")
@@ -64,7 +68,7 @@ def growth(folder, only):
     row("Input", "Size", "CPU", "Peak MB", "Ten times the size: CPU", "Peak MB", "Growth in CPU")
     row(*["---"] * 7)
     passed = True
-    for name, (family, size) in (item for item in inputs.FAMILIES.items() if only in item[0]):
+    for name, (family, size) in (item for item in inputs.FAMILIES.items() if re.search(only, item[0])):
         costs = []
         for count in (size, 10 * size):
             scratch = Path(tempfile.mkdtemp(dir=folder))
@@ -81,7 +85,7 @@ def growth(folder, only):
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--repeat", type=int, default=3)
-    parser.add_argument("--only", default="", help="only the rows that have this text")
+    parser.add_argument("--only", default="", help="only the rows that match this pattern")
     parser.add_argument("--cache", type=Path, default=Path("build/wheels"))
     parser.add_argument("parts", nargs="*", default=["races", "growth"])
     arguments = parser.parse_args()

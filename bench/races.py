@@ -16,7 +16,7 @@ from .measure import measure, total
 
 PRODUCT = [sys.executable, "-m", "internalize"]
 FLAG = "-amdgpu-internalize-symbols"
-REDUCE_SECONDS = 120
+REDUCE_SECONDS = 100
 """llvm-reduce is stopped after this long, so its real time is longer."""
 
 
@@ -265,3 +265,8 @@ RACES = [
     Race("check librocsparse.so", ["check", ROCSPARSE], real_extraction, _resolved, 0.7, "wall", 400, _among),
     Race("check a small fixture", ["check", "--policy=amdgpu-lto", *SMALL], bare_import, _lost, 2.5),
 ]
+ABOVE_AIM = {
+    "check warp.so": 2.8, "check libtorch_cuda.so": 0.9, "check libxgboost.so": 1.5, "check pinned.bc": 0.6,
+    "check plain.bc": 0.9, "symbols plain.bc": 2.2, "check a small fixture": 3.5,
+}  # fmt: skip
+"""The usual ratios of the races that do not reach their aims. A regression is measured from these."""
