@@ -20,7 +20,7 @@ from .measure import best, measure
 from .races import ABOVE_AIM, PRODUCT, RACES
 
 MARGIN = 1.6
-"""A race fails at this many times its aim, or its usual ratio if that is higher. Noise alone moves a ratio by a third."""
+"""A race fails at this many times its aim, or its usual ratio. Noise alone moves a ratio by a third."""
 GROWTH_LIMIT = 20
 """Ten times the input may cost this many times as much. Quadratic work would cost a hundred."""
 SHORTEST, LONGEST = 12, 45

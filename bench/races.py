@@ -267,6 +267,6 @@ RACES = [
 ]
 ABOVE_AIM = {
     "check warp.so": 2.8, "check libtorch_cuda.so": 0.9, "check libxgboost.so": 1.5, "check pinned.bc": 0.6,
-    "check plain.bc": 0.9, "symbols plain.bc": 2.2, "check a small fixture": 3.5,
+    "check plain.bc": 0.9, "symbols plain.bc": 2.2, "check librocsparse.so": 0.9, "check a small fixture": 3.2,
 }  # fmt: skip
 """The usual ratios of the races that do not reach their aims. A regression is measured from these."""

@@ -30,22 +30,29 @@ class Installed:
         while folder != below and folder:
             folder = folder.rpartition("/")[0]
             # Reading a whole system's lists takes long, and it installs nothing in a home or build folder.
-            if (folder or re.match(r"usr/|opt/|lib|s?bin/", path)) and (package := self._owners(folder).get(path)):
-                return package
+            if folder or re.match(r"usr/|opt/|lib|s?bin/", path):
+                for package, start, listed in reversed(self._owners(folder).get(path.rpartition("/")[2], [])):
+                    if self._real(f"{start}/{listed}") == path:
+                        return package
         return None
 
     def _real(self, path: str) -> str:
         folder, _, name = path.rpartition("/")
         return f"{self._resolved(folder)}/{name}".lstrip("/")
 
-    def _read(self, folder: str) -> dict[str, Package]:
+    def _read(self, folder: str) -> dict[str, list[tuple[Package, str, str]]]:
+        """By file name, so that links are followed only for the few paths that are asked about."""
         names = self._files.names_in(folder)
         if names.isdisjoint(("lib", "conda-meta", "var")) and not any(name.endswith(".dist-info") for name in names):
             return {}
         prefixes = (f"{folder}/lib/{name}" for name in self._files.names_in(f"{folder}/lib") if name[:6] == "python")
         sites = (folder, *(f"{prefix}/site-packages" for prefix in prefixes))
         found = (*(each for site in sites for each in self._pip(site)), *self._conda(folder), *self._dpkg(folder))
-        return {self._real(f"{start}/{path}"): package for package, start, paths in found for path in paths}
+        by_name: dict[str, list[tuple[Package, str, str]]] = {}
+        for package, start, paths in found:
+            for path in paths:
+                by_name.setdefault(path.rpartition("/")[2], []).append((package, start, path))
+        return by_name
 
     def _pip(self, folder: str) -> Files:
         """A wheel that was only unzipped has no INSTALLER."""

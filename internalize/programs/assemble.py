@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..base import log
+from ..base.textio import label
 from ..containers.format import InputFile
 from ..host.lists import requested_needs
 from ..inputs.commands import Commands
@@ -65,7 +66,8 @@ def assemble(share: Share, deployment: Deployment, *, keep_data: bool = False) -
     ]
     is_explained = any(isinstance(item, Unchecked) and not item.in_needs for item in diagnostics)
     if not is_explained and (requested or options.builtin or not share.is_partial):
-        diagnostics += coverage.nothing_found(contents, images, options, has_needs=bool(paired.without_image))
+        named = [] if share.is_partial else list(map(label, share.paths))
+        diagnostics += coverage.nothing_found(contents, named, images, options, has_needs=bool(paired.without_image))
     return Build(
         contents=contents,
         every_image=images,

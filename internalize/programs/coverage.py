@@ -121,20 +121,19 @@ def only_variables(hosts: Sequence[HostCode]) -> Iterator[str]:
 
 
 def nothing_found(
-    contents: Contents, images: Sequence[DeviceImage], options: Options, *, has_needs: bool
+    contents: Contents, named: Sequence[str], images: Sequence[DeviceImage], options: Options, *, has_needs: bool
 ) -> list[Unchecked]:
     if not images and not has_needs:
-        files = listing(list(contents.files) or [str(item.file) for item in contents.inputs])
-        given = {name for host in contents.hosts for name in libraries.names_of(host)}
-        names = (name for host in contents.hosts for name in libraries.wanted(host) if name not in given)
-        loaded = dict.fromkeys(name for name in names if not Exemption.RUNTIME_LIBRARY.covers(name))
-        if compiler := next((name for name in loaded if re.match(r"lib(?:nv|hip)rtc", name)), None):
+        files = listing(list(named or contents.files) or [str(item.file) for item in contents.inputs])
+        wanted = (name for host in contents.hosts for name in libraries.wanted(host))
+        loaded = [*contents.linker.left_out(contents.hosts), *contents.linker.not_found(contents.hosts)]
+        if compiler := next((name for name in wanted if re.match(r"lib(?:nv|hip)rtc", name)), None):
             return [
                 Unchecked(
                     files, f"no device code found. It loads {compiler}, and so may compile its kernels as it runs"
                 )
             ]
-        return [Unchecked(files, _IN_LIBRARIES.format(listing(list(loaded), most=8)) if loaded else _NO_DEVICE_CODE)]
+        return [Unchecked(files, _IN_LIBRARIES.format(listing(loaded, most=8)) if loaded else _NO_DEVICE_CODE)]
     if options.builtin and not any(isinstance(image, SimulatedImage) and image.link.builtins for image in images):
         return [Unchecked("", "no device IR among the inputs has the target of the --builtin libraries")]
     return []

@@ -18,7 +18,6 @@ from .picture import picture
 from .verdict import verdict
 
 _OPEN_FINDINGS = 10
-_OPEN_IMAGES = 8
 _MARKS = {"all": "✓", "some": "◐", "none": "✕", "unknown": "?"}
 _LEGEND = {"all": "every name resolves", "some": "only some do", "none": "none does", "unknown": "not checked"}
 
@@ -71,9 +70,9 @@ def _summary(report: Report) -> Iterator[Markup]:
     for comparison in () if report.is_corpus else report.comparisons:
         yield from (tag("h2", wording.compared(comparison)), _scores(comparison))
         yield _list(wording.shared_errors(comparison))
-    if not report.comparisons:
+    if report.images and not report.comparisons:
         title, images = tag("summary", f"Images ({len(report.images):,})"), _list(map(wording.heading, report.images))
-        yield tag("details", title, images, open="" if len(report.images) <= _OPEN_IMAGES else None)
+        yield tag("details", title, images)
     yield _list((*wording.remarks(report), *map(wording.stale_message, report.stale)), "notes")
 
 
