@@ -36,7 +36,7 @@ BAD = GOOD.replace("-o good", f"-Xoffload-linker -plugin-opt={tools.FLAG} -o bad
         (f"my-wrapper {BAD}", 3),
         (BAD.replace("clang", "$(CC)"), 3),
         (f"export CCC_OVERRIDE_OPTIONS=+-O0\n{GOOD}", 3),
-        (f"{GOOD} -fan-option-of-the-future", 3),
+        (f"{GOOD} -foffload-option-of-the-future", 3),
         (f"echo {BAD}", 0),
     ],
 )

@@ -1,11 +1,17 @@
 """Small tables for the rules that decide what resolves on a GPU."""
 
 import shutil
+import struct
 from pathlib import Path
 
 import pytest
 
+from internalize import Options
+from internalize.commands.analysis import Analysis
+from internalize.commands.check import COMMAND
 from internalize.gpus.targets import CodeTarget, Gpu
+from internalize.programs.fat_binaries import Program
+from internalize.programs.image_selection import features_needed
 from tests.support import samples
 from tests.support.paths import FIXTURES, GRID, HIP
 
@@ -115,3 +121,90 @@ def test_an_archive_that_shows_a_link_without_the_flag_settles_its_spare_members
     Path("lib.a").write_bytes(samples.archive(members))
     codes = [cli("check lib.a", *more).code for more in ([], [FIXTURES / "toolchains/loop-healthy"])]
     assert codes == [3, 0]
+
+
+def test_an_image_in_data_has_to_load_once_a_name_in_it_is_needed(cli):
+    run = cli("check --need counter --require-arch gfx942", FIXTURES / "cases/zeroed-tables/zeroed.o")
+    assert ("missing-arch", "gfx942") in run.rules
+
+
+@pytest.mark.parametrize(("gpus", "code"), [("sm_70\nsm_75", 1), ("sm_70\nsm_80", 3), ("sm_80\nsm_86", 0)])
+def test_it_matters_which_gpu_is_visible_only_if_they_differ(cli, gpus, code):
+    Path("node.txt").write_text(f"{gpus}\nCUDA_VISIBLE_DEVICES=0\n")
+    assert cli("check --machine node.txt", CUDA / "nvcc-app").code == code
+
+
+@pytest.fixture
+def uneven(cli):
+    """A library whose second fat binary has lost its last image, which is for gfx90a."""
+    before, magic, after = (HIP / "libtwo.22.so").read_bytes().rpartition(b"__CLANG_OFFLOAD_BUNDLE__")
+    start, size = struct.unpack_from("<QQ", after, after.index(b"hipv4-amdgcn-amd-amdhsa--gfx90a") - 24)
+    bundle = bytearray(magic + b"\2" + after[1:])
+    bundle[start : start + size] = bytes(size)
+    Path("libuneven.so").write_bytes(before + bundle)
+    return "libuneven.so"
+
+
+def test_a_fat_binary_that_lacks_a_target_of_the_rest(cli, uneven):
+    assert {rule for rule, _ in cli("check", uneven).rules} == {"uneven-targets"}
+
+
+@pytest.mark.parametrize(("gpu", "code"), [("gfx90a", 0), ("gfx942", 1)])
+def test_a_dispatcher_fails_only_where_it_has_nothing(cli, uneven, monkeypatch, gpu, code):
+    assert cli("check --require-arch", gpu, uneven).code == 1
+    monkeypatch.setattr(Program, "is_dispatcher", True)
+    assert cli("check --require-arch", gpu, uneven).code == code
+
+
+def test_an_image_that_does_not_load_takes_every_name_with_it(cli):
+    body = "declare hidden void @absent()\ndefine protected amdgpu_kernel void @k() {\ncall void @absent()\nret void\n}"
+    assert extents(cli("runs-on --need k --require-arch gfx90a", samples.device("a.ll", body))) == {"gfx90a": "none"}
+
+
+@pytest.mark.parametrize(("inputs", "code"), [(["both"], 0), (["both/app", "other/nvcc-app"], 1)])
+def test_another_vendors_program_is_excused_only_by_one_that_comes_with_it(cli, inputs, code):
+    for folder, program in (("both", HIP / "app"), ("both", CUDA / "nvcc-app"), ("other", CUDA / "nvcc-app")):
+        Path(folder).mkdir(exist_ok=True)
+        shutil.copy(program, folder)
+    assert cli("check --require-arch sm_80", *inputs).code == code
+
+
+@pytest.mark.parametrize(
+    ("edit", "images"), [((b"", b""), 1), ((b"grid_points", b"grid_pointz"), 2), ((b"gfx90a", b"gfx908"), 2)]
+)
+def test_an_object_gives_way_only_to_a_program_that_it_could_have_made(cli, edit, images):
+    Path("grid.o").write_bytes((GRID / "grid.22.o").read_bytes().replace(*edit))
+    assert len(cli("check grid.o", GRID / "app-normal").json["images"]) == images
+
+
+def test_ir_with_a_kernel_that_the_program_lacks_is_not_part_of_it(cli):
+    ir = samples.variables(["counter"]).replace("global", "externally_initialized global") + samples.KERNEL
+    assert len(cli("check --arch gfx90a", samples.device("a.ll", ir), HIP / "app").json["images"]) == 2
+
+
+def test_a_link_is_simulated_if_its_output_is_another_program(cli):
+    for name in ("grid.o", "libompdevice.a", "link.txt"):
+        shutil.copy(FIXTURES / "toolchains" / name, ".")
+    shutil.copy(FIXTURES / "toolchains/loop-healthy", Path("link.txt").read_text().partition("-o ")[2].split()[0])
+    assert "grid_points" in cli("check --link-command link.txt").lost
+
+
+@pytest.mark.parametrize(("release", "code"), [("rocm-6.1", 1), ("rocm-6.4", 0)])
+def test_a_release_may_not_know_the_gpu_at_all(cli, release, code):
+    samples.device("a.ll", samples.KERNEL.replace("()", '() "target-cpu"="gfx950"'))
+    assert cli("check a.ll --need k --require-arch gfx950 --runtime", release).code == code
+
+
+@pytest.mark.parametrize(("file", "is_zstd"), [("size.fatbin", True), ("speed.fatbin", False)])
+def test_only_a_zstd_fat_binary_asks_the_driver_for_zstd(file, is_zstd):
+    [program] = Analysis.of(COMMAND, [CUDA / file], Options()).build.programs
+    [fat] = program.fat_binaries
+    assert any(f.kind == "zstd" for image in fat.images for f in features_needed(image, Gpu("sm_80"), fat)) == is_zstd
+
+
+def test_a_report_of_some_gpus_is_not_taken_for_the_whole(cli):
+    cli("check --arch gfx90a -o part.json", HIP / "app")
+    assert (cli("diff", HIP / "app", "part.json").code, cli("diff --arch gfx90a", HIP / "app", "part.json").code) == (
+        3,
+        0,
+    )
