@@ -189,7 +189,7 @@ def test_a_link_is_simulated_if_its_output_is_another_program(cli):
     assert "grid_points" in cli("check --link-command link.txt").lost
 
 
-@pytest.mark.parametrize(("release", "code"), [("rocm-6.1", 1), ("rocm-6.4", 0)])
+@pytest.mark.parametrize(("release", "code"), [("rocm-6.1", 1), ("rocm-7.2", 0)])
 def test_a_release_may_not_know_the_gpu_at_all(cli, release, code):
     samples.device("a.ll", samples.KERNEL.replace("()", '() "target-cpu"="gfx950"'))
     assert cli("check a.ll --need k --require-arch gfx950 --runtime", release).code == code
@@ -208,3 +208,14 @@ def test_a_report_of_some_gpus_is_not_taken_for_the_whole(cli):
         3,
         0,
     )
+
+
+@pytest.mark.parametrize(("given", "certainty"), [("top/app", "confirmed"), ("top", "likely")])
+def test_only_code_that_is_known_to_have_run_is_confirmed(cli, given, certainty):
+    Path("top").mkdir()
+    shutil.copy(HIP / "app", "top")
+    shutil.copy(CUDA / "nvcc-app", "top")
+    Path("run.log").write_text("HIP error: invalid device function\n")
+    Path("node.txt").write_text("gfx942\n")
+    [diagnosis] = cli("diagnose --log run.log --machine node.txt", given).json["diagnoses"]
+    assert diagnosis["causes"][0]["certainty"] == certainty
