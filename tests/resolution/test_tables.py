@@ -157,7 +157,9 @@ def test_a_dispatcher_fails_only_where_it_has_nothing(cli, uneven, monkeypatch, 
 
 
 def test_an_image_that_does_not_load_takes_every_name_with_it(cli):
-    body = "declare hidden void @absent()\ndefine protected amdgpu_kernel void @k() {\ncall void @absent()\nret void\n}"
+    body = "declare hidden void @absent()\n" + samples.KERNEL.replace(
+        "{", '"target-cpu"="gfx90a" {\ncall void @absent()'
+    )
     assert extents(cli("runs-on --need k --require-arch gfx90a", samples.device("a.ll", body))) == {"gfx90a": "none"}
 
 
