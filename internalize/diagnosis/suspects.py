@@ -207,9 +207,9 @@ def _older_releases(evidence: Evidence) -> Iterator[Suspect]:
 
 
 def _refusals(program: Program, release: Release, evidence: Evidence) -> Iterator[Fault]:
-    gpus = evidence.gpus or [
-        gpu for code in sorted(program.targets, key=str) for gpu in named_by([code], families=True)[-1:]
-    ]
+    # Of a family, the oldest GPU is known to every release, and the newest is the likeliest to be refused.
+    families = (named_by([code], families=True) for code in sorted(program.targets, key=str))
+    gpus = evidence.gpus or [gpu for family in families for gpu in (*family[-1:], *family[:1])]
     resolution = Resolution(InspectedProgram(program), RequiredGpus.of(gpus, "", (*evidence.releases, release)))
     for gpu, loads in resolution.loads.items():
         for fat, load in loads.items():

@@ -69,7 +69,7 @@ def _around_main(path: str, gpu: str) -> Iterator[Lookup]:
     # This file has the kernels that scale a matrix and sum partial results, which no index lists.
     yield Lookup(files=in_xnack_modes(_HELPERS, "hsaco"), gpu=gpu)
     # hipBLASLt finds no solution by its number without the mapping. Every release that compresses has one.
-    if re.search(r"_lazy\w*\.dat\.zlib\Z", path) and "rocblas/" not in path:
+    if re.search(r"_lazy\w*\.dat\.zlib\Z", path) and "rocblas/" not in os.path.abspath(path):
         names = (f"Tensile{kind}Library_lazy{part}_Mapping" for kind in ("Lite", "") for part in ("_{gpu}", ""))
         yield Lookup(files=[file for name in names for file in _index(name, "dat")], gpu=gpu)
 

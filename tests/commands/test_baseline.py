@@ -13,13 +13,13 @@ from tests.support.samples import device
 
 @tools.needs_llvm()
 def test_a_baseline_survives_a_rebuild_elsewhere_and_not_a_new_loss(cli):
-    assert cli("check --write-baseline base.json", *GRID_INPUTS).code == 0
+    assert cli("check --policy amdgpu-lto --write-baseline base.json", *GRID_INPUTS).code == 0
 
     def rebuilt(source):
         Path("grid.c").write_text(source)
         options = ["-fopenmp", "-fopenmp-version=51", "--offload-arch=gfx90a", *tools.BARE, "-O2", "-c"]
         tools.run("clang", *options, "grid.c", "-o", "grid.o")
-        return cli("check --baseline base.json grid.o", DEVRT)
+        return cli("check --policy amdgpu-lto --baseline base.json grid.o", DEVRT)
 
     source = "\n\n" + (GRID / "grid.c").read_text()
     run = rebuilt(source)

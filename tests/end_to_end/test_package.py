@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from tests.support import tools
-from tests.support.paths import GRID, GRID_INPUTS, ROOT
+from tests.support.paths import GRID, GRID_FLAGGED, ROOT
 
 
 @tools.needs(shutil.which("git"), ROOT / ".git", Path(sys.executable).with_name("pyproject-build"))
@@ -22,7 +22,7 @@ def test_installed_from_a_git_url_a_wheel_and_an_sdist_with_no_llvm_on_the_path(
         run(pip, "uninstall", "--yes", "internalize", check=True)
         run(pip, "install", source, check=True)
         for format, sign in (("text", "6 of 13 host symbols"), ("html", "addEventListener")):
-            done = run("internalize", "check", *GRID_INPUTS, "--format", format, env={"PATH": str(pip.parent)})
+            done = run("internalize", "check", *GRID_FLAGGED, "--format", format, env={"PATH": str(pip.parent)})
             assert (done.returncode, sign in done.stdout) == (1, True)
         done = run(
             "internalize", "diagnose", "--log", GRID / "run.log", GRID / "app-flag", env={"PATH": str(pip.parent)}

@@ -32,7 +32,7 @@ def test_the_cmake_function(tmp_path, app, passes, when):
     (tmp_path / "CMakeLists.txt").write_text(lists.replace("app OPTIONS", f"app {when} OPTIONS"))
     assert run("cmake", "-B", "build", f"-DAPP={GRID / app}", cwd=tmp_path).returncode == 0
     done = run(*(("cmake", "--build", ".") if when else ("ctest", "--output-on-failure")), cwd=tmp_path / "build")
-    assert (done.returncode == 0, "name       grid_points" in done.stdout) == (passes, not passes)
+    assert (done.returncode == 0, "grid_points" in done.stdout) == (passes, not passes)
 
 
 def action(folder, **inputs):

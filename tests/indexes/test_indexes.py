@@ -90,7 +90,9 @@ def lazy(ending="dat"):
         f"{shared}.{ending}": part("Cijk_c_ISA000"),
         "Kernels.so-000-gfx1100.hsaco": code("gfx1100", "Cijk_S"),
     }
+    mapping = {"TensileLiteLibrary_lazy_Mapping.dat": (b"\x80", None)} if ending == "dat.zlib" else {}
     return {name: (data, (name.removesuffix(".zlib"), "gfx1100")) for name, data in files.items()} | {
+        **mapping,
         f"{own}.co": (code("gfx1100", "Cijk_b_ISA1100"), ("Cijk_b_ISA1100", "gfx1100")),
         f"{shared}_gfx1100.hsaco": (code("gfx1100", "Cijk_c_ISA000"), ("Cijk_c_ISA000", "gfx1100")),
     }
@@ -286,7 +288,7 @@ def test_a_bundle_that_no_host_registers_stays_unchecked_in_company(cli):
 
 
 def test_the_instances_of_one_template_share_a_row(cli):
-    names = [f"_Z4gemvILi{n}EEvv" for n in range(6)]
+    names = [f"_Z4gemvILi{n}EEvv" for n in range(12)]
     write(
         "op",
         {
@@ -295,7 +297,7 @@ def test_the_instances_of_one_template_share_a_row(cli):
         },
     )
     short, long = (cli.text(f"check op {option}").out for option in ("", "--all"))
-    assert ("and 5 more of gemv<...>" in short, short.count("_Z4gemv"), long.count("_Z4gemv")) == (True, 1, 6)
+    assert ("gemv<...> (12 of them)" in short, short.count("_Z4gemv"), long.count("_Z4gemv")) == (True, 0, 12)
 
 
 def test_hipblaslts_other_kernels_are_where_its_loader_looks(cli):

@@ -160,7 +160,8 @@ def test_an_image_that_does_not_load_takes_every_name_with_it(cli):
     body = "declare hidden void @absent()\n" + samples.KERNEL.replace(
         "{", '"target-cpu"="gfx90a" {\ncall void @absent()'
     )
-    assert extents(cli("runs-on --need k --require-arch gfx90a", samples.device("a.ll", body))) == {"gfx90a": "none"}
+    Path("link.txt").write_text(f"ld.lld -shared -plugin-opt=mcpu=gfx90a {samples.device('a.ll', body)} -o a.co")
+    assert extents(cli("runs-on --need k --link-command link.txt")) == {"gfx90a": "none"}
 
 
 @pytest.mark.parametrize(("inputs", "code"), [(["both"], 0), (["both/app", "other/nvcc-app"], 1)])
