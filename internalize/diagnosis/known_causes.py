@@ -76,7 +76,7 @@ _REFUSED_SOMETIMES = {S.NO_USABLE_IMAGE, S.NOT_FOUND, S.BAD_SYMBOL, S.BAD_FUNCTI
 
 # fmt: off
 IN_THE_INPUTS = (
-    LOST_NAME := KnownCause(
+    KnownCause(
         "the name is not in the device code: an Internalize pass, a version script or an #if removed it",
         "keep it in the device link", _CHECK,
         usually={S.NOT_FOUND, S.BAD_SYMBOL, S.LAUNCH, S.OFFLOAD, (CUDA, S.BAD_FUNCTION), (OPENMP, S.NOT_LOADED)},

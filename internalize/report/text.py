@@ -28,7 +28,7 @@ def render(
     verbose: bool = False,
 ) -> str:
     """`problems` is False where the caller prints them elsewhere. `verbose` adds the images."""
-    files = {item.path.partition(" > ")[0] for item in report.inputs}
+    files = {wording.outermost(item.path) for item in report.inputs}
     package = files.pop() if len(files) == 1 and len(report.inputs) > 1 else ""
     page, view = Page(colour=colour, limit=limit, width=width, package=package), named(report.command).view
     word, answer = (verdict.word(report), verdict.answer(report)) if report.is_gate else ("", "")

@@ -47,7 +47,7 @@ def _of_problems(report: Report) -> str:
             return "the inputs do not explain the log"
         kind = "first guess" if causes[0].certainty == "possible" else "likely cause"
         return f"from the log alone, the {kind} is that {causes[0].why}"
-    origins = dict.fromkeys(problem.origin.partition(" > ")[0] or "a part of the run" for problem in report.problems)
+    origins = dict.fromkeys(wording.outermost(problem.origin) or "a part of the run" for problem in report.problems)
     return f"{listing(list(origins), most=2)} could not be checked" + (" in full" if report.images else "")
 
 

@@ -77,6 +77,11 @@ def plain_message(finding: Finding) -> str:
     return "\n".join(map(printable, lines))
 
 
+def outermost(origin: str) -> str:
+    """The file on disk, without the members and sections inside it."""
+    return origin.partition(" > ")[0]
+
+
 def relative(path: str) -> str:
     """Relative to the working directory if it is inside, which is how CI services name files."""
     inside = os.path.join(os.getcwd(), "")
@@ -139,7 +144,7 @@ def counted(problems: Sequence[Problem], is_abridged: bool) -> list[str]:
 
 
 def _first_of(alike: Sequence[Problem]) -> str:
-    files = list(dict.fromkeys(problem.origin.partition(" > ")[0] for problem in alike))[1:]
+    files = list(dict.fromkeys(outermost(problem.origin) for problem in alike))[1:]
     where = f", in {listing(files, most=3)}" if files else ""
     return f"{alike[0]} (and {len(alike) - 1:,} more like it{where}; --all shows them)"
 
